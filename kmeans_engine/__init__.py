@@ -1,0 +1,58 @@
+"""Exact, reproducible, multithreaded k-means."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kmeans_engine.calculator import CentroidCalculator as CentroidCalculator
+    from kmeans_engine.centroid import Centroid as Centroid
+    from kmeans_engine.clustering import FewerClustersWarning as FewerClustersWarning
+    from kmeans_engine.clustering import KMeansClustering as KMeansClustering
+    from kmeans_engine.convergence.criteria import ConvergenceCriterion as ConvergenceCriterion
+    from kmeans_engine.convergence.criteria import MaxIterations as MaxIterations
+    from kmeans_engine.convergence.criteria import MovingPointRate as MovingPointRate
+    from kmeans_engine.convergence.criteria import UnchangedCentroids as UnchangedCentroids
+    from kmeans_engine.convergence.iteration import Iteration as Iteration
+    from kmeans_engine.model import KMeansModel as KMeansModel
+    from kmeans_engine.points.point_set import PointSet as PointSet
+    from kmeans_engine.policies.base import SelectInitialCentroidsPolicy as SelectInitialCentroidsPolicy
+    from kmeans_engine.policies.given import GivenCentroids as GivenCentroids
+    from kmeans_engine.policies.parallel import KMeansParallel as KMeansParallel
+    from kmeans_engine.policies.plus_plus import KMeansPlusPlus as KMeansPlusPlus
+    from kmeans_engine.policies.random_points import RandomPoints as RandomPoints
+    from kmeans_engine.pool import FitCancelled as FitCancelled
+    from kmeans_engine.result import ClusteringResult as ClusteringResult
+
+# Names load on first use, so that the command line's `--help` need not wait for numba.
+_MODULES = {
+    "Centroid": "centroid",
+    "CentroidCalculator": "calculator",
+    "ClusteringResult": "result",
+    "ConvergenceCriterion": "convergence.criteria",
+    "FewerClustersWarning": "clustering",
+    "FitCancelled": "pool",
+    "GivenCentroids": "policies.given",
+    "Iteration": "convergence.iteration",
+    "KMeansClustering": "clustering",
+    "KMeansModel": "model",
+    "KMeansParallel": "policies.parallel",
+    "KMeansPlusPlus": "policies.plus_plus",
+    "MaxIterations": "convergence.criteria",
+    "MovingPointRate": "convergence.criteria",
+    "PointSet": "points.point_set",
+    "RandomPoints": "policies.random_points",
+    "SelectInitialCentroidsPolicy": "policies.base",
+    "UnchangedCentroids": "convergence.criteria",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,57 @@
+"""Running calculators over the blocks of a point set."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kmeans_engine.blocks import Block, pass_nanoseconds
+from kmeans_engine.calculator import CentroidCalculator
+from kmeans_engine.kernels.choice import choose_screen
+from kmeans_engine.kernels.distance import squares_to_own
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.multiset import LocalMultiset
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.values import RowValues
+
+
+class Assignment:
+    """Which cluster each row is in. Labels and bounds are a cache beside their block.
+
+    Later centroids must lie within the extent of the points and the first centroids, as means and rows do.
+    """
+
+    def __init__(self, points: PointSet, centroids: Array) -> None:
+        self.labels = np.full(len(points), -1, np.int32)
+        self._points, self._nanoseconds = points, pass_nanoseconds(*centroids.shape)
+        self._screen = choose_screen(centroids, points.scale, points.extent, points.dtype)
+        self._bounds: dict[int, Array] = {}
+
+    def assign(self, centroids: Array, origins: Array) -> Iterator[LocalMultiset]:
+        """Give each row its nearest centroid, and yield what changed in each block, in block order."""
+        if self._bounds:
+            self._screen.aim(centroids)
+
+        def calculate(block: Block) -> LocalMultiset:
+            if block.start not in self._bounds:
+                self._bounds[block.start] = self._screen.new_bounds(len(block.rows))
+            cache = self.labels[block.span], self._bounds[block.start]
+            return CentroidCalculator.calculate(block, *cache, self._screen, origins)
+
+        return self._points.map(calculate, self._nanoseconds)
+
+    def recount(self, wanted: Array, origins: Array) -> Iterator[LocalMultiset]:
+        """Yield each block's part of the clusters for which `wanted` is true."""
+        return self._points.map(
+            lambda block: CentroidCalculator.recount(block, self.labels[block.span], wanted, origins),
+            self._nanoseconds / 16,
+        )
+
+    def squares(self, centroids: Array) -> RowValues:
+        """Each row's squared distance to the centroid of its cluster."""
+        squares = np.empty(len(self.labels))
+
+        def measure(block: Block) -> None:
+            squares_to_own(block.rows, centroids, block.scale, self.labels[block.span], False, squares[block.span])
+
+        list(self._points.map(measure))
+        return RowValues(self._points, squares)

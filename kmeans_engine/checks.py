@@ -1,0 +1,22 @@
+"""Checks of settings. Each names the argument, what was given and what to pass."""
+
+import math
+import numbers
+from typing import Any
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | numbers.Integral):
+        raise TypeError(f"{name}={value!r} is not a whole number; pass an int of at least {least}.")
+    if value < least:
+        raise ValueError(f"{name}={value} is too small; pass at least {least}.")
+    return int(value)
+
+
+def real_number(name: str, value: Any, least: float = 0.0, most: float = math.inf) -> float:
+    wanted = f"a number from {least:g} to {most:g}" if most < math.inf else f"a finite number of at least {least:g}"
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name}={value!r} is not a number; pass {wanted}.")
+    if not (math.isfinite(value) and least <= float(value) <= most):
+        raise ValueError(f"{name}={value} is out of range; pass {wanted}.")
+    return float(value)

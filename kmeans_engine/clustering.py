@@ -1,0 +1,132 @@
+"""The settings of a fit, and the fit itself."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass, field
+from threading import Event
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kmeans_engine.checks import whole_number
+from kmeans_engine.controller import run_until
+from kmeans_engine.convergence.criteria import ConvergenceCriterion, MaxIterations, MovingPointRate, UnchangedCentroids
+from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.cpus import available_cpus
+from kmeans_engine.lloyd import Lloyd
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.standardize import standardized
+from kmeans_engine.policies.base import SelectInitialCentroidsPolicy, filled, initial_centroids
+from kmeans_engine.policies.plus_plus import KMeansPlusPlus
+from kmeans_engine.pool import CalculatorPool
+from kmeans_engine.result import ClusteringResult
+
+DEFAULT_POLICY = KMeansPlusPlus()
+DEFAULT_STOP = MovingPointRate(0.001) | UnchangedCentroids() | MaxIterations(300)
+
+
+class FewerClustersWarning(UserWarning):
+    """The points have fewer distinct rows of positive weight than k, so there are fewer clusters."""
+
+
+@dataclass(frozen=True)
+class KMeansClustering:
+    """Immutable settings. All the state of a fit belongs to that one call, so threads may share them.
+
+    Attributes:
+        k: The number of clusters.
+        policy: Picks the first centroids.
+        stop: Says when to stop.
+        workers: The most threads to use, by default the CPUs that the process may use. It never changes a result.
+        seed: Fixes every random choice. With None, each fit draws one and reports it.
+        restarts: How many starts to try. The lowest cost wins.
+        sample: If given, fit on this many drawn rows, then assign all rows exactly.
+        standardize: Cluster as if each column had unit variance. Centroids stay in the data's own units.
+    """
+
+    k: int
+    _: KW_ONLY
+    policy: SelectInitialCentroidsPolicy = DEFAULT_POLICY
+    stop: ConvergenceCriterion = DEFAULT_STOP
+    workers: int = field(default_factory=available_cpus)
+    seed: int | None = 0
+    restarts: int = 1
+    sample: int | None = None
+    standardize: bool = False
+
+    def __post_init__(self) -> None:
+        checked = {
+            "k": whole_number("k", self.k),
+            "workers": available_cpus() if self.workers is None else whole_number("workers", self.workers),
+            "seed": None if self.seed is None else whole_number("seed", self.seed, least=0),
+            "restarts": whole_number("restarts", self.restarts),
+            "sample": None if self.sample is None else whole_number("sample", self.sample, least=self.k),
+        }
+        vars(self).update(checked)
+        if not isinstance(self.policy, SelectInitialCentroidsPolicy):
+            raise TypeError(f"policy={self.policy!r} is not a policy; pass one such as KMeansPlusPlus().")
+        if not isinstance(self.stop, ConvergenceCriterion):
+            raise TypeError(f"stop={self.stop!r} is not a criterion; pass one such as MaxIterations(50).")
+        if not isinstance(self.standardize, bool | np.bool_):
+            raise TypeError(f"standardize={self.standardize!r} is not a bool; pass True or False.")
+
+    def fit(
+        self,
+        points: ArrayLike | PointSet,
+        weights: ArrayLike | None = None,
+        *,
+        on_iteration: Callable[[Iteration], object] | None = None,
+        cancel: Event | None = None,
+    ) -> ClusteringResult:
+        """Cluster the rows of `points`.
+
+        `on_iteration` is called in this thread after each iteration. Setting `cancel` raises `FitCancelled`.
+        """
+        seed = int.from_bytes(os.urandom(4)) if self.seed is None else self.seed
+        rng = np.random.default_rng(seed)
+        with self.open(points, weights, cancel) as everything:
+            fitted = self._sampled(everything, rng)
+            runs = (self._run(fitted, rng, seed, on_iteration) for _ in range(self.restarts))
+            best = min(runs, key=lambda result: result.cost)
+            if fitted is not everything:
+                lloyd = Lloyd(everything, filled(np.array(best.centroids), self.k, everything))
+                best = ClusteringResult.finishing(lloyd, best.history, best.stop_reason, seed)
+        if (found := len(best.centroids)) < self.k:
+            message = f"k={self.k}, but the points have only {found} distinct rows, so there are {found} clusters."
+            warnings.warn(message, FewerClustersWarning, stacklevel=2)
+        return best
+
+    @contextmanager
+    def open(
+        self, points: ArrayLike | PointSet, weights: ArrayLike | None = None, cancel: Event | None = None
+    ) -> Iterator[PointSet]:
+        """The checked points as these settings see them, with calculators that end with the `with` block."""
+        if isinstance(points, PointSet) and weights is not None:
+            raise ValueError("weights cannot be given beside a PointSet; pass them to PointSet(points, weights).")
+        if cancel is not None and not hasattr(cancel, "is_set"):
+            raise TypeError(f"cancel={cancel!r} is not an event; pass a threading.Event.")
+        with CalculatorPool(self.workers, cancel) as pool:
+            checked = points.on(pool) if isinstance(points, PointSet) else PointSet(points, weights, pool=pool)
+            if self.k > len(checked):
+                raise ValueError(
+                    f"k={self.k} exceeds the number of points ({len(checked)}); lower k or pass more points."
+                )
+            yield standardized(checked) if self.standardize else checked
+
+    def _sampled(self, points: PointSet, rng: np.random.Generator) -> PointSet:
+        """`sample` rows of positive weight, drawn evenly without replacement. They keep their weights."""
+        if self.sample is None:
+            return points
+        eligible = np.flatnonzero(points.given_weights) if len(points.given_weights) else len(points)
+        if self.sample >= (eligible if isinstance(eligible, int) else len(eligible)):
+            return points
+        return points.subset(np.sort(rng.choice(eligible, self.sample, replace=False, shuffle=False))).gathered()
+
+    def _run(
+        self, points: PointSet, rng: np.random.Generator, seed: int, on_iteration: Callable[[Iteration], object] | None
+    ) -> ClusteringResult:
+        lloyd = Lloyd(points, initial_centroids(self.policy, self.k, points, rng))
+        history, reason = run_until(lloyd, self.stop, on_iteration)
+        return ClusteringResult.finishing(lloyd, history, reason, seed)

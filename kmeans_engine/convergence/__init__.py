@@ -1,0 +1,1 @@
+"""Iterations, and the rules that decide when to stop."""

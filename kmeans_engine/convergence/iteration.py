@@ -1,0 +1,32 @@
+"""The record of one iteration."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """One round of assigning every point and moving each centroid to its cluster's mean.
+
+    Attributes:
+        number: Counts from 1.
+        moved: How many rows of positive weight changed cluster: all of them in the first iteration.
+        moving_rate: Their share of the total weight.
+        cost: The weighted sum of squared distances of the clusters to their new means.
+        max_shift: The longest distance that a centroid moved.
+        seconds: The time that this iteration took.
+        elapsed: The time since the first iteration began.
+    """
+
+    number: int
+    moved: int
+    moving_rate: float
+    cost: float
+    max_shift: float
+    seconds: float
+    elapsed: float
+
+    def __str__(self) -> str:
+        return (
+            f"iteration {self.number}: {self.moved:,} moved ({self.moving_rate:.2%}), "
+            f"cost {self.cost:.8g}, largest shift {self.max_shift:.3g}"
+        )

@@ -1,0 +1,90 @@
+"""Distances in float64. `scale` holds a factor for each column: ones, unless a fit standardizes."""
+
+import numpy as np
+
+from kmeans_engine.kernels.jit import Array, inlined, kernel
+from kmeans_engine.kernels.lanes import LANES, load, splat, total
+
+
+@inlined
+def exact_square(points: Array, row: int, centroids: Array, cluster: int, scale: Array) -> float:
+    """The squared distance that defines "nearest": column order, nothing fused or reordered."""
+    square = 0.0
+    for j in range(points.shape[1]):
+        gap = (points[row, j] - centroids[cluster, j]) * scale[j]
+        square += gap * gap
+    return square
+
+
+@inlined
+def quick_square(points: Array, row: int, centroids: Array, cluster: int, scale: Array) -> float:
+    """The same terms added 16 abreast: the same bits on every CPU, but not those of `exact_square`."""
+    d = points.shape[1]
+    whole, square = d - d % LANES, 0.0
+    if whole:
+        squares = splat(0.0)
+        for j in range(0, whole, LANES):
+            gaps = (load(points, row * d + j) - load(centroids, cluster * d + j)) * load(scale, j)
+            squares = squares + gaps * gaps
+        square = total(squares)
+    for rest in range(d - whole):
+        j = whole + rest
+        gap = (points[np.uint64(row), np.uint64(j)] - centroids[np.uint64(cluster), np.uint64(j)]) * scale[np.uint64(j)]
+        square += gap * gap
+    return square
+
+
+@inlined
+def nearest_two(points: Array, row: int, centroids: Array, scale: Array) -> tuple[int, float, float]:
+    """A row's label and its two lowest squared distances. The label is -1 if none is finite."""
+    label, best, second = -1, np.inf, np.inf
+    for cluster in range(len(centroids)):
+        square = exact_square(points, row, centroids, cluster, scale)
+        if square < best:
+            label, best, second = cluster, square, best
+        elif square < second:
+            second = square
+    return label, best, second
+
+
+@kernel
+def label_unscreened(points: Array, centroids: Array, scale: Array, labels: Array) -> int:
+    """Label a few rows, for which a screen would cost more than it saves. Returns how many got a label."""
+    labelled = 0
+    for row in range(len(points)):
+        labels[row] = nearest_two(points, row, centroids, scale)[0]
+        labelled += labels[row] >= 0
+    return labelled
+
+
+@kernel
+def squares_to_own(points: Array, centroids: Array, scale: Array, labels: Array, exactly: bool, out: Array) -> None:
+    """Each row's squared distance to the centroid that its label names."""
+    for row in range(len(points)):
+        cluster = np.int64(labels[row])
+        if exactly:
+            out[row] = exact_square(points, row, centroids, cluster, scale)
+        else:
+            out[row] = quick_square(points, row, centroids, cluster, scale)
+
+
+@kernel
+def squares_to_all(points: Array, columns: Array, scale: Array, out: Array) -> None:
+    """`exact_square` of every row and centroid. `columns` is the centroids transposed, so they run abreast."""
+    for row in range(len(points)):
+        for cluster in range(columns.shape[1]):
+            out[row, cluster] = 0.0
+        for j in range(points.shape[1]):
+            value, factor = points[row, j], scale[j]
+            for cluster in range(columns.shape[1]):
+                gap = (value - columns[j, cluster]) * factor
+                out[row, cluster] += gap * gap
+
+
+@kernel
+def largest_magnitude(bits: Array, without_sign: int) -> int:
+    """The bits of the largest absolute value among floats viewed as integers. NaN counts as largest."""
+    peak = bits.dtype.type(0)
+    for i in range(len(bits)):
+        peak = max(peak, bits.dtype.type(bits[i] & without_sign))
+    return peak

@@ -1,0 +1,79 @@
+"""int16 dot products: the only instructions chosen by CPU family."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+from kmeans_engine.kernels.lanes import LANES, Emitter, Vector, emitting
+
+_, _CPU_NAME, _FEATURE_LIST = cpu_target.target_context.codegen().magic_tuple()
+_FEATURES = set(_FEATURE_LIST.split(","))
+_AVX512 = "+avx512bw" in _FEATURES
+_AVX2 = "+avx2" in _FEATURES or (_CPU_NAME == "haswell" and not _FEATURE_LIST)
+
+TILE_ROWS = 12 if _AVX512 else 6
+"""Points multiplied at once: as many as keep their sums in registers."""
+
+_INTS, _SHORTS = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
+
+
+def _multiply_pairs(e: Emitter, a: Any, b: Any) -> Any:
+    """`a0 * b0 + a1 * b1` in each lane, where a lane holds two int16."""
+    if _AVX512:
+        return e.call("llvm.x86.avx512.pmaddw.d.512", _INTS, *(e.builder.bitcast(v, _SHORTS) for v in (a, b)))
+    a, b = e.builder.bitcast(a, _SHORTS), e.builder.bitcast(b, _SHORTS)
+    if _AVX2:
+        halves = [[e.shuffle(v, v, range(at, at + LANES)) for v in (a, b)] for at in (0, LANES)]
+        sums = [e.call("llvm.x86.avx2.pmadd.wd", ir.VectorType(_INTS.element, LANES // 2), *half) for half in halves]
+        return e.shuffle(sums[0], sums[1], range(LANES))
+    wide = ir.VectorType(_INTS.element, 2 * LANES)
+    products = e.builder.mul(e.builder.sext(a, wide), e.builder.sext(b, wide))
+    return e.builder.add(*(e.shuffle(products, products, range(at, 2 * LANES, 2)) for at in (0, 1)))
+
+
+@intrinsic
+def dot_tile(_: Any, codes: Any, slots: Any, first: Any, panels: Any, panel: Any, out: Any) -> Any:
+    """The dot products of `TILE_ROWS` points with the 16 centroids of `panels[panel]`.
+
+    The points are the rows `slots[first:]` of `codes`, two int16 to an element. The int32 results
+    go to the same rows of `out`, at the panel's columns.
+    """
+
+    def write(e: Emitter, _: Any, __: Any, first: Any, ___: Any, panel: Any, ____: Any) -> None:
+        build, index = e.builder, first.type
+
+        def width(position: int) -> Any:
+            array = e.context.make_array(e.signature.args[position])(e.context, build, e.values[position])
+            return build.extract_value(array.shape, 1)
+
+        pairs = width(3)
+        rows = [build.zext(build.load(e.element(1, build.add(first, index(r)))), index) for r in range(TILE_ROWS)]
+        points = [e.element(0, build.mul(row, width(0))) for row in rows]
+        sums = [cgutils.alloca_once_value(build, _INTS(None)) for _ in rows]
+        with cgutils.for_range(build, pairs) as loop:
+            at = build.mul(build.add(build.mul(panel, pairs), loop.index), index(LANES))
+            centroids = build.load(e.vector_at(3, at), align=1)
+            for point, running in zip(points, sums, strict=True):
+                pair = e.splat(build.load(build.gep(point, [loop.index])))
+                build.store(build.add(build.load(running), _multiply_pairs(e, pair, centroids)), running)
+        for row, running in zip(rows, sums, strict=True):
+            target = e.element(5, build.add(build.mul(row, width(5)), build.mul(panel, index(LANES))))
+            build.store(build.load(running), build.bitcast(target, _INTS.as_pointer()), align=1)
+
+    return emitting(types.void(codes, slots, types.intp, panels, types.intp, out), write)
+
+
+@intrinsic
+def to_int16(_: Any, vector: Any) -> Any:
+    """The nearest int16 to each float32 lane, which must be within that type's range."""
+
+    def write(e: Emitter, value: Any) -> Any:
+        # Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
+        shifted = e.builder.fadd(value, value.type([1.5 * 2**23] * LANES))
+        return e.builder.trunc(e.builder.bitcast(shifted, _INTS), e.result)
+
+    return emitting(Vector(types.int16)(vector), write)

@@ -1,0 +1,92 @@
+"""What the two screens share.
+
+A screen finds each point's nearest centroid in low precision, under a proven error bound, and
+hands the near ties to `exact_square`. It keeps bounds for each point between passes, so that a
+point whose label cannot have changed is not even read.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from kmeans_engine.kernels.jit import Array, inlined
+from kmeans_engine.kernels.lanes import LANES
+
+ROUNDING = 2.0**-24
+"""The relative error of one float32 operation: `u` in the derivations."""
+
+SHRINK, GROW = np.float32(1 - 16 * ROUNDING), np.float32(1 + 16 * ROUNDING)
+"""Factors that push a bound to its safe side by more than the rounding of the step that made it."""
+
+
+class Frame(NamedTuple):
+    """Screens work on `(point - origin) * stretch`, which is near the data and suits float32.
+
+    That takes three roundings at most, so each coordinate is good to 3u. `stretch` is the column
+    scale times `unit`, a power of two that brings the data's extent to about 2^20. Both arrays
+    are padded with zeros to whole vectors.
+    """
+
+    origin: Array
+    stretch: Array
+    scale: Array
+    unit: float
+
+    @classmethod
+    def around(cls, centroids: Array, scale: Array, extent: float, dtype: np.dtype) -> "Frame":
+        """A frame for points of this dtype. No centroid may ever have a scaled coordinate above `extent`."""
+        k, d = centroids.shape
+        # The cap keeps squares that underflow in float64 below the screens' absolute error terms.
+        unit = 2.0 ** min(20 - math.frexp(extent)[1], 450)
+        sample = np.sort(centroids[:: 1 + k // 64], axis=0)
+        frame = np.zeros((2, padded(d)))
+        frame[0, :d], frame[1, :d] = sample[len(sample) // 2], scale * unit  # outliers do not drag a median
+        if dtype == np.float32 and np.abs(frame).max() < 2.0**120 and frame[1, :d].min() > 2.0**-120:
+            frame = frame.astype(np.float32)
+        return cls(frame[0], frame[1], scale, unit)
+
+
+class Moves(NamedTuple):
+    """The rows of a block whose label changed, in ascending order, and the labels that they had."""
+
+    rows: Array
+    previous: Array
+
+
+class Screen(ABC):
+    """Assigns blocks of points to centroids. Between calls of `aim`, any number of threads may share it."""
+
+    @abstractmethod
+    def aim(self, centroids: Array) -> None:
+        """Take these centroids in place of the last. Every block's bounds must then see one `assign`."""
+
+    @abstractmethod
+    def new_bounds(self, rows: int) -> Array:
+        """The bounds of a block that has no labels yet."""
+
+    @abstractmethod
+    def assign(self, points: Array, labels: Array, bounds: Array) -> Moves:
+        """Bring labels and bounds up to date. -1 is no label: it stays where no distance is finite."""
+
+    def label(self, points: Array) -> Array:
+        """The labels of points that are seen only once."""
+        labels = np.full(len(points), -1, np.int32)
+        self.assign(points, labels, self.new_bounds(len(points)))
+        return labels
+
+
+def padded(count: int, multiple: int = LANES) -> int:
+    return -(-count // multiple) * multiple
+
+
+@inlined
+def keep_moved(labels: Array, rows: Array, previous: Array, count: int) -> int:
+    """Cut the first `count` rows, and their previous labels, down to those whose label changed."""
+    moved = np.uint64(0)
+    for at in range(count):
+        row, label = rows[at], previous[at]
+        rows[moved], previous[moved] = row, label
+        moved += np.uint64(labels[row] != label)
+    return np.int64(moved)

@@ -1,0 +1,106 @@
+"""Weighted draws, and what a candidate centroid would save. Empty `weights` mean ones."""
+
+import numpy as np
+
+from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, encode, multiply, score
+from kmeans_engine.kernels.distance import quick_square
+from kmeans_engine.kernels.jit import Array, kernel
+from kmeans_engine.kernels.lanes import LANES, load, lowest_bit, mask, splat
+from kmeans_engine.kernels.screen import GROW, Frame
+
+RUN = 64
+"""Rows to a running total, and to a word of marks."""
+
+
+@kernel
+def accumulate(values: Array, weights: Array, totals: Array) -> float:
+    """The running total of weight x value at the end of each run of rows."""
+    running = 0.0
+    for run in range(len(totals)):
+        own = 0.0
+        for row in range(np.uint64(run * RUN), np.uint64(min(len(values), run * RUN + RUN))):
+            own += values[row] * weights[row] if len(weights) else values[row]
+        running += own
+        totals[run] = running
+    return running
+
+
+@kernel
+def locate(values: Array, weights: Array, totals: Array, shares: Array, rows: Array) -> None:
+    """The row at which the running total passes each share of the whole: never a row that adds nothing."""
+    whole = totals[len(totals) - 1]
+    for draw in range(len(shares)):
+        target, low, high = shares[draw] * whole, 0, len(totals) - 1
+        while low < high:
+            middle = (low + high) >> 1
+            if totals[middle] > target or totals[middle] == whole:
+                high = middle
+            else:
+                low = middle + 1
+        running = totals[low - 1] if low else 0.0
+        for row in range(low * RUN, min(len(values), low * RUN + RUN)):
+            own = values[row] * weights[row] if len(weights) else values[row]
+            if own > 0:
+                rows[draw] = row
+                running += own
+                if running > target:
+                    break
+
+
+@kernel
+def mark_rivals(points: Array, squares: Array, frame: Frame, panels: Panels, batch: Batch, marks: Array) -> None:
+    """Set a bit in `marks[run, candidate]` for each row that the candidate may bring below `squares`."""
+    n, count, area = len(points), len(panels.ids), frame.unit * frame.unit
+    start, stop = np.int64(0), len(panels.codes)
+    for first in range(0, n, len(batch.norms)):
+        size = min(len(batch.norms), n - first)
+        for slot in range(size):
+            encode(points, first + slot, min(first + slot + 2, n - 1), frame, batch, slot)
+            batch.chosen[slot] = slot
+        multiply(batch, size, panels, start, stop)
+        for slot in range(size):
+            row = first + slot
+            score(batch, slot, panels, start, stop)
+            reach = splat(np.float32(squares[row] * area * GROW))
+            for position in range(0, count, LANES):
+                near = mask(load(batch.scores, slot * batch.scores.shape[1] + position) <= reach)
+                near = (near if batch.norms[slot] < INFINITY else -1) & ((1 << min(LANES, count - position)) - 1)
+                while near:
+                    marks[row // RUN, position + lowest_bit(near)] |= 1 << (row % RUN)
+                    near &= near - 1
+
+
+@kernel
+def try_candidates(
+    points: Array,
+    weights: Array,
+    scale: Array,
+    squares: Array,
+    owners: Array,
+    candidates: Array,
+    marks: Array,
+    chosen: Array,
+    owner: int,
+    gains: Array,
+) -> None:
+    """Add to `gains` the cost that each chosen candidate would save on its marked rows.
+
+    Unless `owner` is negative, the candidate also takes those rows, under that id.
+    """
+    n = len(points)
+    for run in range(len(marks)):
+        present = -1 if n - run * RUN >= RUN else (1 << (n - run * RUN)) - 1
+        for at in range(len(chosen)):
+            candidate, gain = chosen[at], 0.0
+            bits = marks[run, candidate] & present
+            while bits:
+                signed = run * RUN + lowest_bit(bits)
+                row, square = np.uint64(signed), quick_square(points, signed, candidates, candidate, scale)
+                bits &= bits - 1
+                before = squares[row]
+                after = square if square < before else before
+                gain += (before - after) * weights[row] if len(weights) else before - after
+                if owner >= 0:
+                    squares[row] = after
+                    owners[row] += (owner - owners[row]) * (square < before)
+            gains[at] += gain

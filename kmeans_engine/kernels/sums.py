@@ -1,0 +1,138 @@
+"""Weighted sums of clusters, kept up to date as points come and go.
+
+A table has a row for each cluster: the header columns below, then the sum of w (x - o), where o
+is the cluster's origin. Sums about a nearby origin lose no digits to the data's distance from zero.
+
+**Error bound.** Adding m terms errs by at most m u times the sum of their magnitudes, u = 2^-53.
+The two error columns gather that bound for the weight W and the squares Q, as E_W and E_Q. By
+Cauchy-Schwarz, the vector of sums S then errs by at most sqrt(E_W E_Q). With g = c - o, the cost
+about a centroid c is Q - 2 g.S + W |g|^2, which errs by at most 2 (E_Q + E_W |g|^2). A cluster is
+*stale* when that is above 5e-10 of its cost, or E_W is above 2.5e-10 of W. If it is not, the mean
+o + S / W errs by at most (sqrt(E_W E_Q) + E_W |g|) / W, under 5e-10 of the cluster's spread. A
+stale cluster is summed again about its centroid, which makes it fresh.
+"""
+
+import math
+
+import numpy as np
+
+from kmeans_engine.kernels.distance import quick_square
+from kmeans_engine.kernels.jit import Array, kernel
+from kmeans_engine.kernels.lanes import LANES, load, splat, store, total
+
+COUNT, WEIGHT, SQUARES, WEIGHT_ERROR, SQUARES_ERROR, TERMS, HEADER = range(7)
+"""COUNT counts rows of positive weight. In a block's table the error columns hold sums of magnitudes."""
+
+_ROUNDING = 2.0**-53
+
+
+@kernel
+def tally(
+    points: Array,
+    weights: Array,
+    labels: Array,
+    rows: Array,
+    previous: Array,
+    origins: Array,
+    scale: Array,
+    places: Array,
+    table: Array,
+) -> tuple[int, float]:
+    """Sum the moves of `rows` from their previous clusters to their present ones, in row order.
+
+    Each cluster that changes takes the next row of `table`, noted in `places`. Empty `weights`
+    mean ones. Returns how many rows moved, and their weight.
+    """
+    d, width = points.shape[1], table.shape[1]
+    whole, used, moved, moved_weight = d - d % LANES, 0, 0, 0.0
+    for cluster in range(len(places)):
+        places[cluster] = -1
+    for at in range(len(rows)):
+        row = rows[at]
+        weight = weights[row] if len(weights) else 1.0
+        if weight == 0:
+            continue
+        moved += 1
+        moved_weight += weight
+        for side in range(1 + (previous[at] >= 0)):
+            cluster, sign = np.uint32(previous[at] if side else labels[row]), -1.0 if side else 1.0
+            if places[cluster] < 0:
+                places[cluster] = used
+                for column in range(width):
+                    table[used, column] = 0.0
+                used += 1
+            place, signed, square = np.uint32(places[cluster]), sign * weight, 0.0
+            if whole:
+                squares = splat(0.0)
+                for j in range(0, whole, LANES):
+                    gaps, to = load(points, row * d + j) - load(origins, cluster * d + j), place * width + HEADER + j
+                    store(table, to, load(table, to) + gaps * splat(signed))
+                    gaps = gaps * load(scale, j)
+                    squares = squares + gaps * gaps
+                square = total(squares)
+            for rest in range(d - whole):
+                j = np.uint32(whole + rest)
+                gap = points[row, j] - origins[cluster, j]
+                table[place, HEADER + j] += gap * signed
+                gap *= scale[j]
+                square += gap * gap
+            table[place, COUNT] += sign
+            table[place, WEIGHT] += signed
+            table[place, SQUARES] += signed * square
+            table[place, WEIGHT_ERROR] += weight
+            table[place, SQUARES_ERROR] += weight * square
+            table[place, TERMS] += 1.0
+    return moved, moved_weight
+
+
+@kernel
+def merge(totals: Array, places: Array, table: Array) -> None:
+    """Add a block's table to the totals."""
+    width = totals.shape[1]
+    for cluster in range(len(places)):
+        place = places[cluster]
+        if place >= 0:
+            for column in range(SQUARES + 1):
+                totals[cluster, column] += table[place, column]
+            for j in range(width - HEADER):
+                totals[cluster, HEADER + j] += table[place, HEADER + j]
+            steps = table[place, TERMS] + width / LANES + 32  # a square takes d/16 + 24 roundings at most
+            for value, error in ((WEIGHT, WEIGHT_ERROR), (SQUARES, SQUARES_ERROR)):
+                totals[cluster, error] += _ROUNDING * (steps * table[place, error] + abs(totals[cluster, value]))
+
+
+@kernel
+def place_and_measure(
+    totals: Array, origins: Array, scale: Array, old: Array, to_means: bool, new: Array, costs: Array
+) -> tuple[float, float, int, int]:
+    """Put each `new` centroid at its cluster's mean, or where it was, and measure the cluster's cost about it.
+
+    A stale cluster's cost is NaN. Returns the total cost, the largest shift, and how many clusters
+    are stale and how many empty.
+    """
+    k, d = old.shape
+    cost, longest, stale, empty = 0.0, 0.0, 0, 0
+    for cluster in range(k):
+        if totals[cluster, COUNT] == 0:
+            empty += 1
+            for column in range(HEADER + d):
+                totals[cluster, column] = 0.0
+        weight, weight_error = totals[cluster, WEIGHT], totals[cluster, WEIGHT_ERROR]
+        moves = to_means and weight > 2 * weight_error
+        for j in range(d):
+            new[cluster, j] = origins[cluster, j] + totals[cluster, HEADER + j] / weight if moves else old[cluster, j]
+        squares, offset = totals[cluster, SQUARES], 0.0
+        for j in range(d):
+            gap = (new[cluster, j] - origins[cluster, j]) * scale[j]
+            squares += gap * (gap * weight - 2 * totals[cluster, HEADER + j] * scale[j])
+            offset += gap * gap
+        error = totals[cluster, SQUARES_ERROR] + weight_error * offset
+        if error <= 2.5e-10 * squares + 1e-305 and weight_error <= 2.5e-10 * weight:
+            costs[cluster] = squares if squares > 0 else 0.0
+        else:
+            costs[cluster] = np.nan
+            stale += 1
+        cost += costs[cluster]
+        shift = quick_square(old, cluster, new, cluster, scale)
+        longest = shift if shift > longest else longest
+    return cost, math.sqrt(longest), stale, empty

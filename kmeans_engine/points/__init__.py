@@ -1,0 +1,1 @@
+"""Rows and weights, and what policies can ask of them."""

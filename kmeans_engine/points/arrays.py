@@ -1,0 +1,129 @@
+"""How what a user passes becomes the arrays that kernels trust."""
+
+import numbers
+from collections.abc import Sized
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from kmeans_engine.kernels.distance import largest_magnitude
+from kmeans_engine.kernels.jit import Array
+
+MOST_COLUMNS = 100_000
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_BITS = {4: (np.int32, 2**31 - 1), 8: (np.int64, 2**63 - 1)}
+
+
+def read_only(array: Array) -> Array:
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+NO_WEIGHTS = read_only(np.empty(0))
+
+
+def as_numbers(name: str, given: Any) -> Array:
+    """A read-only, C-ordered float array: a view if it is one already, and float32 where that loses nothing."""
+    if type(given) is np.ndarray and (given.dtype is FLOAT64 or given.dtype is FLOAT32):
+        flags = given.flags
+        if flags.c_contiguous and flags.aligned:
+            return read_only(given)
+    if hasattr(given, "toarray"):
+        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray().")
+    if hasattr(given, "recordmask") and np.any(given.mask):
+        row = np.argwhere(np.atleast_1d(given.mask))[0, 0]
+        raise ValueError(f"{name} has a masked value in row {row}; drop that row or fill the value in.")
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        _refuse_ragged(name, given)
+        raise
+    if array.dtype.kind not in "fiub":
+        _refuse_non_numbers(name, np.asarray(given, object) if array.dtype.kind in "US" else array)
+    small = array.dtype.itemsize <= (4 if array.dtype.kind == "f" else 2)
+    try:
+        with np.errstate(over="ignore"):
+            return read_only(np.require(array, FLOAT32 if small else FLOAT64, ["C", "A"]))
+    except OverflowError:
+        raise ValueError(f"{name} has a number too large for float64; rescale it.") from None
+
+
+def as_rows(name: str, given: Any, width: int | None = None) -> Array:
+    """A table with at least one row and column. Its values are not read: see `largest_value`."""
+    rows = as_numbers(name, given)
+    if rows.ndim and not len(rows):
+        raise ValueError(f"{name} has no rows; pass at least one.")
+    if rows.ndim != 2:
+        raise ValueError(
+            f"{name} has shape {rows.shape}, but must be a table with a row for each point; "
+            "reshape it, with reshape(-1, 1) if it is a single column."
+        )
+    if width is not None and rows.shape[1] != width:
+        raise ValueError(f"{name} has {rows.shape[1]} columns, but {width} are expected; pass rows of that width.")
+    if not 1 <= rows.shape[1] <= MOST_COLUMNS:
+        raise ValueError(f"{name} has {rows.shape[1]:,} columns; pass from 1 to {MOST_COLUMNS:,}.")
+    return rows
+
+
+def as_centroids(name: str, given: Any, width: int | None = None) -> Array:
+    """A checked float64 copy."""
+    rows = as_rows(name, given, width)
+    check_squares(name, largest_value(name, rows), rows.shape[1])
+    return np.array(rows, FLOAT64)
+
+
+def as_weights(given: Any, rows: int) -> Array:
+    weights = as_numbers("weights", given)
+    if weights.shape != (rows,):
+        raise ValueError(f"weights has shape {weights.shape}, but there are {rows} points; pass one weight for each.")
+    lowest, highest = weights.min(), weights.max()
+    if not (lowest >= 0 and highest < np.inf):
+        row = np.argmin((weights >= 0) & (weights < np.inf))
+        raise ValueError(f"weights has {weights[row]} in row {row}; pass finite weights of zero or more.")
+    if highest == 0:
+        raise ValueError("weights are all zero; give at least one point a positive weight.")
+    return read_only(weights.astype(FLOAT64, copy=False))
+
+
+def largest_value(name: str, rows: Array, start: int = 0) -> float:
+    """The largest magnitude in some rows, the first of which is row `start`. Refuses NaN and infinity."""
+    integer, without_sign = _BITS[rows.itemsize]
+    peak = float(integer(largest_magnitude(rows.reshape(-1).view(integer), without_sign)).view(rows.dtype))
+    if not peak < np.inf:
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        value = "NaN" if np.isnan(rows[row, column]) else "infinity"
+        raise ValueError(
+            f"{name} has {value} in row {start + row}, column {column}; drop that row or fill the value in."
+        )
+    return peak
+
+
+def check_squares(name: str, peak: float, terms: float) -> None:
+    """Refuse values of which this many squares could overflow float64."""
+    if not peak * peak * terms < 1e307:
+        raise ValueError(
+            f"{name} has values up to {peak:.3g}, whose (weighted) squares pass the range of float64; "
+            "divide them, or the weights, by a constant."
+        )
+
+
+def _refuse_ragged(name: str, given: Any) -> None:
+    lengths = [len(row) if isinstance(row, Sized) else 1 for row in given]
+    for row, length in enumerate(lengths):
+        if length != lengths[0]:
+            raise ValueError(
+                f"{name} has {length} values in row {row}, but {lengths[0]} in row 0; give all rows the same length."
+            ) from None
+    raise ValueError(f"{name} is nested unevenly; pass rows that hold plain numbers.") from None
+
+
+def _refuse_non_numbers(name: str, array: Array) -> None:
+    if array.dtype.kind != "O":
+        raise TypeError(f"{name} has dtype {array.dtype}; convert it to real numbers.")
+    if array.ndim == 0:
+        raise TypeError(f"{name} is a {type(array.item()).__name__}; pass an array or nested lists of numbers.")
+    for index, value in np.ndenumerate(array):
+        if not isinstance(value, float | int | numbers.Real | Decimal | np.bool_):
+            raise TypeError(f"{name} has {value!r} in row {index[0]}; replace it with a number, or drop its column.")

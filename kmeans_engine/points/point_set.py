@@ -1,0 +1,147 @@
+"""The rows and weights of a fit."""
+
+import copy
+import operator
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kmeans_engine.blocks import Block, split
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.points.arrays import (
+    NO_WEIGHTS,
+    as_centroids,
+    as_rows,
+    as_weights,
+    check_squares,
+    largest_value,
+    read_only,
+)
+from kmeans_engine.points.nearest import NearestDistances
+from kmeans_engine.points.values import RowValues
+from kmeans_engine.pool import CalculatorPool
+
+Result = TypeVar("Result")
+
+
+class PointSet:
+    """Checked rows and their weights. A C-ordered float32 or float64 array is used in place, never changed.
+
+    The set that a policy gets works on the fit's calculators; one made by hand, in the caller's thread.
+
+    Attributes:
+        dimension: The number of columns.
+        dtype: float32 or float64, as the rows are held.
+        total_weight: The sum of the weights.
+        scale: What each column's differences are multiplied by in a distance: ones, unless standardized.
+        extent: No scaled coordinate is larger than this.
+    """
+
+    def __init__(self, points: ArrayLike, weights: ArrayLike | None = None, *, pool: CalculatorPool | None = None):
+        self.pool = pool or CalculatorPool()
+        self._rows = as_rows("points", points)
+        self._index: Array | None = None
+        self.dimension, self.dtype = self._rows.shape[1], self._rows.dtype
+        self.scale = read_only(np.ones(self.dimension))
+        self._weigh(NO_WEIGHTS if weights is None else as_weights(weights, len(self._rows)))
+        peaks = self.map(lambda block: largest_value("points", block.rows, block.start), self.dimension / 4)
+        self._set_extent(max(peaks))
+
+    def __len__(self) -> int:
+        return len(self._rows if self._index is None else self._index)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        rows = np.asarray(self._rows if self._index is None else self._rows[self._index], dtype)
+        return rows.copy() if copy else rows
+
+    def __repr__(self) -> str:
+        return f"<PointSet of {len(self):,} x {self.dimension:,} {self.dtype}>"
+
+    def take(self, indices: ArrayLike) -> Array:
+        """A float64 copy of these rows."""
+        chosen: Any = indices if self._index is None else self._index.take(indices)  # type: ignore[arg-type]
+        return np.asarray(self._rows.take(chosen, axis=0), np.float64)
+
+    def weights_at(self, indices: ArrayLike) -> Array:
+        chosen: Any = indices
+        return np.asarray(self.given_weights.take(chosen)) if len(self.given_weights) else np.ones(np.shape(chosen))
+
+    def subset(self, indices: ArrayLike) -> "PointSet":
+        """These rows, by index or by mask, without a copy of them. Each pass reads them a block at a time."""
+        chosen = np.asarray(indices)
+        if not chosen.size or not (index := np.arange(len(self))[chosen]).size:
+            raise ValueError("indices picks no rows; a subset needs at least one.")
+        part = copy.copy(self)
+        part._index = index if self._index is None else self._index[index]
+        part._weigh(as_weights(self.given_weights[index], len(index)) if len(self.given_weights) else NO_WEIGHTS)
+        return part
+
+    def gathered(self) -> "PointSet":
+        """The same set with its rows side by side in memory: for a subset that many passes will read."""
+        whole = copy.copy(self)
+        whole._rows, whole._index = read_only(np.asarray(self)), None
+        return whole
+
+    def on(self, pool: CalculatorPool) -> "PointSet":
+        """The same set, working on another pool."""
+        moved = copy.copy(self)
+        moved.pool = pool
+        return moved
+
+    def scaled(self, scale: Array) -> "PointSet":
+        """The same set with these factors on its columns."""
+        other = copy.copy(self)
+        other.scale = read_only(scale)
+        other._set_extent(max(self.map(lambda block: float((np.abs(block.rows).max(axis=0) * scale).max()))))
+        return other
+
+    def map(self, function: Callable[[Block], Result], nanoseconds: float | None = None) -> Iterator[Result]:
+        """Yield `function(block)` for each block in order. Calls may run side by side.
+
+        `nanoseconds`, a guess at the time that a row takes, sets the number of blocks.
+        """
+        spans = split(len(self), self.dimension, nanoseconds or 2.0 * self.dimension)
+        return self.pool.map(lambda span: function(self._block(span)), spans)
+
+    def fold(
+        self, function: Callable[[Block], Result], combine: Callable[[Result, Result], Result] = operator.add
+    ) -> Result:
+        """Combine `function(block)` over the blocks, in block order: the same bits on any number of workers."""
+        return reduce(combine, self.map(function))
+
+    def values(self, function: Callable[[Block], ArrayLike]) -> RowValues:
+        """A value of zero or more for each row, computed a block at a time."""
+        return RowValues.checked(self, np.concatenate(list(self.map(function))))
+
+    def nearest(self, centroids: ArrayLike) -> NearestDistances:
+        """Each row's squared distance to the nearest of these centroids."""
+        return NearestDistances(self, as_centroids("centroids", centroids, self.dimension))
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The indices and probabilities of rows drawn, with replacement, in proportion to their weight."""
+        if len(self.given_weights):
+            return RowValues(self, np.ones(len(self))).draw(count, rng)
+        return (rng.random(count) * len(self)).astype(np.int64), np.full(count, 1 / len(self))
+
+    def _block(self, span: slice) -> Block:
+        rows = self._rows[span] if self._index is None else read_only(self._rows.take(self._index[span], axis=0))
+        return Block(span.start, rows, self.given_weights[span], self.scale)
+
+    def _weigh(self, weights: Array) -> None:
+        self.given_weights = weights
+        self.total_weight = float(len(self))
+        if len(weights):
+            check_squares("weights", float(weights.max()) ** 0.5, len(weights))
+            self.total_weight = float(weights.sum())
+
+    def _set_extent(self, extent: float) -> None:
+        self.extent = extent
+        check_squares("points", extent, self.dimension * max(1.0, self.total_weight))
+        if extent and extent * extent * min(1.0, self.total_weight / len(self)) < 1e-290:
+            raise ValueError(
+                f"points has no value above {extent:.3g}, whose (weighted) square falls below the range of float64; "
+                "multiply the points, or the weights, by a constant."
+            )

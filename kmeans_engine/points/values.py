@@ -1,0 +1,95 @@
+"""A value for each row of a point set."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kmeans_engine.blocks import Block
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.seeding import RUN, accumulate, locate
+
+if TYPE_CHECKING:
+    from kmeans_engine.points.point_set import PointSet
+
+
+class RowValues:
+    """Values of zero or more that stay beside their rows. Totals and draws count each by its row's weight."""
+
+    def __init__(self, points: "PointSet", values: Array) -> None:
+        self._points, self._values = points, values
+        self._running = np.empty(-(-len(values) // RUN))
+        self._total: float | None = None
+
+    @staticmethod
+    def checked(points: "PointSet", given: ArrayLike) -> "RowValues":
+        values = np.array(given, np.float64)
+        if values.shape != (len(points),) or not (values.min() >= 0 and values.max() < np.inf):
+            raise ValueError("function must return one finite value of zero or more for each row that it is given.")
+        return RowValues(points, values)
+
+    @property
+    def total(self) -> float:
+        """The sum of weight x value."""
+        if self._total is None:
+            self._total = accumulate(self._values, self._points.given_weights, self._running)
+        return self._total
+
+    def at(self, indices: ArrayLike) -> Array:
+        return self._values[np.asarray(indices)]
+
+    def apply(self, function: Callable[[Array], ArrayLike]) -> "RowValues":
+        """New values from an elementwise function of these."""
+        parts = self._points.map(lambda block: function(self._values[block.span].copy()))
+        return RowValues.checked(self._points, np.concatenate(list(parts)))
+
+    def largest(self, count: int = 1) -> tuple[Array, Array]:
+        """The indices and values of up to `count` distinct rows, largest value first, ties to the lowest index.
+
+        Rows whose value or weight is zero are left out.
+        """
+
+        def own_largest(block: Block) -> Array:
+            values = np.where(block.weights > 0, self._values[block.span], 0.0)
+            looked_at = 2 * count
+            while True:  # copies of one row may fill the top places
+                cut = np.partition(values, -looked_at)[-looked_at] if looked_at < len(values) else 0.0
+                found = self._distinct_largest(block.start + np.flatnonzero(values >= cut if cut else values), count)
+                if len(found) == count or not cut:
+                    return found
+                looked_at *= 16
+
+        best = np.empty(0, np.int64)
+        for found in self._points.map(own_largest, 8.0):
+            best = self._distinct_largest(np.concatenate([best, found]), count) if len(best) else found
+        return best, self._values[best]
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The indices and probabilities of rows drawn, with replacement, in proportion to weight x value."""
+        if not self.total > 0:
+            raise ValueError("Every row has a value or a weight of zero; draw only while `total` is positive.")
+        indices, weights = np.empty(count, np.int64), self._points.given_weights
+        locate(self._values, weights, self._running, rng.random(count), indices)
+        shares = self._values[indices] / self.total
+        return indices, shares * weights[indices] if len(weights) else shares
+
+    def sample(self, expected: float, rng: np.random.Generator) -> Array:
+        """The indices of rows taken independently, each with probability `expected` x its share of the total."""
+        seed, cut = int(rng.integers(2**63)), self.total / expected
+
+        def own_sample(block: Block) -> Array:
+            chances = np.random.default_rng([seed, block.start]).random(len(block.rows))
+            return block.start + np.flatnonzero(chances * cut < self._values[block.span] * block.weights)
+
+        return np.concatenate(list(self._points.map(own_sample, 8.0)))
+
+    def _distinct_largest(self, indices: Array, count: int) -> Array:
+        ordered = indices[np.argsort(-self._values[indices], kind="stable")]
+        return ordered[first_distinct(self._points.take(ordered))[:count]]
+
+
+def first_distinct(rows: Array) -> Array:
+    """The position of the first copy of each distinct row, ascending."""
+    whole_rows = (rows + 0.0).view(np.dtype((np.void, rows.shape[1] * rows.itemsize)))  # adding 0 turns -0 into 0
+    return np.sort(np.unique(whole_rows.ravel(), return_index=True)[1])

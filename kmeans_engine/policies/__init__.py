@@ -1,0 +1,1 @@
+"""Ways to pick the first centroids, one to a module. They use only what a plug-in can use."""

@@ -1,0 +1,44 @@
+"""k-means||."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kmeans_engine.checks import real_number, whole_number
+from kmeans_engine.controller import run_until
+from kmeans_engine.convergence.criteria import MaxIterations
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.lloyd import Lloyd
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.values import first_distinct
+from kmeans_engine.policies.base import SelectInitialCentroidsPolicy
+from kmeans_engine.policies.plus_plus import KMeansPlusPlus
+
+
+@dataclass(frozen=True)
+class KMeansParallel(SelectInitialCentroidsPolicy):
+    """Gathers candidates in a few passes, then clusters them (Bahmani et al. 2012, "Scalable K-Means++").
+
+    Each of `steps` passes takes a row with probability `oversampling` x k x its share of the cost.
+    More follow while there are fewer than k candidates.
+    """
+
+    steps: int = 2
+    oversampling: float = 2.0
+
+    def __post_init__(self) -> None:
+        whole_number("steps", self.steps)
+        real_number("oversampling", self.oversampling, least=0.01)
+
+    def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
+        nearest, step = points.nearest(points.take(points.draw(1, rng)[0])), 0
+        while (step < self.steps or nearest.count < k) and nearest.total > 0:
+            rows, step = points.take(nearest.sample(self.oversampling * k, rng)), step + 1
+            if len(rows):
+                nearest.add(rows[first_distinct(rows)])
+        if nearest.count <= k:
+            return nearest.centroids
+        candidates = PointSet(nearest.centroids, nearest.cluster_weights, pool=points.pool).scaled(points.scale)
+        lloyd = Lloyd(candidates, KMeansPlusPlus().select(k, candidates, rng))
+        run_until(lloyd, MaxIterations(30))
+        return lloyd.centroids
