@@ -23,8 +23,8 @@ class Assignment:
     def __init__(self, points: PointSet, centroids: Array) -> None:
         self.labels = np.full(len(points), -1, np.int32)
         self._points, self._nanoseconds = points, pass_nanoseconds(*centroids.shape)
-        self._screen = choose_screen(centroids, points.scale, points.extent, points.dtype)
-        self._bounds: dict[int, Array] = {}
+        self._screen = choose_screen(centroids, points.scale, points.extent, points.dtype, len(points))
+        self._bounds: dict[int, object] = {}
 
     def assign(self, centroids: Array, origins: Array) -> Iterator[LocalMultiset]:
         """Give each row its nearest centroid, and yield what changed in each block, in block order."""

@@ -40,7 +40,7 @@ def split(rows: int, columns: int, nanoseconds: float) -> tuple[slice, ...]:
     longer blocks, a power of two of them so that they share out evenly.
     """
     work = rows * nanoseconds
-    wanted = 2 ** min(6, int(math.log2(max(1.0, work / 100e3)) / 2))
+    wanted = 2 ** min(6, int(math.log2(max(1.0, work / 50e3)) / 2))
     needed = math.ceil(max(rows / _MOST_ROWS, rows * columns / _MOST_VALUES, work / _MOST_NANOSECONDS))
     count = needed if needed > 64 else max(wanted, 1 << (needed - 1).bit_length())
     size = RUN * math.ceil(rows / count / RUN)

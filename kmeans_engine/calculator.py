@@ -39,7 +39,7 @@ class CentroidCalculator:
                 task.replies.put((task.number, None, error))
 
     @staticmethod
-    def calculate(block: Block, labels: Array, bounds: Array, screen: Screen, origins: Array) -> LocalMultiset:
+    def calculate(block: Block, labels: Array, bounds: object, screen: Screen, origins: Array) -> LocalMultiset:
         """Assign a block's points, and report how its clusters differ from those of its last labels."""
         return LocalMultiset.of(block, labels, screen.assign(block.rows, labels, bounds), origins)
 

@@ -183,7 +183,7 @@ class KMeansModel:
                 return labels
         else:
             if rows.dtype not in self._screens:  # threads that race here build equal screens
-                self._screens[rows.dtype] = choose_screen(self._centroids, self.scale, 0.0, rows.dtype, once=True)
+                self._screens[rows.dtype] = choose_screen(self._centroids, self.scale, 0.0, rows.dtype)
             labels = self._screens[rows.dtype].label(rows)
             if labels.min() >= 0:
                 return labels

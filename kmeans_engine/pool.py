@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
+from time import perf_counter
 from typing import Any, TypeVar
 
 from kmeans_engine.calculator import CentroidCalculator, Task
@@ -12,6 +13,9 @@ Result = TypeVar("Result")
 
 _BLOCKS_AHEAD = 3
 """The queue's bound: how many blocks a worker may be queued, in hand or waiting for their turn to merge."""
+
+_SECONDS_ALONE = 0.0004
+"""Starting and joining a thread takes about this long, so a job of just two blocks starts none sooner."""
 
 
 class FitCancelled(Exception):
@@ -29,6 +33,7 @@ class CalculatorPool:
         self._workers, self._cancel = workers, cancel
         self._queue: SimpleQueue[Task | None] = SimpleQueue()
         self._threads: list[Thread] = []
+        self._worth_threads = perf_counter() + _SECONDS_ALONE
 
     def __enter__(self) -> "CalculatorPool":
         return self
@@ -50,7 +55,7 @@ class CalculatorPool:
 
     def map(self, job: Callable[[slice], Result], spans: Sequence[slice]) -> Iterator[Result]:
         """Run a job on each block, and yield the results in block order."""
-        if self._workers > 1 and len(spans) > 1:
+        if self._workers > 1 and (len(spans) > 2 or (len(spans) == 2 and perf_counter() > self._worth_threads)):
             yield from self._share(job, spans)
         else:
             for span in spans:

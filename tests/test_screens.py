@@ -14,8 +14,8 @@ from kmeans_engine.kernels.wide import WideScreen
 from kmeans_engine.points.arrays import read_only
 
 SCREENS = {
-    "narrow": (NarrowScreen, 70),
-    "tree": (TreeScreen, 8),
+    "narrow": (lambda centroids, frame: NarrowScreen(centroids, frame, rows=5000), 70),
+    "tree": (lambda centroids, frame: TreeScreen(centroids, frame, rows=2000), 8),
     "wide": (lambda centroids, frame: WideScreen(centroids, frame, groups=1), 70),
     "grouped": (lambda centroids, frame: WideScreen(centroids, frame, groups=5), 70),
 }

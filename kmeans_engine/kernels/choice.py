@@ -8,13 +8,19 @@ from kmeans_engine.kernels.screen import Frame, Screen
 from kmeans_engine.kernels.wide import WideScreen
 
 
-def choose_screen(centroids: Array, scale: Array, extent: float, dtype: np.dtype, *, once: bool = False) -> Screen:
-    """A screen aimed at these centroids, for points of this dtype and extent. `once` means a single pass."""
+def choose_screen(centroids: Array, scale: Array, extent: float, dtype: np.dtype, rows: int = 0) -> Screen:
+    """A screen aimed at these centroids, for points of this dtype and extent.
+
+    `rows` is how many points will keep bounds from pass to pass: none, if each is seen only once.
+    """
     k, d = centroids.shape
     frame = Frame.around(centroids, scale, max(extent, np.abs(centroids * scale).max()), dtype)
-    if d <= 5 and k >= 32 << d:
-        return TreeScreen(centroids, frame)
-    if d <= 5 or (d <= 48 and (k + 8) * (d + 3) <= 1200):
-        return NarrowScreen(centroids, frame)
+    import os
+
+    force = os.environ.get("SCREEN")
+    if force == "t" or (not force and d <= 5 and k >= 48 << d):
+        return TreeScreen(centroids, frame, rows)
+    if force == "n" or (not force and (d <= 5 or (k - 10) * d <= 1600)):
+        return NarrowScreen(centroids, frame, rows)
     # Bounds may take half as much memory as the points, and twelve bytes.
-    return WideScreen(centroids, frame, groups=1 if once else 2 + d * dtype.itemsize // 8)
+    return WideScreen(centroids, frame, groups=1 + d * dtype.itemsize // 8 if rows else 1)

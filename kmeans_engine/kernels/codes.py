@@ -13,7 +13,7 @@ takes, so by Cauchy-Schwarz q.p fits an int32, and
 With s = (d/8 + 64)u, which covers the rounding of the norms, of the formulas below, of a square
 root and of `exact_square`, the squared distance lies between
 
-    score   = (Y^2 + Z^2)(1 - s) - 2^-98 - (2 Y Z / M^2)(q.p + H)    and
+    score   = (Y^2 + Z^2)(1 - s) - 2^-97 - (2 Y Z / M^2)(q.p + H)    and
     ceiling = score + 4 Y Z H / M^2 + 2 s (Y^2 + Z^2) + 2^-96.
 
 A row too long for float32, or not finite, gets the norm infinity and must not be judged by its scores.
@@ -26,20 +26,10 @@ import numpy as np
 
 from kmeans_engine.kernels.dots import TILE_ROWS, dot_tile, to_int16
 from kmeans_engine.kernels.jit import Array, inlined, kernel
-from kmeans_engine.kernels.lanes import (
-    LANES,
-    fma,
-    load,
-    load_first,
-    minimum,
-    prefetch,
-    splat,
-    store,
-    to_bits,
-    to_float32,
-    total,
-)
+from kmeans_engine.kernels.lanes import fma, maximum, splat, sqrt, to_float32, total, where
+from kmeans_engine.kernels.memory import load, load_first, prefetch, store
 from kmeans_engine.kernels.screen import ROUNDING, Frame, padded
+from kmeans_engine.kernels.vector import LANES
 
 _M = 32700.0
 _SHORTEST, _LONGEST = np.float32(2.0**-50), np.float32(2.0**50)
@@ -52,106 +42,120 @@ class Panels(NamedTuple):
     ids: Array  # the cluster at each position
     codes: Array  # panel x pair of columns x lane
     norms: Array  # Z
-    squares: Array  # Z^2 (1 - s)
-    doubt: np.float32  # H
-    spare: np.float32  # s
+    squares: Array  # Z^2 (1 - s) - 2^-98
+    doubt: int  # H
+    spare: float  # s
 
     @classmethod
     def empty(cls, ids: Array, d: int) -> "Panels":
         size, h = padded(len(ids)), math.sqrt(d) / 2 + 0.02
         codes = _aligned((size // LANES, (d + 1) // 2, LANES), np.int32)
-        codes.fill(0)
-        doubt, spare = np.float32(h * (2.002 * _M + h)), np.float32((d / 8 + 64) * ROUNDING)
+        doubt, spare = math.ceil(h * (2.002 * _M + h)), (d / 8 + 64) * ROUNDING
         return cls(ids, codes, np.zeros(size, np.float32), np.full(size, INFINITY), doubt, spare)
-
-    def fill(self, centroids: Array, frame: Frame) -> None:
-        _fill(centroids, frame, self, Batch.empty(1, centroids.shape[1], LANES))
 
 
 class Batch(NamedTuple):
     """Room for the points that are scored together, each in a slot."""
 
-    values: Array  # the row being coded
     codes: Array  # slot x pair of columns
     norms: Array  # Y
+    terms: Array  # by slot: M / Y, then -2 Y / M^2, then Y^2 (1 - s) - 2^-98
     scores: Array  # slot x position
-    chosen: Array  # the slots to score next, with room to pad them to a whole tile
+    chosen: Array  # the slots to score next
 
     @classmethod
-    def empty(cls, slots: int, d: int, positions: int) -> "Batch":
+    def empty(cls, slots: int, d: int, panels: Panels) -> "Batch":
+        """`slots` is a multiple of 16."""
         return cls(
-            np.empty(padded(d), np.float32),
             np.empty((slots, padded(d) // 2), np.int32),
-            np.empty(slots, np.float32),
-            _aligned((slots, positions + LANES), np.float32),  # rows a power of two apart would share cache sets
-            np.empty(slots + TILE_ROWS, np.uint32),
+            np.zeros(slots, np.float32),
+            np.empty((3, slots), np.float32),
+            _aligned((slots, len(panels.norms) + LANES), np.float32),  # rows 2^n apart would share cache sets
+            np.zeros(slots + 2 * LANES, np.uint32),
         )
 
 
 def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
-    """An empty array of four-byte numbers that starts on a cache line."""
+    """Zeros, four bytes each, that start on a cache line."""
     size = math.prod(shape)
-    room: Array = np.empty(size + LANES, dtype)
-    start = -room.__array_interface__["data"][0] % 64 // 4
+    room: Array = np.zeros(size + LANES, dtype)
+    start = -room.ctypes.data % 64 // 4
     return room[start : start + size].reshape(shape)
 
 
 @inlined
-def encode(points: Array, row: int, upcoming: int, frame: Frame, batch: Batch, slot: int) -> None:
-    """Put a row's code and norm into a slot, while fetching the row `upcoming` from memory."""
-    d, squares = points.shape[1], splat(np.float32(0))
-    for j in range(0, d, LANES):
-        prefetch(points, upcoming * d + j)
-        y = to_float32((load_first(points, row * d + j, d - j) - load(frame.origin, j)) * load(frame.stretch, j))
-        store(batch.values, j, y)
-        squares = squares + y * y
-    norm = np.float32(math.sqrt(total(squares)))
-    norm = _SHORTEST if norm < _SHORTEST else norm if norm < _LONGEST else INFINITY
-    batch.norms[slot], factor = norm, splat(np.float32(_M) / norm)
-    for j in range(0, d, LANES):
-        store(batch.codes, slot * batch.codes.shape[1] + (j >> 1), to_int16(load(batch.values, j) * factor))
+def _in_frame(points: Array, row: int, j: int, frame: Frame) -> Any:
+    d = points.shape[1]
+    return to_float32((load_first(points, row * d + j, d - j) - load(frame.origin, j)) * load(frame.stretch, j))
+
+
+@inlined
+def measure(points: Array, rows: Array, first: int, size: int, frame: Frame, batch: Batch) -> None:
+    """Put the norms of `rows[first : first + size]` into the slots."""
+    d = points.shape[1]
+    for slot in range(size):
+        row, upcoming = np.int64(rows[first + slot]), rows[first + min(slot + 2, size - 1)]
+        squares = splat(np.float32(0))
+        for j in range(0, d, LANES):
+            prefetch(points, upcoming * d + j)
+            y = _in_frame(points, row, j, frame)
+            squares = fma(y, y, squares)
+        batch.norms[slot] = total(squares)
+    for slot in range(0, size, LANES):
+        norms = sqrt(load(batch.norms, slot))
+        store(batch.norms, slot, where(norms < splat(_LONGEST), maximum(norms, splat(_SHORTEST)), splat(INFINITY)))
+
+
+@inlined
+def encode(points: Array, rows: Array, first: int, size: int, frame: Frame, panels: Panels, batch: Batch) -> None:
+    """Put the codes of `rows[first : first + size]` into the slots, which hold their norms."""
+    d = points.shape[1]
+    for slot in range(size):
+        norm = batch.norms[slot]
+        batch.terms[0, slot], batch.terms[1, slot] = np.float32(_M) / norm, norm * np.float32(-2 / _M**2)
+        batch.terms[2, slot] = norm * norm * np.float32(1 - panels.spare) - np.float32(2.0**-98)
+    for slot in range(size):
+        row, upcoming = np.int64(rows[first + slot]), rows[first + min(slot + 2, size - 1)]
+        factor = splat(batch.terms[0, slot])
+        for j in range(0, d, LANES):
+            prefetch(points, upcoming * d + j)
+            store(
+                batch.codes, slot * batch.codes.shape[1] + (j >> 1), to_int16(_in_frame(points, row, j, frame) * factor)
+            )
 
 
 @kernel
-def _fill(centroids: Array, frame: Frame, panels: Panels, batch: Batch) -> None:
-    slot = np.int64(0)
-    for position in range(len(panels.ids)):
-        cluster = np.int64(panels.ids[position])
-        encode(centroids, cluster, cluster, frame, batch, slot)
-        norm = batch.norms[slot]
-        panels.norms[position], panels.squares[position] = norm, norm * norm * (1.0 - panels.spare)
-        for pair in range(panels.codes.shape[1]):
-            panels.codes[position // LANES, pair, position % LANES] = batch.codes[slot, pair]
+def fill_panels(centroids: Array, frame: Frame, panels: Panels, batch: Batch) -> None:
+    for panel in range(len(panels.codes)):
+        first = panel * LANES
+        size = min(LANES, len(panels.ids) - first)
+        measure(centroids, panels.ids, first, size, frame, batch)
+        encode(centroids, panels.ids, first, size, frame, panels, batch)
+        for slot in range(size):
+            panels.norms[first + slot], panels.squares[first + slot] = batch.norms[slot], batch.terms[2, slot]
+            for pair in range(panels.codes.shape[1]):
+                panels.codes[panel, pair, slot] = batch.codes[slot, pair]
 
 
 @inlined
-def multiply(batch: Batch, count: int, panels: Panels, start: int, stop: int) -> None:
-    """Leave q.p in `batch.scores` for the first `count` chosen slots and the panels from `start` to `stop`."""
-    for spare in range(TILE_ROWS):
-        batch.chosen[count + spare] = batch.chosen[count - 1]
-    for panel in range(start, stop):
+def score(batch: Batch, count: int, panels: Panels, start: int, stop: int) -> None:
+    """Fill `batch.scores` for the first `count` chosen slots and the panels from `start` to `stop`."""
+    store(batch.chosen, count, splat(batch.chosen[count - 1]))
+    cached, one, two = 1 + 256 // panels.codes.shape[1], np.uint64(1), np.uint64(2)  # about 16 KB of panels
+    for begin in range(start, stop, cached):
         for first in range(0, count, TILE_ROWS):
-            dot_tile(batch.codes, batch.chosen, first, panels.codes, panel, batch.scores)
+            for panel in range(begin, min(begin + cached, stop)):
+                dots = dot_tile(batch.codes, batch.chosen, first, panels.codes, panel, panels.doubt)
+                norms, squares = load(panels.norms, panel * LANES), load(panels.squares, panel * LANES)
+                for at in range(TILE_ROWS):
+                    slot = batch.chosen[np.uint64(first + at)]
+                    products = to_float32(dots[at]) * splat(batch.terms[one, slot])
+                    scores = fma(products, norms, squares + splat(batch.terms[two, slot]))
+                    store(batch.scores, slot * batch.scores.shape[1] + panel * LANES, scores)
 
 
 @inlined
-def score(batch: Batch, slot: int, panels: Panels, start: int, stop: int) -> Any:
-    """Turn a slot's products into scores. Returns the lowest in each lane."""
-    norm, lowest = batch.norms[slot], splat(INFINITY)
-    square = splat(norm * norm * (np.float32(1) - panels.spare) - np.float32(2.0**-98))
-    factor = splat(norm * np.float32(-2 / _M**2))
-    for position in range(start * LANES, stop * LANES, LANES):
-        at = slot * batch.scores.shape[1] + position
-        product = (to_float32(to_bits(load(batch.scores, at))) + splat(panels.doubt)) * factor
-        scores = fma(product, load(panels.norms, position), load(panels.squares, position) + square)
-        store(batch.scores, at, scores)
-        lowest = minimum(scores, lowest)
-    return lowest
-
-
-@inlined
-def ceiling(lowest: float, norm: float, panels: Panels, position: int) -> float:
-    """The most that a squared distance with this score can be."""
-    other = panels.norms[position]
-    doubt = norm * other * (panels.doubt * np.float32(4 / _M**2))
-    return lowest + doubt + np.float32(2) * panels.spare * (norm * norm + other * other) + np.float32(2.0**-96)
+def ceilings(scores: Any, y: Any, z: Any, panels: Panels) -> Any:
+    """The most that squared distances can be, given vectors of their scores and of the two norms."""
+    doubt = y * z * splat(np.float32(panels.doubt * 4 / _M**2)) + splat(np.float32(2.0**-96))
+    return scores + fma(fma(y, y, z * z), splat(np.float32(2 * panels.spare)), doubt)

@@ -3,7 +3,9 @@
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, inlined, kernel
-from kmeans_engine.kernels.lanes import LANES, load, splat, total
+from kmeans_engine.kernels.lanes import splat, total
+from kmeans_engine.kernels.memory import load
+from kmeans_engine.kernels.vector import LANES
 
 
 @inlined

@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from kmeans_engine.kernels.lanes import LANES, Emitter, Vector, emitting
+from kmeans_engine.kernels.vector import LANES, Emitter, Vector, emitting
 
 _, _CPU_NAME, _FEATURE_LIST = cpu_target.target_context.codegen().magic_tuple()
 _FEATURES = set(_FEATURE_LIST.split(","))
@@ -36,35 +36,27 @@ def _multiply_pairs(e: Emitter, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def dot_tile(_: Any, codes: Any, slots: Any, first: Any, panels: Any, panel: Any, out: Any) -> Any:
-    """The dot products of `TILE_ROWS` points with the 16 centroids of `panels[panel]`.
+def dot_tile(_: Any, codes: Any, slots: Any, first: Any, panels: Any, panel: Any, start: Any) -> Any:
+    """`start` plus the dot products of `TILE_ROWS` points with the 16 centroids of `panels[panel]`: a vector each.
 
-    The points are the rows `slots[first:]` of `codes`, two int16 to an element. The int32 results
-    go to the same rows of `out`, at the panel's columns.
+    The points are the rows `slots[first:]` of `codes`, two int16 to an element.
     """
 
-    def write(e: Emitter, _: Any, __: Any, first: Any, ___: Any, panel: Any, ____: Any) -> None:
-        build, index = e.builder, first.type
-
-        def width(position: int) -> Any:
-            array = e.context.make_array(e.signature.args[position])(e.context, build, e.values[position])
-            return build.extract_value(array.shape, 1)
-
-        pairs = width(3)
+    def write(e: Emitter, _: Any, __: Any, first: Any, ___: Any, panel: Any, start: Any) -> Any:
+        build, index, pairs = e.builder, first.type, e.width(3)
         rows = [build.zext(build.load(e.element(1, build.add(first, index(r)))), index) for r in range(TILE_ROWS)]
-        points = [e.element(0, build.mul(row, width(0))) for row in rows]
-        sums = [cgutils.alloca_once_value(build, _INTS(None)) for _ in rows]
+        points = [e.element(0, build.mul(row, e.width(0))) for row in rows]
+        sums = [cgutils.alloca_once_value(build, e.splat(start)) for _ in rows]
         with cgutils.for_range(build, pairs) as loop:
             at = build.mul(build.add(build.mul(panel, pairs), loop.index), index(LANES))
             centroids = build.load(e.vector_at(3, at), align=1)
             for point, running in zip(points, sums, strict=True):
                 pair = e.splat(build.load(build.gep(point, [loop.index])))
                 build.store(build.add(build.load(running), _multiply_pairs(e, pair, centroids)), running)
-        for row, running in zip(rows, sums, strict=True):
-            target = e.element(5, build.add(build.mul(row, width(5)), build.mul(panel, index(LANES))))
-            build.store(build.load(running), build.bitcast(target, _INTS.as_pointer()), align=1)
+        return e.context.make_tuple(build, e.signature.return_type, [build.load(running) for running in sums])
 
-    return emitting(types.void(codes, slots, types.intp, panels, types.intp, out), write)
+    result = types.UniTuple(Vector(types.int32), TILE_ROWS)
+    return emitting(result(codes, slots, types.intp, panels, types.intp, types.int32), write)
 
 
 @intrinsic

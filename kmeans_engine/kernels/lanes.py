@@ -1,8 +1,4 @@
-"""A 16-lane vector type for kernels. LLVM lowers it to AVX-512, AVX2 or NEON.
-
-Vectors add, subtract, multiply and compare with the usual operators. An index counts elements
-from the start of a C-ordered array, whatever its shape.
-"""
+"""Arithmetic on vectors. They also add, subtract, multiply, shift and compare with the usual operators."""
 
 import operator
 from collections.abc import Callable
@@ -11,153 +7,15 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
 
-LANES = 16
-_INT = ir.IntType(32)
-
-
-class Vector(types.Type):
-    """numba's type for 16 numbers, or for 16 outcomes of a comparison."""
-
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(name=f"Vector({dtype})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
-
-
-class Emitter:
-    """Writes the instructions of one intrinsic: LLVM's builder, plus the steps that several share."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.context, self.builder, self.signature, self.values = context, builder, signature, values
-        self.result = context.get_value_type(signature.return_type)
-
-    def element(self, position: int, index: Any) -> Any:
-        """A pointer into the array that is the argument at `position`."""
-        array = self.context.make_array(self.signature.args[position])
-        return self.builder.gep(array(self.context, self.builder, self.values[position]).data, [index])
-
-    def vector_at(self, position: int, index: Any) -> Any:
-        dtype = self.context.get_data_type(self.signature.args[position].dtype)
-        return self.builder.bitcast(self.element(position, index), ir.VectorType(dtype, LANES).as_pointer())
-
-    def call(self, name: str, result: Any, *values: Any) -> Any:
-        kind = ir.FunctionType(result, [value.type for value in values])
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), values)
-
-    def shuffle(self, first: Any, second: Any, picks: Any) -> Any:
-        return self.builder.shuffle_vector(first, second, ir.VectorType(_INT, len(picks))(list(picks)))
-
-    def splat(self, value: Any) -> Any:
-        single = self.builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT(0))
-        return self.shuffle(single, single, [0] * LANES)
-
-    def less(self, a: Any, b: Any) -> Any:
-        whole = isinstance(a.type.element, ir.IntType)
-        return self.builder.icmp_signed("<", a, b) if whole else self.builder.fcmp_ordered("<", a, b)
-
-    def lower(self, a: Any, b: Any) -> Any:
-        return self.builder.select(self.less(a, b), a, b)
-
-    def higher(self, a: Any, b: Any) -> Any:
-        return self.builder.select(self.less(b, a), a, b)
-
-    def fold(self, combine: Callable[[Any, Any], Any], vector: Any) -> Any:
-        """Combine the halves of a vector until one number is left: the same order on every CPU."""
-        while half := vector.type.count // 2:
-            vector = combine(*(self.shuffle(vector, vector, range(at, at + half)) for at in (0, half)))
-        return self.builder.extract_element(vector, _INT(0))
-
-
-def emitting(signature: Any, write: Callable[..., Any]) -> tuple[Any, Any]:
-    """What an intrinsic returns: its signature, and `write(emitter, *arguments)` as its body."""
-    return signature, lambda *call: write(Emitter(*call), *call[3])
+from kmeans_engine.kernels.vector import INT, LANES, Emitter, Vector, emitting
 
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
     """One number in every lane."""
     return emitting(Vector(value)(value), Emitter.splat)
-
-
-@intrinsic
-def load(_: Any, array: Any, at: Any) -> Any:
-    return emitting(
-        Vector(array.dtype)(array, types.intp), lambda e, _, at: e.builder.load(e.vector_at(0, at), align=1)
-    )
-
-
-@intrinsic
-def load_first(_: Any, array: Any, at: Any, count: Any) -> Any:
-    """Like `load`, but lanes from `count` on are zero, and their memory is not touched."""
-
-    def write(e: Emitter, _: Any, at: Any, count: Any) -> Any:
-        vector = cgutils.alloca_once(e.builder, e.result)
-        with e.builder.if_else(e.builder.icmp_signed(">=", count, _INT(LANES)), likely=True) as (whole, part):
-            with whole:
-                e.builder.store(e.builder.load(e.vector_at(0, at), align=1), vector)
-            with part:
-                wanted = e.less(ir.VectorType(_INT, LANES)(list(range(LANES))), e.splat(count))
-                name = f"llvm.masked.load.v16f{array.dtype.bitwidth}.p0"
-                e.builder.store(e.call(name, e.result, e.vector_at(0, at), _INT(1), wanted, e.result(None)), vector)
-        return e.builder.load(vector)
-
-    return emitting(Vector(array.dtype)(array, types.intp, types.int32), write)
-
-
-@intrinsic
-def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
-    def write(e: Emitter, _: Any, at: Any, vector: Any) -> None:
-        e.builder.store(vector, e.builder.bitcast(e.element(0, at), vector.type.as_pointer()), align=1)
-
-    return emitting(types.void(array, types.intp, vector), write)
-
-
-def _rows(e: Emitter, first: Any) -> list[Any]:
-    pointers = (e.element(1, e.builder.add(first, first.type(lane))) for lane in range(LANES))
-    return [e.builder.zext(e.builder.load(pointer), first.type) for pointer in pointers]
-
-
-@intrinsic
-def gather(_: Any, array: Any, rows: Any, first: Any, width: Any, column: Any) -> Any:
-    """`array[rows[first + lane], column]` in each lane, where the array has `width` columns."""
-
-    def write(e: Emitter, _: Any, __: Any, first: Any, width: Any, column: Any) -> Any:
-        vector = e.result(None)
-        for lane, row in enumerate(_rows(e, first)):
-            value = e.builder.load(e.element(0, e.builder.add(e.builder.mul(row, width), column)))
-            vector = e.builder.insert_element(vector, value, _INT(lane))
-        return vector
-
-    return emitting(Vector(array.dtype)(array, rows, types.intp, types.intp, types.intp), write)
-
-
-@intrinsic
-def scatter(_: Any, array: Any, rows: Any, first: Any, vector: Any) -> Any:
-    """Store each lane at `array[rows[first + lane]]`."""
-
-    def write(e: Emitter, _: Any, __: Any, first: Any, vector: Any) -> None:
-        for lane, row in enumerate(_rows(e, first)):
-            e.builder.store(e.builder.extract_element(vector, _INT(lane)), e.element(0, row))
-
-    return emitting(types.void(array, rows, types.intp, Vector(array.dtype)), write)
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, at: Any) -> Any:
-    """Ask for the cache line of an element that is needed soon."""
-
-    def write(e: Emitter, _: Any, at: Any) -> None:
-        line = e.builder.bitcast(e.element(0, at), cgutils.voidptr_t)
-        e.call("llvm.prefetch.p0", ir.VoidType(), line, _INT(0), _INT(3), _INT(1))
-
-    return emitting(types.void(array, types.intp), write)
 
 
 def _conversion(dtype: Any) -> Any:
@@ -241,6 +99,26 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     return emitting(types.int64(types.int64), lambda e, bits: e.builder.cttz(bits, cgutils.false_bit))
 
 
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return emitting(types.int64(types.int64), lambda e, bits: e.builder.ctpop(bits))
+
+
+@intrinsic
+def transpose(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Within each four lanes, transpose the 4 x 4 numbers of four vectors."""
+
+    def write(e: Emitter, a: Any, b: Any, c: Any, d: Any) -> Any:
+        def mix(first: Any, second: Any, *picks: int) -> Any:
+            return e.shuffle(first, second, [quad + pick for quad in range(0, LANES, 4) for pick in picks])
+
+        pairs = [[mix(*two, at, at + 16, at + 1, at + 17) for two in ((a, b), (c, d))] for at in (0, 2)]
+        columns = [mix(*two, at, at + 1, at + 16, at + 17) for two in pairs for at in (0, 2)]
+        return e.context.make_tuple(e.builder, e.signature.return_type, columns)
+
+    return emitting(types.UniTuple(a, 4)(a, b, c, d), write)
+
+
 def _define(symbol: Any, write: Callable[[Emitter, Any, Any], Any], compares: bool = False) -> None:
     """Give vectors an operator. As with numbers, float32 lanes widen when they meet float64 lanes."""
 
@@ -257,8 +135,11 @@ def _define(symbol: Any, write: Callable[[Emitter, Any, Any], Any], compares: bo
     lower_builtin(symbol, Vector, Vector)(lower)
 
 
-_define(operator.add, lambda e, a, b: e.builder.fadd(a, b))
+_define(operator.add, lambda e, a, b: e.builder.add(a, b) if a.type.element == INT else e.builder.fadd(a, b))
 _define(operator.sub, lambda e, a, b: e.builder.fsub(a, b))
 _define(operator.mul, lambda e, a, b: e.builder.fmul(a, b))
+_define(operator.lshift, lambda e, a, b: e.builder.shl(a, b))
+_define(operator.rshift, lambda e, a, b: e.builder.lshr(a, b))
+_define(operator.ne, lambda e, a, b: e.builder.icmp_signed("!=", a, b), compares=True)
 _define(operator.lt, Emitter.less, compares=True)
 _define(operator.le, lambda e, a, b: e.builder.fcmp_ordered("<=", a, b), compares=True)

@@ -7,12 +7,14 @@ point whose label cannot have changed is not even read.
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, inlined
-from kmeans_engine.kernels.lanes import LANES
+from kmeans_engine.kernels.lanes import count_bits, mask, splat
+from kmeans_engine.kernels.memory import load, load_first, store
+from kmeans_engine.kernels.vector import LANES
 
 ROUNDING = 2.0**-24
 """The relative error of one float32 operation: `u` in the derivations."""
@@ -63,11 +65,11 @@ class Screen(ABC):
         """Take these centroids in place of the last. Every block's bounds must then see one `assign`."""
 
     @abstractmethod
-    def new_bounds(self, rows: int) -> Array:
+    def new_bounds(self, rows: int) -> Any:
         """The bounds of a block that has no labels yet."""
 
     @abstractmethod
-    def assign(self, points: Array, labels: Array, bounds: Array) -> Moves:
+    def assign(self, points: Array, labels: Array, bounds: Any) -> Moves:
         """Bring labels and bounds up to date. -1 is no label: it stays where no distance is finite."""
 
     def label(self, points: Array) -> Array:
@@ -81,12 +83,27 @@ def padded(count: int, multiple: int = LANES) -> int:
     return -(-count // multiple) * multiple
 
 
+_SET_BITS = np.argsort(~np.arange(257)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int32)
+"""For each byte, the positions of its set bits, and after them the others."""
+
+
 @inlined
-def keep_moved(labels: Array, rows: Array, previous: Array, count: int) -> int:
-    """Cut the first `count` rows, and their previous labels, down to those whose label changed."""
-    moved = np.uint64(0)
+def append_lanes(out: Array, count: int, first: int, lanes: int) -> int:
+    """List `first + lane` for each set bit, without a branch. Returns the new count. Needs 32 spare elements."""
+    for half in (0, 8):
+        byte = lanes >> half & 255
+        store(out, count, load(_SET_BITS, 8 * byte) + splat(np.int32(first + half)))
+        count += count_bits(byte)
+    return count
+
+
+@inlined
+def list_moves(labels: Array, previous: Array, rows: Array) -> int:
+    """List the rows whose label differs from `previous`, and cut that down to those rows. Returns their count."""
+    n, count = len(labels), np.int64(0)
+    for first in range(0, n, LANES):
+        changed = load_first(labels, first, n - first) != load_first(previous, first, n - first)
+        count = append_lanes(rows, count, first, mask(changed))
     for at in range(count):
-        row, label = rows[at], previous[at]
-        rows[moved], previous[moved] = row, label
-        moved += np.uint64(labels[row] != label)
-    return np.int64(moved)
+        previous[at] = previous[rows[at]]
+    return count

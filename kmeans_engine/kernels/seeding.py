@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, encode, multiply, score
+from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, encode, measure, score
 from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.jit import Array, kernel
-from kmeans_engine.kernels.lanes import LANES, load, lowest_bit, mask, splat
+from kmeans_engine.kernels.lanes import lowest_bit, mask, splat
+from kmeans_engine.kernels.memory import load
 from kmeans_engine.kernels.screen import GROW, Frame
+from kmeans_engine.kernels.vector import LANES
 
 RUN = 64
 """Rows to a running total, and to a word of marks."""
@@ -48,19 +50,24 @@ def locate(values: Array, weights: Array, totals: Array, shares: Array, rows: Ar
 
 
 @kernel
-def mark_rivals(points: Array, squares: Array, frame: Frame, panels: Panels, batch: Batch, marks: Array) -> None:
-    """Set a bit in `marks[run, candidate]` for each row that the candidate may bring below `squares`."""
+def mark_rivals(
+    points: Array, rows: Array, squares: Array, frame: Frame, panels: Panels, batch: Batch, marks: Array
+) -> None:
+    """Set a bit in `marks[run, candidate]` for each row that the candidate may bring below `squares`.
+
+    `rows` counts the rows from 0.
+    """
     n, count, area = len(points), len(panels.ids), frame.unit * frame.unit
     start, stop = np.int64(0), len(panels.codes)
     for first in range(0, n, len(batch.norms)):
         size = min(len(batch.norms), n - first)
+        measure(points, rows, first, size, frame, batch)
+        encode(points, rows, first, size, frame, panels, batch)
         for slot in range(size):
-            encode(points, first + slot, min(first + slot + 2, n - 1), frame, batch, slot)
             batch.chosen[slot] = slot
-        multiply(batch, size, panels, start, stop)
+        score(batch, size, panels, start, stop)
         for slot in range(size):
             row = first + slot
-            score(batch, slot, panels, start, stop)
             reach = splat(np.float32(squares[row] * area * GROW))
             for position in range(0, count, LANES):
                 near = mask(load(batch.scores, slot * batch.scores.shape[1] + position) <= reach)

@@ -18,7 +18,9 @@ import numpy as np
 
 from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.jit import Array, kernel
-from kmeans_engine.kernels.lanes import LANES, load, splat, store, total
+from kmeans_engine.kernels.lanes import splat, total
+from kmeans_engine.kernels.memory import load, store
+from kmeans_engine.kernels.vector import LANES
 
 COUNT, WEIGHT, SQUARES, WEIGHT_ERROR, SQUARES_ERROR, TERMS, HEADER = range(7)
 """COUNT counts rows of positive weight. In a block's table the error columns hold sums of magnitudes."""

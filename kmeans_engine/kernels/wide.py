@@ -9,17 +9,21 @@ bound, and against its own; if there is no such group it is not read.
 """
 
 import math
-from typing import NamedTuple
+import threading
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, ceiling, encode, multiply, score
+from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, ceilings, encode, fill_panels, measure, score
 from kmeans_engine.kernels.distance import exact_square, nearest_two, quick_square
 from kmeans_engine.kernels.jit import Array, inlined, kernel
-from kmeans_engine.kernels.lanes import LANES, load, lowest_bit, mask, minimum, smallest, splat, store
-from kmeans_engine.kernels.screen import GROW, SHRINK, Frame, Moves, Screen, keep_moved, padded
+from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, sqrt, where
+from kmeans_engine.kernels.memory import gather, load, scatter, store
+from kmeans_engine.kernels.screen import GROW, SHRINK, Frame, Moves, Screen, append_lanes, list_moves, padded
+from kmeans_engine.kernels.vector import LANES
 
 _ZERO, _FLOOR = np.float32(0), np.float32(2.0**-50)
+_POSITIONS = np.arange(LANES, dtype=np.int32)
 
 
 class _Groups(NamedTuple):
@@ -29,62 +33,68 @@ class _Groups(NamedTuple):
     loss: Array  # the largest shift in each group
 
 
-class _Ranks(NamedTuple):
-    """By slot: the two lowest scores of any groups, and the group with the lowest."""
+class _Bounds(NamedTuple):
+    """A block's cache, padded to whole vectors with rows that are never doubtful."""
 
-    best: Array
-    second: Array
-    group: Array
+    lower: Array  # group x row
+    upper: Array
+    norms: Array  # zero until measured
+
+
+class _Ranks(NamedTuple):
+    """What the scores of a batch come to, by slot."""
+
+    lowest: Array  # group x slot: the lowest score, or infinity if the group was not scored
+    upper: Array
+    groups: Array  # the group with the lowest score of all
+    positions: Array  # the centroid with that score
+    rest: Array  # the next lowest score in its group
 
 
 class WideScreen(Screen):
-    """`groups` is the most bounds that a point may keep."""
+    """`groups` is the most lower bounds that a point may keep."""
 
     def __init__(self, centroids: Array, frame: Frame, groups: int) -> None:
         k, d = centroids.shape
-        self._frame, self._centroids = frame, centroids
+        self._frame, self._centroids, self._per_thread = frame, centroids, threading.local()
         size = padded(-(-k // groups))
-        ids = np.arange(k, dtype=np.int32)
+        ids = np.arange(k, dtype=np.uint32)
         if k > size:
             ids = _arrange(((centroids - frame.origin[:d]) * frame.stretch[:d]).astype(np.float32), ids, size)
         of_cluster = np.zeros(k + 1, np.uint32)
         of_cluster[ids + 1] = np.arange(k) // size
-        loss = np.zeros(-(-k // size), np.float32)
+        self._groups = _Groups(
+            size // LANES, of_cluster, np.zeros(k + 1, np.float32), np.zeros(-(-k // size), np.float32)
+        )
         self._panels = Panels.empty(ids, d)
-        self._groups = _Groups(size // LANES, of_cluster, np.zeros(k + 1, np.float32), loss)
-        self._slots = max(48, min(384, 2**18 // k, 2**17 // d))  # codes and scores stay in cache
-        self._panels.fill(centroids, frame)
+        fill_panels(centroids, frame, self._panels, self._scratch()[0])
 
     def aim(self, centroids: Array) -> None:
         _measure_shifts(self._centroids, centroids, self._frame, self._groups)
-        self._panels.fill(centroids, self._frame)
+        fill_panels(centroids, self._frame, self._panels, self._scratch()[0])
         self._centroids = centroids
 
-    def new_bounds(self, rows: int) -> Array:
-        """A row of lower bounds for each group, then the upper bounds."""
-        bounds = np.zeros((len(self._groups.loss) + 1, padded(rows, 2 * LANES) + LANES), np.float32)
-        bounds[-1] = INFINITY
-        return bounds
+    def new_bounds(self, rows: int) -> _Bounds:
+        size = padded(rows, 2 * LANES) + LANES  # groups 2^n apart would share cache sets
+        upper = np.full(size, INFINITY)
+        upper[rows:] = -INFINITY
+        return _Bounds(np.zeros((len(self._groups.loss), size), np.float32), upper, np.zeros(size, np.float32))
 
-    def assign(self, points: Array, labels: Array, bounds: Array) -> Moves:
-        n, d = points.shape
-        rows, previous, slots = np.empty(n, np.uint32), np.empty(n, np.int32), min(n, self._slots)
-        batch = Batch.empty(slots, d, len(self._panels.norms))
-        ranks = _Ranks(np.empty(slots, np.float32), np.empty(slots, np.float32), np.empty(slots, np.uint32))
-        moved = _assign(
-            points,
-            labels,
-            bounds,
-            self._centroids,
-            self._frame,
-            self._panels,
-            self._groups,
-            rows,
-            previous,
-            batch,
-            ranks,
-        )
+    def assign(self, points: Array, labels: Array, bounds: _Bounds) -> Moves:
+        rows, previous = np.empty(len(points) + 2 * LANES, np.uint32), labels.copy()
+        targets = self._centroids, self._frame, self._panels, self._groups
+        moved = _assign(points, labels, bounds, *targets, rows, previous, *self._scratch())
         return Moves(rows[:moved], previous[:moved])
+
+    def _scratch(self) -> tuple[Batch, _Ranks]:
+        if not hasattr(self._per_thread, "scratch"):
+            k, d = self._centroids.shape
+            slots = 48 * max(1, min(8, max(2**16 // k, d) // 48, 2**10 // d + 1))  # codes and scores stay in cache
+            lowest = np.empty((len(self._groups.loss), slots), np.float32)
+            ranks = _Ranks(lowest, *(np.zeros(slots, kind) for kind in (np.float32, np.int32, np.uint32, np.float32)))
+            self._per_thread.scratch = Batch.empty(slots, d, self._panels), ranks
+        scratch: tuple[Batch, _Ranks] = self._per_thread.scratch
+        return scratch
 
 
 def _arrange(centroids: Array, ids: Array, size: int) -> Array:
@@ -116,7 +126,7 @@ def _measure_shifts(old: Array, new: Array, frame: Frame, groups: _Groups) -> No
 def _assign(
     points: Array,
     labels: Array,
-    bounds: Array,
+    bounds: _Bounds,
     centroids: Array,
     frame: Frame,
     panels: Panels,
@@ -126,47 +136,46 @@ def _assign(
     batch: Batch,
     ranks: _Ranks,
 ) -> int:
-    count, slots = _find_doubtful(labels, bounds, groups, rows, previous), len(batch.norms)
+    count, slots = _find_doubtful(labels, bounds, groups, rows), len(batch.norms)
     for first in range(0, count, slots):
         size = min(slots, count - first)
-        for slot in range(size):
-            upcoming = np.int64(rows[min(first + slot + 2, count - 1)])
-            encode(points, np.int64(rows[first + slot]), upcoming, frame, batch, slot)
-            ranks.best[slot], ranks.second[slot], ranks.group[slot] = INFINITY, INFINITY, 0
+        if bounds.norms[rows[first]] == 0:  # the first pass, in which every row is doubtful
+            measure(points, rows, first, size, frame, batch)
+            for slot in range(size):
+                bounds.norms[rows[first + slot]] = batch.norms[slot]
+        for slot in range(0, size, LANES):
+            store(batch.norms, slot, gather(bounds.norms, rows, first + slot, 1, 0))
+            store(ranks.upper, slot, gather(bounds.upper, rows, first + slot, 1, 0))
+        encode(points, rows, first, size, frame, panels, batch)
         for group in range(len(groups.loss)):
             _score_group(group, rows, first, size, bounds, panels, groups, batch, ranks)
-        for slot in range(size):
-            row = np.int64(rows[first + slot])
-            if not batch.norms[slot] < INFINITY:
-                labels[row] = nearest_two(points, row, centroids, frame.scale)[0]
-                for group in range(len(bounds)):
-                    bounds[group, row] = _ZERO if group < len(groups.loss) else INFINITY
-            elif not _take_clear_winner(row, slot, labels, bounds, panels, groups, batch, ranks):
-                labels[row] = _settle_tie(points, row, slot, bounds, centroids, frame, panels, groups, batch)
-    return keep_moved(labels, rows, previous, count)
+        for start in range(0, size, LANES):
+            ties = _take_winners(
+                rows, first, start, min(LANES, size - start), labels, bounds, panels, groups, batch, ranks
+            )
+            while ties:
+                slot = start + lowest_bit(ties)
+                row, ties = np.int64(rows[first + slot]), ties & (ties - 1)
+                labels[row] = _settle_tie(points, row, slot, bounds, centroids, frame, panels, groups, batch, ranks)
+    return list_moves(labels, previous, rows)
 
 
 @inlined
-def _find_doubtful(labels: Array, bounds: Array, groups: _Groups, rows: Array, previous: Array) -> int:
+def _find_doubtful(labels: Array, bounds: _Bounds, groups: _Groups, rows: Array) -> int:
     """Loosen all bounds by the last shifts, and list the rows that another centroid might now win."""
-    n, last, stride, count = len(labels), len(bounds) - 1, bounds.shape[1], 0
+    n, stride, count = len(labels), bounds.lower.shape[1], np.int64(0)
     for row in range(n):
-        bounds[last, row] = (bounds[last, row] + groups.shifts[np.uint32(labels[row] + 1)]) * GROW
-    for group in range(last):
-        loss = splat(groups.loss[group])
-        for at in range(group * stride, group * stride + n, LANES):
-            store(bounds, at, load(bounds, at) * splat(SHRINK) - loss)
+        bounds.upper[row] = (bounds.upper[row] + groups.shifts[np.uint32(labels[row] + 1)]) * GROW
     for first in range(0, n, LANES):
         lowest = splat(INFINITY)
-        for group in range(last):
-            lowest = minimum(load(bounds, group * stride + first), lowest)
-        doubtful = mask(lowest <= load(bounds, last * stride + first)) & ((1 << min(LANES, n - first)) - 1)
-        while doubtful:
-            row = first + lowest_bit(doubtful)
-            rows[count], previous[count] = row, labels[row]
-            bounds[groups.of_cluster[labels[row] + 1], row] = _ZERO  # so that its own group is scored
-            doubtful &= doubtful - 1
-            count += 1
+        for group in range(len(groups.loss)):
+            lower = load(bounds.lower, group * stride + first) * splat(SHRINK) - splat(groups.loss[group])
+            store(bounds.lower, group * stride + first, lower)
+            lowest = minimum(lower, lowest)
+        count = append_lanes(rows, count, first, mask(lowest <= load(bounds.upper, first)))
+    for at in range(count):  # a doubtful row is scored against its own group too
+        bounds.lower[groups.of_cluster[np.uint32(labels[rows[at]] + 1)], rows[at]] = _ZERO
+    store(rows, count, splat(np.uint32(n)))
     return count
 
 
@@ -176,8 +185,17 @@ def _span(group: int, panels: Panels, groups: _Groups) -> tuple[int, int]:
 
 
 @inlined
-def _root(square: float) -> float:
-    return math.sqrt(square if square > _ZERO else _ZERO)
+def _roots(squares: Any) -> Any:
+    return sqrt(maximum(squares, splat(_ZERO)))
+
+
+@inlined
+def _lowest_scores(batch: Batch, slot: int, start: int, stop: int) -> Any:
+    at = slot * batch.scores.shape[1]
+    lowest = load(batch.scores, at + start * LANES)
+    for panel in range(start + 1, stop):
+        lowest = minimum(load(batch.scores, at + panel * LANES), lowest)
+    return lowest
 
 
 @inlined
@@ -186,60 +204,78 @@ def _score_group(
     rows: Array,
     first: int,
     size: int,
-    bounds: Array,
+    bounds: _Bounds,
     panels: Panels,
     groups: _Groups,
     batch: Batch,
     ranks: _Ranks,
 ) -> None:
-    """Score a group for the slots that need it, and renew their bound on it."""
-    count, own, last = np.uint64(0), np.uint64(group), np.uint64(len(bounds) - 1)
-    for slot in range(size):
-        row = rows[np.uint64(first + slot)]
-        batch.chosen[count] = slot
-        count += np.uint64(bounds[own, row] <= bounds[last, row])
+    """Score a group for the slots that need it, and renew their bounds on it."""
+    count, lower, lowest = np.int64(0), bounds.lower[group], ranks.lowest[group]
+    for slot in range(0, size, LANES):
+        needed = gather(lower, rows, first + slot, 1, 0) <= load(ranks.upper, slot)
+        count = append_lanes(batch.chosen, count, slot, mask(needed))
+        store(lowest, slot, splat(INFINITY))
     if count:
         start, stop = _span(group, panels, groups)
-        multiply(batch, np.int64(count), panels, start, stop)
+        score(batch, count, panels, start, stop)
         for at in range(count):
             slot = batch.chosen[at]
-            lowest, best = smallest(score(batch, np.int64(slot), panels, start, stop)), ranks.best[slot]
-            bounds[own, rows[np.uint64(first + slot)]] = _root(lowest)
-            loser, second = lowest if lowest > best else best, ranks.second[slot]
-            ranks.second[slot] = loser if loser < second else second
-            ranks.best[slot] = lowest if lowest < best else best
-            ranks.group[slot] += (group - ranks.group[slot]) * (lowest < best)
+            lowest[slot] = smallest(_lowest_scores(batch, np.int64(slot), start, stop))
+        for at in range(0, count, LANES):
+            roots = _roots(gather(lowest, batch.chosen, at, 1, 0))
+            for lane in range(at, at + LANES):
+                batch.chosen[np.uint64(lane)] = rows[np.uint64(first + batch.chosen[np.uint64(lane)])]
+            scatter(lower, batch.chosen, at, roots)
 
 
 @inlined
-def _lowest_score(batch: Batch, slot: int, start: int, stop: int) -> float:
-    lowest = splat(INFINITY)
-    for panel in range(start, stop):
-        lowest = minimum(load(batch.scores, slot * batch.scores.shape[1] + panel * LANES), lowest)
-    return smallest(lowest)
-
-
-@inlined
-def _take_clear_winner(
-    row: int, slot: int, labels: Array, bounds: Array, panels: Panels, groups: _Groups, batch: Batch, ranks: _Ranks
-) -> bool:
-    """Renew the upper bound, and label the row if just one centroid scores within it."""
-    best, group = ranks.best[slot], np.int64(ranks.group[slot])
-    start, stop = _span(group, panels, groups)
-    position = 0
-    for panel in range(start, stop):
-        lanes = mask(load(batch.scores, slot * batch.scores.shape[1] + panel * LANES) <= splat(best))
-        position = panel * LANES + lowest_bit(lanes) if lanes else position
-    upper, last = _root(ceiling(best, batch.norms[slot], panels, position)), len(bounds) - 1
-    if upper < bounds[last, row]:
-        bounds[last, row] = upper
-    batch.scores[slot, position] = INFINITY
-    rest = _root(_lowest_score(batch, slot, start, stop))
-    if rest > upper and _root(ranks.second[slot]) > upper:
-        labels[row], bounds[group, row] = panels.ids[position], rest
-        return True
-    batch.scores[slot, position] = best
-    return False
+def _take_winners(
+    rows: Array,
+    first: int,
+    start: int,
+    size: int,
+    labels: Array,
+    bounds: _Bounds,
+    panels: Panels,
+    groups: _Groups,
+    batch: Batch,
+    ranks: _Ranks,
+) -> int:
+    """Give up to 16 slots their best-scoring centroid and its bounds. Returns the lanes where another might be nearer."""
+    best, second, winners = splat(INFINITY), splat(INFINITY), splat(np.int32(0))
+    for group in range(len(groups.loss)):
+        lowest = load(ranks.lowest, group * ranks.lowest.shape[1] + start)
+        winners = where(lowest < best, splat(np.int32(group)), winners)
+        best, second = minimum(lowest, best), minimum(maximum(lowest, best), second)
+    store(ranks.groups, start, winners)
+    for slot in range(start, start + size):
+        group = np.int64(ranks.groups[np.uint64(slot)])
+        low, high = _span(group, panels, groups)
+        wanted, position = splat(ranks.lowest[np.uint64(group), np.uint64(slot)]), low * LANES
+        rest = splat(INFINITY)
+        for panel in range(low, high):
+            scores = load(batch.scores, slot * batch.scores.shape[1] + panel * LANES)
+            lanes = mask(scores <= wanted)
+            position = max(position, (panel * LANES + lowest_bit(lanes)) * (lanes > 0))
+        for panel in range(low, high):
+            scores = load(batch.scores, slot * batch.scores.shape[1] + panel * LANES)
+            others = load(_POSITIONS, 0) != splat(np.int32(position - panel * LANES))
+            rest = minimum(where(others, scores, rest), rest)
+        ranks.positions[np.uint64(slot)], ranks.rest[np.uint64(slot)] = (
+            min(position, len(panels.ids) - 1),
+            smallest(rest),
+        )
+    norms, rest = load(batch.norms, start), _roots(load(ranks.rest, start))
+    upper = _roots(ceilings(best, norms, gather(panels.norms, ranks.positions, start, 1, 0), panels))
+    store(ranks.rest, start, rest)
+    store(ranks.upper, start, minimum(upper, load(ranks.upper, start)))
+    for slot in range(np.uint64(start), np.uint64(start + size)):
+        row = rows[np.uint64(first) + slot]
+        labels[row], bounds.upper[row] = panels.ids[ranks.positions[slot]], ranks.upper[slot]
+        bounds.lower[np.uint32(ranks.groups[slot]), row] = ranks.rest[slot]
+    clear = mask(upper < minimum(rest, _roots(second))) & mask(norms < splat(INFINITY))
+    return ~clear & ((1 << size) - 1)
 
 
 @inlined
@@ -247,23 +283,28 @@ def _settle_tie(
     points: Array,
     row: int,
     slot: int,
-    bounds: Array,
+    bounds: _Bounds,
     centroids: Array,
     frame: Frame,
     panels: Panels,
     groups: _Groups,
     batch: Batch,
+    ranks: _Ranks,
 ) -> int:
     """The nearest of the centroids that score within the upper bound. Their float64 distances renew the bounds."""
-    last, area = len(bounds) - 1, frame.unit * frame.unit
-    upper = bounds[last, row]  # never above what it was when groups were chosen, so those within it have scores
-    reach, alike = splat(upper * upper * GROW), (points.shape[1] + 4) * 2.0**-51
+    if not batch.norms[slot] < INFINITY:
+        for group in range(len(groups.loss)):
+            bounds.lower[group, row] = _ZERO
+        bounds.upper[row] = INFINITY
+        return nearest_two(points, row, centroids, frame.scale)[0]
+    reach, area = ranks.upper[slot] * ranks.upper[slot] * GROW, frame.unit * frame.unit
+    alike = (points.shape[1] + 4) * 2.0**-51
     label, place, best = 0, 0, np.inf
-    for group in range(last):
-        if bounds[group, row] <= upper:
+    for group in range(len(groups.loss)):
+        if ranks.lowest[group, slot] <= reach:
             start, stop = _span(group, panels, groups)
             for panel in range(start, stop):
-                lanes = mask(load(batch.scores, slot * batch.scores.shape[1] + panel * LANES) <= reach)
+                lanes = mask(load(batch.scores, slot * batch.scores.shape[1] + panel * LANES) <= splat(reach))
                 while lanes:
                     position = panel * LANES + lowest_bit(lanes)
                     lanes &= lanes - 1
@@ -278,9 +319,9 @@ def _settle_tie(
                     if nearer:
                         label, place, best = cluster, position, square
     batch.scores[slot, place] = INFINITY
-    for group in range(last):
-        if bounds[group, row] <= upper:
+    for group in range(len(groups.loss)):
+        if ranks.lowest[group, slot] <= reach:
             start, stop = _span(group, panels, groups)
-            bounds[group, row] = _root(_lowest_score(batch, slot, start, stop))
-    bounds[last, row] = math.sqrt(best * area) * GROW + _FLOOR
+            bounds.lower[group, row] = smallest(_roots(_lowest_scores(batch, slot, start, stop)))
+    bounds.upper[row] = math.sqrt(best * area) * GROW + _FLOOR
     return label

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from kmeans_engine.blocks import Block, pass_nanoseconds
 from kmeans_engine.kernels.choice import choose_screen
-from kmeans_engine.kernels.codes import Batch, Panels
+from kmeans_engine.kernels.codes import Batch, Panels, fill_panels
 from kmeans_engine.kernels.distance import squares_to_own
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.screen import Frame
@@ -56,7 +56,7 @@ class NearestDistances(RowValues):
         if len(centroids) == 1:
             self._try(centroids, None, np.zeros(1, np.int64), take=True)
             return
-        screen = choose_screen(centroids, points.scale, points.extent, points.dtype, once=True)
+        screen = choose_screen(centroids, points.scale, points.extent, points.dtype)
 
         def lower(block: Block) -> None:
             labels, squares = screen.label(block.rows), np.empty(len(block.rows))
@@ -92,13 +92,13 @@ class NearestDistances(RowValues):
         if self.count < (2 if d >= 64 else 4) or count < 8 or len(points) * count * (d + 12) < 2e6:
             return None
         frame = Frame.around(candidates, points.scale, points.extent, points.dtype)
-        panels = Panels.empty(np.arange(count, dtype=np.int32), d)
-        panels.fill(candidates, frame)
+        panels = Panels.empty(np.arange(count, dtype=np.uint32), d)
+        fill_panels(candidates, frame, panels, Batch.empty(16, d, panels))
         marks = np.zeros((-(-len(points) // RUN), count), np.int64)
 
         def mark(block: Block) -> None:
-            batch = Batch.empty(48, d, len(panels.norms))
-            mark_rivals(block.rows, self._values[block.span], frame, panels, batch, marks[_runs(block)])
+            rows, batch = np.arange(len(block.rows), dtype=np.uint32), Batch.empty(48, d, panels)
+            mark_rivals(block.rows, rows, self._values[block.span], frame, panels, batch, marks[_runs(block)])
 
         list(points.map(mark, pass_nanoseconds(count, d)))
         return marks
