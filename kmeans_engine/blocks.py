@@ -49,4 +49,4 @@ def split(rows: int, columns: int, nanoseconds: float) -> tuple[slice, ...]:
 
 def pass_nanoseconds(k: int, d: int) -> float:
     """Roughly what it takes to assign a row without bounds."""
-    return 6 + 0.7 * d + (min(k, 256) if d <= 5 else k) * (d + 4) / 80
+    return 3 + 0.5 * d + (min(k, 256) if d <= 5 else k) * (d + 4) / 80

@@ -192,7 +192,7 @@ class KMeansModel:
     def _squares(self, rows: Array, start: int, out: Array) -> Array:
         squares_to_all(rows, np.ascontiguousarray(self._centroids.T), self.scale, out)
         if not out.max() < np.inf:
-            raise _not_finite(rows, start, np.isfinite(out).all(axis=1))
+            raise _not_finite(rows, start, out.max(axis=1) < np.inf)
         return out
 
 

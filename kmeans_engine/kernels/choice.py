@@ -15,12 +15,9 @@ def choose_screen(centroids: Array, scale: Array, extent: float, dtype: np.dtype
     """
     k, d = centroids.shape
     frame = Frame.around(centroids, scale, max(extent, np.abs(centroids * scale).max()), dtype)
-    import os
-
-    force = os.environ.get("SCREEN")
-    if force == "t" or (not force and d <= 5 and k >= 48 << d):
+    if d <= 5 and k >= 48 << d:
         return TreeScreen(centroids, frame, rows)
-    if force == "n" or (not force and (d <= 5 or (k - 10) * d <= 1600)):
+    if d <= 5 or (d <= 128 and k * (d + 3) <= 2400) or (0 < rows * k * d < 2e6):
         return NarrowScreen(centroids, frame, rows)
     # Bounds may take half as much memory as the points, and twelve bytes.
     return WideScreen(centroids, frame, groups=1 + d * dtype.itemsize // 8 if rows else 1)

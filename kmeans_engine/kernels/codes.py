@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.dots import TILE_ROWS, dot_tile, to_int16
-from kmeans_engine.kernels.jit import Array, inlined, kernel
+from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import fma, maximum, splat, sqrt, to_float32, total, where
 from kmeans_engine.kernels.memory import load, load_first, prefetch, store
 from kmeans_engine.kernels.screen import ROUNDING, Frame, padded
@@ -94,7 +94,7 @@ def measure(points: Array, rows: Array, first: int, size: int, frame: Frame, bat
     """Put the norms of `rows[first : first + size]` into the slots."""
     d = points.shape[1]
     for slot in range(size):
-        row, upcoming = np.int64(rows[first + slot]), rows[first + min(slot + 2, size - 1)]
+        row, upcoming = signed(rows[first + slot]), rows[first + min(slot + 2, size - 1)]
         squares = splat(np.float32(0))
         for j in range(0, d, LANES):
             prefetch(points, upcoming * d + j)
@@ -115,7 +115,7 @@ def encode(points: Array, rows: Array, first: int, size: int, frame: Frame, pane
         batch.terms[0, slot], batch.terms[1, slot] = np.float32(_M) / norm, norm * np.float32(-2 / _M**2)
         batch.terms[2, slot] = norm * norm * np.float32(1 - panels.spare) - np.float32(2.0**-98)
     for slot in range(size):
-        row, upcoming = np.int64(rows[first + slot]), rows[first + min(slot + 2, size - 1)]
+        row, upcoming = signed(rows[first + slot]), rows[first + min(slot + 2, size - 1)]
         factor = splat(batch.terms[0, slot])
         for j in range(0, d, LANES):
             prefetch(points, upcoming * d + j)
@@ -141,14 +141,14 @@ def fill_panels(centroids: Array, frame: Frame, panels: Panels, batch: Batch) ->
 def score(batch: Batch, count: int, panels: Panels, start: int, stop: int) -> None:
     """Fill `batch.scores` for the first `count` chosen slots and the panels from `start` to `stop`."""
     store(batch.chosen, count, splat(batch.chosen[count - 1]))
-    cached, one, two = 1 + 256 // panels.codes.shape[1], np.uint64(1), np.uint64(2)  # about 16 KB of panels
+    cached, one, two = 1 + 256 // panels.codes.shape[1], unsigned(1), unsigned(2)  # about 16 KB of panels
     for begin in range(start, stop, cached):
         for first in range(0, count, TILE_ROWS):
             for panel in range(begin, min(begin + cached, stop)):
                 dots = dot_tile(batch.codes, batch.chosen, first, panels.codes, panel, panels.doubt)
                 norms, squares = load(panels.norms, panel * LANES), load(panels.squares, panel * LANES)
                 for at in range(TILE_ROWS):
-                    slot = batch.chosen[np.uint64(first + at)]
+                    slot = batch.chosen[unsigned(first + at)]
                     products = to_float32(dots[at]) * splat(batch.terms[one, slot])
                     scores = fma(products, norms, squares + splat(batch.terms[two, slot]))
                     store(batch.scores, slot * batch.scores.shape[1] + panel * LANES, scores)

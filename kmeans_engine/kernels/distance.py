@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined, kernel
+from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import splat, total
 from kmeans_engine.kernels.memory import load
 from kmeans_engine.kernels.vector import LANES
@@ -31,7 +31,7 @@ def quick_square(points: Array, row: int, centroids: Array, cluster: int, scale:
         square = total(squares)
     for rest in range(d - whole):
         j = whole + rest
-        gap = (points[np.uint64(row), np.uint64(j)] - centroids[np.uint64(cluster), np.uint64(j)]) * scale[np.uint64(j)]
+        gap = (points[unsigned(row), unsigned(j)] - centroids[unsigned(cluster), unsigned(j)]) * scale[unsigned(j)]
         square += gap * gap
     return square
 
@@ -63,7 +63,7 @@ def label_unscreened(points: Array, centroids: Array, scale: Array, labels: Arra
 def squares_to_own(points: Array, centroids: Array, scale: Array, labels: Array, exactly: bool, out: Array) -> None:
     """Each row's squared distance to the centroid that its label names."""
     for row in range(len(points)):
-        cluster = np.int64(labels[row])
+        cluster = signed(labels[row])
         if exactly:
             out[row] = exact_square(points, row, centroids, cluster, scale)
         else:

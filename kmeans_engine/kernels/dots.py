@@ -47,11 +47,11 @@ def dot_tile(_: Any, codes: Any, slots: Any, first: Any, panels: Any, panel: Any
         rows = [build.zext(build.load(e.element(1, build.add(first, index(r)))), index) for r in range(TILE_ROWS)]
         points = [e.element(0, build.mul(row, e.width(0))) for row in rows]
         sums = [cgutils.alloca_once_value(build, e.splat(start)) for _ in rows]
-        with cgutils.for_range(build, pairs) as loop:
-            at = build.mul(build.add(build.mul(panel, pairs), loop.index), index(LANES))
+        with e.loop(pairs) as j:
+            at = build.mul(build.add(build.mul(panel, pairs), j), index(LANES))
             centroids = build.load(e.vector_at(3, at), align=1)
             for point, running in zip(points, sums, strict=True):
-                pair = e.splat(build.load(build.gep(point, [loop.index])))
+                pair = e.splat(build.load(build.gep(point, [j])))
                 build.store(build.add(build.load(running), _multiply_pairs(e, pair, centroids)), running)
         return e.context.make_tuple(build, e.signature.return_type, [build.load(running) for running in sums])
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
@@ -12,6 +13,11 @@ from kmeans_engine.kernels.cache import KernelCache
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# An unsigned index skips numba's test for a negative one. The sum of `signed` and `unsigned` is signed.
+signed: Callable[[Any], Any] = np.int64
+unsigned: Callable[[Any], Any] = np.uint64
+unsigned32: Callable[[Any], Any] = np.uint32
 
 # Without numba's runtime (`_nrt`) no array is reference-counted, which speeds up calls and compiling.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}

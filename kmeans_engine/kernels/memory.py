@@ -43,39 +43,39 @@ def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     return emitting(types.void(array, types.intp, vector), write)
 
 
-def _rows(e: Emitter, first: Any, step: int = 1) -> list[Any]:
+def _places(e: Emitter, first: Any, step: int = 1) -> list[Any]:
+    """Every `step`th of the 16 indices from `first` in the second argument."""
     pointers = (e.element(1, e.builder.add(first, first.type(lane))) for lane in range(0, LANES, step))
     return [e.builder.zext(e.builder.load(pointer), first.type) for pointer in pointers]
 
 
 @intrinsic
-def gather(_: Any, array: Any, rows: Any, first: Any, width: Any, column: Any) -> Any:
-    """`array[rows[first + lane], column]` in each lane, where the array has `width` columns."""
+def gather(_: Any, array: Any, places: Any, first: Any, offset: Any) -> Any:
+    """The element at `places[first + lane] + offset` in each lane."""
 
-    def write(e: Emitter, _: Any, __: Any, first: Any, width: Any, column: Any) -> Any:
-        vector = e.result(None)
-        for lane, row in enumerate(_rows(e, first)):
-            value = e.builder.load(e.element(0, e.builder.add(e.builder.mul(row, width), column)))
-            vector = e.builder.insert_element(vector, value, INT(lane))
+    def write(e: Emitter, _: Any, __: Any, first: Any, offset: Any) -> Any:
+        vector, start = e.result(None), e.element(0, offset)
+        for lane, place in enumerate(_places(e, first)):
+            vector = e.builder.insert_element(vector, e.builder.load(e.builder.gep(start, [place])), INT(lane))
         return vector
 
-    return emitting(Vector(array.dtype)(array, rows, types.intp, types.intp, types.intp), write)
+    return emitting(Vector(array.dtype)(array, places, types.intp, types.intp), write)
 
 
-def _quad(e: Emitter, at: Any) -> Any:
-    pointer = e.builder.bitcast(e.element(0, at), ir.VectorType(e.result.element, 4).as_pointer())
-    return e.builder.load(pointer, align=1)
+def _quad(e: Emitter, pointer: Any) -> Any:
+    return e.builder.load(e.builder.bitcast(pointer, ir.VectorType(e.result.element, 4).as_pointer()), align=1)
 
 
 @intrinsic
-def gather_quads(_: Any, array: Any, rows: Any, first: Any, width: Any, column: Any) -> Any:
-    """Four columns of each of the rows `rows[first : first + 16 : 4]`, side by side."""
+def gather_quads(_: Any, array: Any, places: Any, first: Any, offset: Any) -> Any:
+    """Four elements from each of `places[first : first + 16 : 4] + offset`, side by side."""
 
-    def write(e: Emitter, _: Any, __: Any, first: Any, width: Any, column: Any) -> Any:
-        a, b, c, d = (_quad(e, e.builder.add(e.builder.mul(row, width), column)) for row in _rows(e, first, 4))
+    def write(e: Emitter, _: Any, __: Any, first: Any, offset: Any) -> Any:
+        start = e.element(0, offset)
+        a, b, c, d = (_quad(e, e.builder.gep(start, [place])) for place in _places(e, first, 4))
         return e.shuffle(e.shuffle(a, b, range(8)), e.shuffle(c, d, range(8)), range(LANES))
 
-    return emitting(Vector(array.dtype)(array, rows, types.intp, types.intp, types.intp), write)
+    return emitting(Vector(array.dtype)(array, places, types.intp, types.intp), write)
 
 
 @intrinsic
@@ -83,21 +83,24 @@ def repeat_quad(_: Any, array: Any, at: Any) -> Any:
     """Four elements, four times over."""
 
     def write(e: Emitter, _: Any, at: Any) -> Any:
-        quad = _quad(e, at)
+        quad = _quad(e, e.element(0, at))
         return e.shuffle(quad, quad, [0, 1, 2, 3] * 4)
 
     return emitting(Vector(array.dtype)(array, types.intp), write)
 
 
 @intrinsic
-def scatter(_: Any, array: Any, rows: Any, first: Any, vector: Any) -> Any:
-    """Store each lane at `array[rows[first + lane]]`."""
+def scatter(_: Any, arrays: Any, places: Any, first: Any, vectors: Any) -> Any:
+    """For each of some arrays and its vector, store each lane at `places[first + lane]`."""
 
-    def write(e: Emitter, _: Any, __: Any, first: Any, vector: Any) -> None:
-        for lane, row in enumerate(_rows(e, first)):
-            e.builder.store(e.builder.extract_element(vector, INT(lane)), e.element(0, row))
+    def write(e: Emitter, values: Any, _: Any, first: Any, lanes: Any) -> None:
+        build, indices = e.builder, _places(e, first)
+        for at, kind in enumerate(arrays):
+            start = e.context.make_array(kind)(e.context, build, build.extract_value(values, at)).data
+            for lane, place in enumerate(indices):
+                build.store(build.extract_element(build.extract_value(lanes, at), INT(lane)), build.gep(start, [place]))
 
-    return emitting(types.void(array, rows, types.intp, Vector(array.dtype)), write)
+    return emitting(types.void(arrays, places, types.intp, vectors), write)
 
 
 @intrinsic

@@ -28,7 +28,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.distance import nearest_two, quick_square
-from kmeans_engine.kernels.jit import Array, inlined, kernel
+from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
 from kmeans_engine.kernels.lanes import fma, from_bits, lowest_bit, mask, maximum, minimum, splat, sqrt, to_bits
 from kmeans_engine.kernels.memory import gather, load, scatter, store
 from kmeans_engine.kernels.screen import GROW, ROUNDING, SHRINK, Frame, Moves, Screen, append_lanes, list_moves, padded
@@ -44,7 +44,7 @@ class _Targets(NamedTuple):
     """The centroids as the kernel reads them, padded with infinitely distant ones to whole leaves."""
 
     ids: Array  # the cluster at each position
-    coordinates: Array  # position x column, in the frame
+    quads: Array  # position // 4 x column x position % 4, in the frame
     loss: Array  # (label + 1) x ring: what a slack loses in this pass
     shifts: Array  # by cluster
     ring_factor: float  # brings R^2 to the range of the rings
@@ -59,8 +59,9 @@ class NarrowScreen(Screen):
         self._movers = min(192, rows // (6 * k))  # how many fast centroids are worth measuring against all others
         spread = ((centroids - centroids[0]) * frame.stretch[:d]).var(axis=0).sum() if self._movers else 1.0
         ids, loss = np.arange(padded(k, LEAF), dtype=np.int32), np.zeros((k + 1, _RINGS), np.float32)
+        quads = np.empty((len(ids) // 4, d, 4), np.float32)
         ring_factor = 2.0 ** (_RINGS - 6 - max(-60, math.frexp(spread)[1]))
-        self._targets = _Targets(ids, np.empty((len(ids), d), np.float32), loss, np.empty(k, np.float32), ring_factor)
+        self._targets = _Targets(ids, quads, loss, np.empty(k, np.float32), ring_factor)
         self._arrange()
         self.aim(centroids)
 
@@ -79,9 +80,9 @@ class NarrowScreen(Screen):
 
     def assign(self, points: Array, labels: Array, bounds: tuple[Array, Array]) -> Moves:
         n, d = points.shape
-        rows, previous, tile = np.empty(n + 2 * LANES, np.uint32), labels.copy(), np.empty((d + 2, LANES), np.float32)
+        rows, previous, tile = np.empty(n + 3 * LANES, np.uint32), labels.copy(), np.empty((d + 2, LANES), np.float32)
         targets = self._centroids, self._frame, self._targets
-        moved = _assign(points, labels, *bounds, *targets, rows, previous, tile, *self._tree_for(n))
+        moved = _assign(points, labels, bounds[0], bounds[1], *targets, rows, previous, tile, *self._tree_for(n))
         return Moves(rows[:moved], previous[:moved])
 
     def _tree_for(self, rows: int) -> tuple[Tree | None, Array | None]:
@@ -96,7 +97,7 @@ class TreeScreen(NarrowScreen):
 
     def aim(self, centroids: Array) -> None:
         super().aim(centroids)
-        fit_boxes(self._targets.coordinates, len(centroids), self._tree.boxes)
+        fit_boxes(self._targets.quads, len(centroids), self._tree.boxes)
 
     def _tree_for(self, rows: int) -> tuple[Tree, Array]:
         return self._tree, np.empty((4, max(rows, len(self._targets.ids)) + LANES), np.uint32)
@@ -108,7 +109,7 @@ def _aim(old: Array, new: Array, frame: Frame, targets: _Targets, movers: int) -
     for position in range(len(targets.ids)):
         for j in range(d):
             value = (new[targets.ids[position], j] - frame.origin[j]) * frame.stretch[j] if position < k else np.inf
-            targets.coordinates[position, j] = value
+            targets.quads[position // 4, j, position % 4] = value
     slow = _ZERO
     for cluster in range(k):
         shifts[cluster] = math.sqrt(quick_square(old, cluster, new, cluster, frame.scale)) * frame.unit
@@ -128,7 +129,7 @@ def _aim(old: Array, new: Array, frame: Frame, targets: _Targets, movers: int) -
         if shifts[mover] > slow:
             for cluster in range(k):
                 square = np.float32(quick_square(new, cluster, new, mover, frame.scale) * area)
-                ring = min(max((square.view(np.int32) >> 23) - 127, 0), _RINGS - 1)
+                ring = min(max(signed(square.view(np.int32) >> 23) - 127, 0), _RINGS - 1)
                 loss[cluster + 1, ring] = max(loss[cluster + 1, ring], shifts[mover])
     for cluster in range(k):
         longest = _ZERO
@@ -152,9 +153,9 @@ def _assign(
     tree: Tree | None,
     lists: Any,
 ) -> int:
-    (n, d), count, queue = points.shape, np.int64(0), rows
+    (n, d), count, queue = points.shape, signed(0), rows
     for first in range(0, n, LANES):
-        left = load(slack, first) * splat(SHRINK) - gather(targets.loss, keys, first, 1, 0)
+        left = load(slack, first) * splat(SHRINK) - gather(targets.loss, keys, first, 0)
         store(slack, first, left)
         count = append_lanes(rows, count, first, mask(splat(_ZERO) < left) ^ 0xFFFF)
     if count == 0:
@@ -163,23 +164,27 @@ def _assign(
         queue, homes = sort_by_home(points, rows, labels, count, tree, lists)
     store(queue, count, splat(queue[count - 1]))
 
-    spare = np.float32((d + 32) * ROUNDING)
+    spare, quads, starts = np.float32((d + 32) * ROUNDING), (len(centroids) + 3) // 4, rows[n + 2 * LANES :]
     for first in range(0, count, LANES):
-        squares = fill_tile(tile, points, queue, first, count, frame)
+        squares = fill_tile(tile, starts, points, queue, first, frame)
         if tree is None:
-            best, second, label = rank_centroids(tile, targets.coordinates, targets.ids, 0, len(centroids), no_ranks())
+            best, second, label = rank_centroids(tile, targets.quads, targets.ids, 0, quads, no_ranks())
         else:
             leaves = homes[first] // LEAF, homes[min(first + LANES, count) - 1] // LEAF + 1
-            best, second, label = rank_nearby(tile, targets.coordinates, targets.ids, tree.boxes, *leaves)
+            best, second, label = rank_nearby(tile, targets.quads, targets.ids, tree.boxes, *leaves)
         margin = fma(sqrt(squares), splat(np.float32(16 * ROUNDING)), splat(_FLOOR))
         upper = fma(sqrt(from_bits(best)), splat(np.float32(1) + spare), margin)
         lower = sqrt(from_bits(second)) * splat(np.float32(1) - spare)
-        scatter(slack, queue, first, lower - upper)
-        scatter(keys, queue, first, _keys(label, lower + upper, targets))
-        scatter(labels, queue, first, label)
+        gaps, key = lower - upper, _keys(label, lower + upper, targets)
+        if tree is None and first + LANES <= count and queue[first + LANES - 1] == queue[first] + LANES - 1:
+            store(slack, queue[first], gaps)
+            store(keys, queue[first], key)
+            store(labels, queue[first], label)
+        else:
+            scatter((slack, keys, labels), queue, first, (gaps, key, label))
         ties = mask(upper < lower) ^ 0xFFFF
         while ties:
-            row = np.int64(queue[first + lowest_bit(ties)])
+            row = signed(queue[first + lowest_bit(ties)])
             labels[row], nearest, next_nearest = nearest_two(points, row, centroids, frame.scale)
             slack[row] = (math.sqrt(next_nearest) * SHRINK - math.sqrt(nearest) * GROW) * frame.unit - _FLOOR
             keys[row] = (labels[row] + 2) * _RINGS - 1

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined
+from kmeans_engine.kernels.jit import Array, inlined, signed
 from kmeans_engine.kernels.lanes import count_bits, mask, splat
 from kmeans_engine.kernels.memory import load, load_first, store
 from kmeans_engine.kernels.vector import LANES
@@ -100,7 +100,7 @@ def append_lanes(out: Array, count: int, first: int, lanes: int) -> int:
 @inlined
 def list_moves(labels: Array, previous: Array, rows: Array) -> int:
     """List the rows whose label differs from `previous`, and cut that down to those rows. Returns their count."""
-    n, count = len(labels), np.int64(0)
+    n, count = len(labels), signed(0)
     for first in range(0, n, LANES):
         changed = load_first(labels, first, n - first) != load_first(previous, first, n - first)
         count = append_lanes(rows, count, first, mask(changed))

@@ -4,7 +4,7 @@ import numpy as np
 
 from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, encode, measure, score
 from kmeans_engine.kernels.distance import quick_square
-from kmeans_engine.kernels.jit import Array, kernel
+from kmeans_engine.kernels.jit import Array, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import lowest_bit, mask, splat
 from kmeans_engine.kernels.memory import load
 from kmeans_engine.kernels.screen import GROW, Frame
@@ -20,7 +20,7 @@ def accumulate(values: Array, weights: Array, totals: Array) -> float:
     running = 0.0
     for run in range(len(totals)):
         own = 0.0
-        for row in range(np.uint64(run * RUN), np.uint64(min(len(values), run * RUN + RUN))):
+        for row in range(unsigned(run * RUN), unsigned(min(len(values), run * RUN + RUN))):
             own += values[row] * weights[row] if len(weights) else values[row]
         running += own
         totals[run] = running
@@ -58,7 +58,7 @@ def mark_rivals(
     `rows` counts the rows from 0.
     """
     n, count, area = len(points), len(panels.ids), frame.unit * frame.unit
-    start, stop = np.int64(0), len(panels.codes)
+    start, stop = signed(0), len(panels.codes)
     for first in range(0, n, len(batch.norms)):
         size = min(len(batch.norms), n - first)
         measure(points, rows, first, size, frame, batch)
@@ -101,8 +101,8 @@ def try_candidates(
             candidate, gain = chosen[at], 0.0
             bits = marks[run, candidate] & present
             while bits:
-                signed = run * RUN + lowest_bit(bits)
-                row, square = np.uint64(signed), quick_square(points, signed, candidates, candidate, scale)
+                at_row = run * RUN + lowest_bit(bits)
+                row, square = unsigned(at_row), quick_square(points, at_row, candidates, candidate, scale)
                 bits &= bits - 1
                 before = squares[row]
                 after = square if square < before else before

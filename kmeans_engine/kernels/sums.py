@@ -17,7 +17,7 @@ import math
 import numpy as np
 
 from kmeans_engine.kernels.distance import quick_square
-from kmeans_engine.kernels.jit import Array, kernel
+from kmeans_engine.kernels.jit import Array, kernel, unsigned32
 from kmeans_engine.kernels.lanes import splat, total
 from kmeans_engine.kernels.memory import load, store
 from kmeans_engine.kernels.vector import LANES
@@ -57,30 +57,30 @@ def tally(
         moved += 1
         moved_weight += weight
         for side in range(1 + (previous[at] >= 0)):
-            cluster, sign = np.uint32(previous[at] if side else labels[row]), -1.0 if side else 1.0
+            cluster, sign = unsigned32(previous[at] if side else labels[row]), -1.0 if side else 1.0
             if places[cluster] < 0:
                 places[cluster] = used
                 for column in range(width):
                     table[used, column] = 0.0
                 used += 1
-            place, signed, square = np.uint32(places[cluster]), sign * weight, 0.0
+            place, change, square = unsigned32(places[cluster]), sign * weight, 0.0
             if whole:
                 squares = splat(0.0)
                 for j in range(0, whole, LANES):
                     gaps, to = load(points, row * d + j) - load(origins, cluster * d + j), place * width + HEADER + j
-                    store(table, to, load(table, to) + gaps * splat(signed))
+                    store(table, to, load(table, to) + gaps * splat(change))
                     gaps = gaps * load(scale, j)
                     squares = squares + gaps * gaps
                 square = total(squares)
             for rest in range(d - whole):
-                j = np.uint32(whole + rest)
+                j = unsigned32(whole + rest)
                 gap = points[row, j] - origins[cluster, j]
-                table[place, HEADER + j] += gap * signed
+                table[place, HEADER + j] += gap * change
                 gap *= scale[j]
                 square += gap * gap
             table[place, COUNT] += sign
-            table[place, WEIGHT] += signed
-            table[place, SQUARES] += signed * square
+            table[place, WEIGHT] += change
+            table[place, SQUARES] += change * square
             table[place, WEIGHT_ERROR] += weight
             table[place, SQUARES_ERROR] += weight * square
             table[place, TERMS] += 1.0

@@ -3,23 +3,27 @@
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from kmeans_engine.kernels.jit import Array, inlined
 from kmeans_engine.kernels.lanes import fma, maximum, minimum, splat, to_bits, to_float32, transpose, where
-from kmeans_engine.kernels.memory import gather, gather_quads, load, prefetch, repeat_quad, store
+from kmeans_engine.kernels.memory import gather, gather_quads, load, repeat_quad, store
 from kmeans_engine.kernels.screen import Frame
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.vector import LANES, Emitter, Vector, emitting
 
 _ZERO = np.float32(0)
 
 
 @inlined
-def fill_tile(tile: Array, points: Array, rows: Array, first: int, count: int, frame: Frame) -> Any:
+def fill_tile(tile: Array, starts: Array, points: Array, rows: Array, first: int, frame: Frame) -> Any:
     """Put `rows[first : first + 16]` into the tile, in the frame. Returns no less than their squared norms."""
     d, squares = points.shape[1], splat(_ZERO)
+    store(starts, 0, load(rows, first) * splat(np.uint32(d)))
     if d < 4:
         for j in range(d):
-            y = to_float32((gather(points, rows, first, d, j) - splat(frame.origin[j])) * splat(frame.stretch[j]))
+            y = to_float32((gather(points, starts, 0, j) - splat(frame.origin[j])) * splat(frame.stretch[j]))
             store(tile, j * LANES, y)
             squares = fma(y, y, squares)
         return squares
@@ -27,20 +31,16 @@ def fill_tile(tile: Array, points: Array, rows: Array, first: int, count: int, f
         j = min(quad, d - 4)  # the last four may overlap those before
         origin, stretch = repeat_quad(frame.origin, j), repeat_quad(frame.stretch, j)
         a, b, c, e = transpose(
-            to_float32((gather_quads(points, rows, first, d, j) - origin) * stretch),
-            to_float32((gather_quads(points, rows, first + 1, d, j) - origin) * stretch),
-            to_float32((gather_quads(points, rows, first + 2, d, j) - origin) * stretch),
-            to_float32((gather_quads(points, rows, first + 3, d, j) - origin) * stretch),
+            to_float32((gather_quads(points, starts, 0, j) - origin) * stretch),
+            to_float32((gather_quads(points, starts, 1, j) - origin) * stretch),
+            to_float32((gather_quads(points, starts, 2, j) - origin) * stretch),
+            to_float32((gather_quads(points, starts, 3, j) - origin) * stretch),
         )
         store(tile, j * LANES, a)
         store(tile, (j + 1) * LANES, b)
         store(tile, (j + 2) * LANES, c)
         store(tile, (j + 3) * LANES, e)
         squares = squares + fma(a, a, fma(b, b, fma(c, c, e * e)))
-        if first + LANES < count:  # fetch a quarter of the next tile's rows at these columns
-            for lane in range(4):
-                prefetch(points, rows[np.uint64(first + LANES + (quad & 12) + lane)] * d + (quad & ~15))
-                prefetch(points, rows[np.uint64(first + LANES + (quad & 12) + lane)] * d + (quad & ~15) + 8)
     return squares
 
 
@@ -52,19 +52,31 @@ def no_ranks() -> Any:
 
 
 @inlined
-def rank_centroids(tile: Array, z: Array, ids: Array, start: int, stop: int, ranks: Any) -> Any:
-    """Add to the ranks the centroids `z[start:stop]`, rounded up to a multiple of four."""
-    for position in range(start, stop, 4):
-        at = np.uint32(position)
-        s0 = s1 = s2 = s3 = splat(_ZERO)
-        for j in range(z.shape[1]):
-            y = load(tile, j * LANES)
-            g0, g1 = y - splat(z[at, j]), y - splat(z[at + 1, j])
-            s0, s1 = fma(g0, g0, s0), fma(g1, g1, s1)
-            g2, g3 = y - splat(z[at + 2, j]), y - splat(z[at + 3, j])
-            s2, s3 = fma(g2, g2, s2), fma(g3, g3, s3)
-        ranks = _rank(_rank(_rank(_rank(ranks, s0, ids[at]), s1, ids[at + 1]), s2, ids[at + 2]), s3, ids[at + 3])
+def rank_centroids(tile: Array, quads: Array, ids: Array, start: int, stop: int, ranks: Any) -> Any:
+    """Add to the ranks the centroids of `quads[start:stop]`, which is laid out as quad x column x 4."""
+    for quad in range(start, stop):
+        at, (a, b, c, d) = np.uint32(4 * quad), _scores(tile, quads, quad)
+        ranks = _rank(_rank(_rank(_rank(ranks, a, ids[at]), b, ids[at + 1]), c, ids[at + 2]), d, ids[at + 3])
     return ranks
+
+
+@intrinsic
+def _scores(_: Any, tile: Any, quads: Any, quad: Any) -> Any:
+    """The squared distances from the tile's points to each centroid of a quad."""
+
+    def write(e: Emitter, _: Any, __: Any, quad: Any) -> Any:
+        build, index, d = e.builder, quad.type, e.width(1)
+        sums = [cgutils.alloca_once_value(build, e.result.element(None)) for _ in range(4)]
+        start = e.element(1, build.mul(quad, build.mul(d, index(4))))
+        with e.loop(d) as j:
+            y = build.load(e.vector_at(0, build.mul(j, index(LANES))), align=1)
+            for at, running in enumerate(sums):
+                z = build.load(build.gep(start, [build.add(build.mul(j, index(4)), index(at))]))
+                gap = build.fsub(y, e.splat(z))
+                build.store(e.call("llvm.fmuladd.v16f32", y.type, gap, gap, build.load(running)), running)
+        return e.context.make_tuple(build, e.signature.return_type, [build.load(running) for running in sums])
+
+    return emitting(types.UniTuple(Vector(types.float32), 4)(tile, quads, types.intp), write)
 
 
 @inlined

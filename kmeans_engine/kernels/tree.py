@@ -17,6 +17,7 @@ from kmeans_engine.kernels.tile import no_ranks, rank_centroids
 from kmeans_engine.kernels.vector import LANES
 
 LEAF = 8
+_QUADS = LEAF // 4
 _ZERO = np.float32(0)
 
 
@@ -51,12 +52,13 @@ class Tree(NamedTuple):
 
 
 @kernel
-def fit_boxes(coordinates: Array, k: int, boxes: Array) -> None:
+def fit_boxes(quads: Array, k: int, boxes: Array) -> None:
     for j in range(boxes.shape[1]):
         for leaf in range(boxes.shape[2]):
             low, high = np.float32(np.inf), np.float32(-np.inf)
             for position in range(leaf * LEAF, min(k, leaf * LEAF + LEAF)):
-                low, high = min(low, coordinates[position, j]), max(high, coordinates[position, j])
+                value = quads[position // 4, j, position % 4]
+                low, high = min(low, value), max(high, value)
             boxes[0, j, leaf], boxes[1, j, leaf] = low, high
 
 
@@ -87,10 +89,10 @@ def sort_by_home(points: Array, rows: Array, labels: Array, count: int, tree: Tr
 
 
 @inlined
-def rank_nearby(tile: Array, z: Array, ids: Array, boxes: Array, low: int, high: int) -> Any:
+def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, low: int, high: int) -> Any:
     """Rank the leaves from `low` to `high`, where the tile's points are at home, then the others that could matter."""
     _, d, slots = boxes.shape
-    ranks = rank_centroids(tile, z, ids, low * LEAF, high * LEAF, no_ranks())
+    ranks = rank_centroids(tile, quads, ids, low * _QUADS, high * _QUADS, no_ranks())
     for j in range(d):
         y = load(tile, j * LANES)
         tile[d, j], tile[d + 1, j] = smallest(y), largest(y)
@@ -107,7 +109,7 @@ def rank_nearby(tile: Array, z: Array, ids: Array, boxes: Array, low: int, high:
             leaf = first + lowest_bit(near)
             near &= near - 1
             if (leaf < low or leaf >= high) and leaf * LEAF < len(ids):
-                ranks = rank_centroids(tile, z, ids, leaf * LEAF, leaf * LEAF + LEAF, ranks)
+                ranks = rank_centroids(tile, quads, ids, leaf * _QUADS, (leaf + 1) * _QUADS, ranks)
                 reach = from_bits(splat(largest(ranks[1])))
                 near &= mask(squares <= reach)
     return ranks

@@ -1,6 +1,7 @@
 """A 16-lane vector type for numba, and the means to write its intrinsics. LLVM lowers it to AVX-512, AVX2 or NEON."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -46,6 +47,23 @@ class Emitter:
     def vector_at(self, position: int, index: Any) -> Any:
         dtype = self.context.get_data_type(self.signature.args[position].dtype)
         return self.builder.bitcast(self.element(position, index), ir.VectorType(dtype, LANES).as_pointer())
+
+    @contextmanager
+    def loop(self, count: Any) -> Iterator[Any]:
+        """Repeat what is written in the `with` block, at least once. Unrolling a full tile would only spill it."""
+        build, module = self.builder, self.builder.module
+        before, body, after = build.block, build.append_basic_block(), build.append_basic_block()
+        build.branch(body)
+        build.position_at_end(body)
+        index = build.phi(count.type)
+        index.add_incoming(count.type(0), before)
+        yield index
+        following = build.add(index, count.type(1), flags=["nuw", "nsw"])
+        index.add_incoming(following, build.block)
+        hints = ir.MDValue(module, [], name=str(len(module.metadata)))
+        hints.operands = (hints, module.add_metadata(["llvm.loop.unroll.disable"]))
+        build.cbranch(build.icmp_signed("<", following, count), body, after).set_metadata("llvm.loop", hints)
+        build.position_at_end(after)
 
     def call(self, name: str, result: Any, *values: Any) -> Any:
         kind = ir.FunctionType(result, [value.type for value in values])

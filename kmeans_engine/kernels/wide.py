@@ -16,7 +16,7 @@ import numpy as np
 
 from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, ceilings, encode, fill_panels, measure, score
 from kmeans_engine.kernels.distance import exact_square, nearest_two, quick_square
-from kmeans_engine.kernels.jit import Array, inlined, kernel
+from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, sqrt, where
 from kmeans_engine.kernels.memory import gather, load, scatter, store
 from kmeans_engine.kernels.screen import GROW, SHRINK, Frame, Moves, Screen, append_lanes, list_moves, padded
@@ -144,8 +144,8 @@ def _assign(
             for slot in range(size):
                 bounds.norms[rows[first + slot]] = batch.norms[slot]
         for slot in range(0, size, LANES):
-            store(batch.norms, slot, gather(bounds.norms, rows, first + slot, 1, 0))
-            store(ranks.upper, slot, gather(bounds.upper, rows, first + slot, 1, 0))
+            store(batch.norms, slot, gather(bounds.norms, rows, first + slot, 0))
+            store(ranks.upper, slot, gather(bounds.upper, rows, first + slot, 0))
         encode(points, rows, first, size, frame, panels, batch)
         for group in range(len(groups.loss)):
             _score_group(group, rows, first, size, bounds, panels, groups, batch, ranks)
@@ -155,7 +155,7 @@ def _assign(
             )
             while ties:
                 slot = start + lowest_bit(ties)
-                row, ties = np.int64(rows[first + slot]), ties & (ties - 1)
+                row, ties = signed(rows[first + slot]), ties & (ties - 1)
                 labels[row] = _settle_tie(points, row, slot, bounds, centroids, frame, panels, groups, batch, ranks)
     return list_moves(labels, previous, rows)
 
@@ -163,7 +163,7 @@ def _assign(
 @inlined
 def _find_doubtful(labels: Array, bounds: _Bounds, groups: _Groups, rows: Array) -> int:
     """Loosen all bounds by the last shifts, and list the rows that another centroid might now win."""
-    n, stride, count = len(labels), bounds.lower.shape[1], np.int64(0)
+    n, stride, count = len(labels), bounds.lower.shape[1], signed(0)
     for row in range(n):
         bounds.upper[row] = (bounds.upper[row] + groups.shifts[np.uint32(labels[row] + 1)]) * GROW
     for first in range(0, n, LANES):
@@ -211,9 +211,9 @@ def _score_group(
     ranks: _Ranks,
 ) -> None:
     """Score a group for the slots that need it, and renew their bounds on it."""
-    count, lower, lowest = np.int64(0), bounds.lower[group], ranks.lowest[group]
+    count, lower, lowest = signed(0), bounds.lower[group], ranks.lowest[group]
     for slot in range(0, size, LANES):
-        needed = gather(lower, rows, first + slot, 1, 0) <= load(ranks.upper, slot)
+        needed = gather(lower, rows, first + slot, 0) <= load(ranks.upper, slot)
         count = append_lanes(batch.chosen, count, slot, mask(needed))
         store(lowest, slot, splat(INFINITY))
     if count:
@@ -221,12 +221,12 @@ def _score_group(
         score(batch, count, panels, start, stop)
         for at in range(count):
             slot = batch.chosen[at]
-            lowest[slot] = smallest(_lowest_scores(batch, np.int64(slot), start, stop))
+            lowest[slot] = smallest(_lowest_scores(batch, signed(slot), start, stop))
         for at in range(0, count, LANES):
-            roots = _roots(gather(lowest, batch.chosen, at, 1, 0))
+            roots = _roots(gather(lowest, batch.chosen, at, 0))
             for lane in range(at, at + LANES):
-                batch.chosen[np.uint64(lane)] = rows[np.uint64(first + batch.chosen[np.uint64(lane)])]
-            scatter(lower, batch.chosen, at, roots)
+                batch.chosen[unsigned(lane)] = rows[unsigned(first + batch.chosen[unsigned(lane)])]
+            scatter((lower,), batch.chosen, at, (roots,))
 
 
 @inlined
@@ -242,7 +242,7 @@ def _take_winners(
     batch: Batch,
     ranks: _Ranks,
 ) -> int:
-    """Give up to 16 slots their best-scoring centroid and its bounds. Returns the lanes where another might be nearer."""
+    """Give up to 16 slots their best-scoring centroid and its bounds. Returns the lanes that stay in doubt."""
     best, second, winners = splat(INFINITY), splat(INFINITY), splat(np.int32(0))
     for group in range(len(groups.loss)):
         lowest = load(ranks.lowest, group * ranks.lowest.shape[1] + start)
@@ -250,9 +250,9 @@ def _take_winners(
         best, second = minimum(lowest, best), minimum(maximum(lowest, best), second)
     store(ranks.groups, start, winners)
     for slot in range(start, start + size):
-        group = np.int64(ranks.groups[np.uint64(slot)])
+        group = signed(ranks.groups[unsigned(slot)])
         low, high = _span(group, panels, groups)
-        wanted, position = splat(ranks.lowest[np.uint64(group), np.uint64(slot)]), low * LANES
+        wanted, position = splat(ranks.lowest[unsigned(group), unsigned(slot)]), low * LANES
         rest = splat(INFINITY)
         for panel in range(low, high):
             scores = load(batch.scores, slot * batch.scores.shape[1] + panel * LANES)
@@ -262,16 +262,16 @@ def _take_winners(
             scores = load(batch.scores, slot * batch.scores.shape[1] + panel * LANES)
             others = load(_POSITIONS, 0) != splat(np.int32(position - panel * LANES))
             rest = minimum(where(others, scores, rest), rest)
-        ranks.positions[np.uint64(slot)], ranks.rest[np.uint64(slot)] = (
+        ranks.positions[unsigned(slot)], ranks.rest[unsigned(slot)] = (
             min(position, len(panels.ids) - 1),
             smallest(rest),
         )
     norms, rest = load(batch.norms, start), _roots(load(ranks.rest, start))
-    upper = _roots(ceilings(best, norms, gather(panels.norms, ranks.positions, start, 1, 0), panels))
+    upper = _roots(ceilings(best, norms, gather(panels.norms, ranks.positions, start, 0), panels))
     store(ranks.rest, start, rest)
     store(ranks.upper, start, minimum(upper, load(ranks.upper, start)))
-    for slot in range(np.uint64(start), np.uint64(start + size)):
-        row = rows[np.uint64(first) + slot]
+    for slot in range(unsigned(start), unsigned(start + size)):
+        row = rows[unsigned(first) + slot]
         labels[row], bounds.upper[row] = panels.ids[ranks.positions[slot]], ranks.upper[slot]
         bounds.lower[np.uint32(ranks.groups[slot]), row] = ranks.rest[slot]
     clear = mask(upper < minimum(rest, _roots(second))) & mask(norms < splat(INFINITY))
@@ -308,7 +308,7 @@ def _settle_tie(
                 while lanes:
                     position = panel * LANES + lowest_bit(lanes)
                     lanes &= lanes - 1
-                    cluster = np.int64(panels.ids[position])
+                    cluster = signed(panels.ids[position])
                     square = quick_square(points, row, centroids, cluster, frame.scale)
                     batch.scores[slot, position] = square * area * SHRINK - _FLOOR * _FLOOR
                     nearer = square < best

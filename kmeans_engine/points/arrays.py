@@ -12,7 +12,7 @@ from kmeans_engine.kernels.jit import Array
 
 MOST_COLUMNS = 100_000
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-_BITS = {4: (np.int32, 2**31 - 1), 8: (np.int64, 2**63 - 1)}
+_BITS: dict[int, tuple[Any, int]] = {4: (np.int32, 2**31 - 1), 8: (np.int64, 2**63 - 1)}
 
 
 def read_only(array: Array) -> Array:

@@ -1,0 +1,1 @@
+"""kmeans_engine beside its peers. `make bench ARGS=--help` lists the options."""
