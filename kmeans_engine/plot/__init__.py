@@ -1,0 +1,1 @@
+"""Pictures. Each function returns a matplotlib `Figure`; matplotlib loads only when one is drawn."""

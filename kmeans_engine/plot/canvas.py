@@ -1,0 +1,20 @@
+"""The one place that loads matplotlib."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def new_figure(width: float, height: float) -> "Figure":
+    """An empty figure of this many inches. It bypasses pyplot, so it needs no display and leaves no global state."""
+    try:
+        from matplotlib.figure import Figure
+    except ImportError as error:
+        raise ImportError('Plots need matplotlib; run `pip install ".[plot]"` in a clone of kmeans_engine.') from error
+    return Figure(figsize=(width, height), dpi=120, layout="constrained")
+
+
+def literal(text: object) -> str:
+    """Text that matplotlib draws as it stands, and never as a formula between dollar signs."""
+    return str(text).replace("$", r"\$")
