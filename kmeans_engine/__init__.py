@@ -8,14 +8,21 @@ if TYPE_CHECKING:
     from kmeans_engine.centroid import Centroid as Centroid
     from kmeans_engine.clustering import FewerClustersWarning as FewerClustersWarning
     from kmeans_engine.clustering import KMeansClustering as KMeansClustering
+    from kmeans_engine.convergence.criteria import CentroidShift as CentroidShift
     from kmeans_engine.convergence.criteria import ConvergenceCriterion as ConvergenceCriterion
+    from kmeans_engine.convergence.criteria import CostImprovement as CostImprovement
     from kmeans_engine.convergence.criteria import MaxIterations as MaxIterations
     from kmeans_engine.convergence.criteria import MovingPointRate as MovingPointRate
+    from kmeans_engine.convergence.criteria import Patience as Patience
+    from kmeans_engine.convergence.criteria import TimeLimit as TimeLimit
     from kmeans_engine.convergence.criteria import UnchangedCentroids as UnchangedCentroids
+    from kmeans_engine.convergence.criteria import as_criterion as as_criterion
+    from kmeans_engine.convergence.history import History as History
     from kmeans_engine.convergence.iteration import Iteration as Iteration
     from kmeans_engine.model import KMeansModel as KMeansModel
     from kmeans_engine.points.point_set import PointSet as PointSet
     from kmeans_engine.policies.base import SelectInitialCentroidsPolicy as SelectInitialCentroidsPolicy
+    from kmeans_engine.policies.base import as_policy as as_policy
     from kmeans_engine.policies.given import GivenCentroids as GivenCentroids
     from kmeans_engine.policies.parallel import KMeansParallel as KMeansParallel
     from kmeans_engine.policies.plus_plus import KMeansPlusPlus as KMeansPlusPlus
@@ -27,11 +34,14 @@ if TYPE_CHECKING:
 _MODULES = {
     "Centroid": "centroid",
     "CentroidCalculator": "calculator",
+    "CentroidShift": "convergence.criteria",
     "ClusteringResult": "result",
     "ConvergenceCriterion": "convergence.criteria",
+    "CostImprovement": "convergence.criteria",
     "FewerClustersWarning": "clustering",
     "FitCancelled": "pool",
     "GivenCentroids": "policies.given",
+    "History": "convergence.history",
     "Iteration": "convergence.iteration",
     "KMeansClustering": "clustering",
     "KMeansModel": "model",
@@ -39,10 +49,14 @@ _MODULES = {
     "KMeansPlusPlus": "policies.plus_plus",
     "MaxIterations": "convergence.criteria",
     "MovingPointRate": "convergence.criteria",
+    "Patience": "convergence.criteria",
     "PointSet": "points.point_set",
     "RandomPoints": "policies.random_points",
     "SelectInitialCentroidsPolicy": "policies.base",
+    "TimeLimit": "convergence.criteria",
     "UnchangedCentroids": "convergence.criteria",
+    "as_criterion": "convergence.criteria",
+    "as_policy": "policies.base",
 }
 __all__ = list(_MODULES)
 

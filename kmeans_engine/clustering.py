@@ -12,13 +12,21 @@ from numpy.typing import ArrayLike
 
 from kmeans_engine.checks import whole_number
 from kmeans_engine.controller import run_until
-from kmeans_engine.convergence.criteria import ConvergenceCriterion, MaxIterations, MovingPointRate, UnchangedCentroids
+from kmeans_engine.convergence.criteria import (
+    CRITERION,
+    ConvergenceCriterion,
+    CriterionLike,
+    MaxIterations,
+    MovingPointRate,
+    UnchangedCentroids,
+)
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.cpus import available_cpus
 from kmeans_engine.lloyd import Lloyd
+from kmeans_engine.plugins import Converted
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.standardize import standardized
-from kmeans_engine.policies.base import SelectInitialCentroidsPolicy, filled, initial_centroids
+from kmeans_engine.policies.base import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled, initial_centroids
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.pool import CalculatorPool
 from kmeans_engine.result import ClusteringResult
@@ -37,8 +45,8 @@ class KMeansClustering:
 
     Attributes:
         k: The number of clusters.
-        policy: Picks the first centroids.
-        stop: Says when to stop.
+        policy: Picks the first centroids: a policy, a plain function, or text such as "kmeans++(trials=1)".
+        stop: Says when to stop: a rule, a plain function, or text such as "moving-rate(0.01) | max-iterations(50)".
         workers: The most threads to use, by default the CPUs that the process may use. It never changes a result.
         seed: Fixes every random choice. With None, each fit draws one and reports it.
         restarts: How many starts to try. The lowest cost wins.
@@ -48,8 +56,8 @@ class KMeansClustering:
 
     k: int
     _: KW_ONLY
-    policy: SelectInitialCentroidsPolicy = DEFAULT_POLICY
-    stop: ConvergenceCriterion = DEFAULT_STOP
+    policy: Converted[PolicyLike, SelectInitialCentroidsPolicy] = Converted(POLICY, DEFAULT_POLICY)  # noqa: RUF009
+    stop: Converted[CriterionLike, ConvergenceCriterion] = Converted(CRITERION, DEFAULT_STOP)  # noqa: RUF009
     workers: int = field(default_factory=available_cpus)
     seed: int | None = 0
     restarts: int = 1
@@ -65,10 +73,6 @@ class KMeansClustering:
             "sample": None if self.sample is None else whole_number("sample", self.sample, least=self.k),
         }
         vars(self).update(checked)
-        if not isinstance(self.policy, SelectInitialCentroidsPolicy):
-            raise TypeError(f"policy={self.policy!r} is not a policy; pass one such as KMeansPlusPlus().")
-        if not isinstance(self.stop, ConvergenceCriterion):
-            raise TypeError(f"stop={self.stop!r} is not a criterion; pass one such as MaxIterations(50).")
         if not isinstance(self.standardize, bool | np.bool_):
             raise TypeError(f"standardize={self.standardize!r} is not a bool; pass True or False.")
 

@@ -1,18 +1,22 @@
 """Stopping rules."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from kmeans_engine.checks import real_number, whole_number
+from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.names import CRITERIA
+from kmeans_engine.plugins import Kind, PlainFunction
 
 
 class ConvergenceCriterion(ABC):
     """A stateless rule that reads a fit's history. Rules join with `|` (either) and `&` (both)."""
 
     @abstractmethod
-    def is_met(self, history: Sequence[Iteration]) -> bool:
+    def is_met(self, history: History) -> bool:
         """Whether to stop after the last iteration of `history`."""
 
     @property
@@ -20,15 +24,44 @@ class ConvergenceCriterion(ABC):
         """Whether this rule limits effort, so that a fit which it stops has not converged."""
         return False
 
-    def fired(self, history: Sequence[Iteration]) -> "ConvergenceCriterion | None":
+    def fired(self, history: History) -> "ConvergenceCriterion | None":
         """The rule to give as the reason for stopping, or None to go on."""
         return self if self.is_met(history) else None
 
-    def __or__(self, other: "ConvergenceCriterion") -> "ConvergenceCriterion":
-        return AnyOf.joining(self, other) if isinstance(other, ConvergenceCriterion) else NotImplemented
+    def __or__(self, other: "CriterionLike") -> "ConvergenceCriterion":
+        return AnyOf.joining(self, as_criterion(other))
 
-    def __and__(self, other: "ConvergenceCriterion") -> "ConvergenceCriterion":
-        return AllOf.joining(self, other) if isinstance(other, ConvergenceCriterion) else NotImplemented
+    def __ror__(self, other: "CriterionLike") -> "ConvergenceCriterion":
+        return AnyOf.joining(as_criterion(other), self)
+
+    def __and__(self, other: "CriterionLike") -> "ConvergenceCriterion":
+        return AllOf.joining(self, as_criterion(other))
+
+    def __rand__(self, other: "CriterionLike") -> "ConvergenceCriterion":
+        return AllOf.joining(as_criterion(other), self)
+
+    def __str__(self) -> str:
+        """The text form, which the settings accept."""
+        return CRITERION.text(self)
+
+
+class FunctionCriterion(PlainFunction, ConvergenceCriterion):
+    """A plain function of `(history)` as a rule."""
+
+    def is_met(self, history: History) -> bool:
+        return self.call(history)
+
+
+CriterionLike = ConvergenceCriterion | Callable[..., bool] | str
+
+CRITERION: Kind[ConvergenceCriterion] = Kind(
+    CRITERIA, ConvergenceCriterion, FunctionCriterion, ("history",), "moving-rate(0.01) | max-iterations(50)", bare=1
+)
+
+
+def as_criterion(rule: CriterionLike) -> ConvergenceCriterion:
+    """The rule that a text form or a plain function stands for."""
+    return CRITERION.convert("rule", rule)
 
 
 @dataclass(frozen=True)
@@ -43,30 +76,39 @@ class _Joined(ConvergenceCriterion):
     def is_budget(self) -> bool:
         return all(rule.is_budget for rule in self.rules)
 
-    def is_met(self, history: Sequence[Iteration]) -> bool:
+    def is_met(self, history: History) -> bool:
         return self.fired(history) is not None
+
+    def __str__(self) -> str:
+        return self._written(str)
+
+    def __repr__(self) -> str:
+        return self._written(repr)
+
+    @abstractmethod
+    def _written(self, write: Callable[[object], str]) -> str: ...
 
 
 class AnyOf(_Joined):
     """`a | b`. The first rule that is met is the reason; a budget only if no other rule is met."""
 
-    def fired(self, history: Sequence[Iteration]) -> ConvergenceCriterion | None:
+    def fired(self, history: History) -> ConvergenceCriterion | None:
         met = [reason for rule in self.rules if (reason := rule.fired(history)) is not None]
         return min(met, key=lambda reason: reason.is_budget) if met else None
 
-    def __repr__(self) -> str:
-        return " | ".join(map(repr, self.rules))
+    def _written(self, write: Callable[[object], str]) -> str:
+        return " | ".join(map(write, self.rules))
 
 
 class AllOf(_Joined):
     """`a & b`: met when all its rules are met after the same iteration."""
 
-    def fired(self, history: Sequence[Iteration]) -> ConvergenceCriterion | None:
+    def fired(self, history: History) -> ConvergenceCriterion | None:
         met = [reason for rule in self.rules if (reason := rule.fired(history)) is not None]
         return AllOf.joining(*met) if len(met) == len(self.rules) else None
 
-    def __repr__(self) -> str:
-        return " & ".join(f"({rule!r})" if isinstance(rule, AnyOf) else repr(rule) for rule in self.rules)
+    def _written(self, write: Callable[[object], str]) -> str:
+        return " & ".join(f"({write(rule)})" if isinstance(rule, AnyOf) else write(rule) for rule in self.rules)
 
 
 @dataclass(frozen=True)
@@ -91,6 +133,67 @@ class UnchangedCentroids(ConvergenceCriterion):
 
 
 @dataclass(frozen=True)
+class CentroidShift(ConvergenceCriterion):
+    """Met when no centroid last moved farther than `tolerance`: Spark's epsilon.
+
+    With `relative`, it is scikit-learn's `tol`: met when the squared shifts add up to at most
+    `tolerance` x the mean variance of the columns, which here counts each row by its weight.
+    """
+
+    tolerance: float = 1e-4
+    relative: bool = False
+
+    def __post_init__(self) -> None:
+        real_number("tolerance", self.tolerance)
+        if self.relative not in (True, False):
+            raise TypeError(f"relative={self.relative!r} is not a bool; pass True or False.")
+
+    def is_met(self, history: History) -> bool:
+        if history and self.relative:
+            return float((history.shifts**2).sum()) <= self.tolerance * history.variance
+        return bool(history) and history[-1].max_shift <= self.tolerance
+
+
+@dataclass(frozen=True)
+class CostImprovement(ConvergenceCriterion):
+    """Met when the last iteration lowered the cost by at most this share of it."""
+
+    share: float = 1e-4
+
+    def __post_init__(self) -> None:
+        real_number("share", self.share, most=1)
+
+    def is_met(self, history: Sequence[Iteration]) -> bool:
+        return len(history) > 1 and history[-2].cost - history[-1].cost <= self.share * history[-2].cost
+
+
+@dataclass(frozen=True, init=False)
+class Patience(ConvergenceCriterion):
+    """Met when `rule` was met after each of the last `iterations` iterations."""
+
+    rule: ConvergenceCriterion
+    iterations: int
+
+    def __init__(self, rule: CriterionLike, iterations: int = 3) -> None:
+        vars(self).update(rule=as_criterion(rule), iterations=whole_number("iterations", iterations))
+
+    @property
+    def is_budget(self) -> bool:
+        return self.rule.is_budget
+
+    def is_met(self, history: History) -> bool:
+        return self.fired(history) is not None
+
+    def fired(self, history: History) -> ConvergenceCriterion | None:
+        whole = history if isinstance(history, History) else History(history)
+        reasons = list(islice(whole.reasons(self.rule), self.iterations))
+        if len(reasons) < self.iterations:
+            return None
+        budgets = [reason for reason in reasons if reason.is_budget]
+        return Patience(budgets[0], self.iterations) if budgets else self
+
+
+@dataclass(frozen=True)
 class MaxIterations(ConvergenceCriterion):
     """A budget: met after this many iterations."""
 
@@ -105,3 +208,23 @@ class MaxIterations(ConvergenceCriterion):
 
     def is_met(self, history: Sequence[Iteration]) -> bool:
         return len(history) >= self.iterations
+
+
+@dataclass(frozen=True)
+class TimeLimit(ConvergenceCriterion):
+    """A budget: met once the iterations have taken this many seconds.
+
+    Seeding and the last assignment come on top, and each restart has the whole budget.
+    """
+
+    seconds: float
+
+    def __post_init__(self) -> None:
+        real_number("seconds", self.seconds)
+
+    @property
+    def is_budget(self) -> bool:
+        return True
+
+    def is_met(self, history: Sequence[Iteration]) -> bool:
+        return bool(history) and history[-1].elapsed >= self.seconds

@@ -1,13 +1,15 @@
 """What a policy is, and how the engine takes its answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.centroid import Centroid
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.names import POLICIES
+from kmeans_engine.plugins import Kind, PlainFunction
 from kmeans_engine.points.arrays import as_centroids, check_squares
 from kmeans_engine.points.point_set import PointSet
 
@@ -19,12 +21,37 @@ class SelectInitialCentroidsPolicy(ABC):
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> ArrayLike | Sequence[Centroid]:
         """From 1 to k rows, as an array or as `Centroid`s. All randomness must come from `rng`."""
 
+    def __str__(self) -> str:
+        """The text form, which the settings accept."""
+        return POLICY.text(self)
+
+
+class FunctionPolicy(PlainFunction, SelectInitialCentroidsPolicy):
+    """A plain function of `(k, points, rng)` as a policy."""
+
+    def select(self, k: int, points: PointSet, rng: np.random.Generator) -> ArrayLike | Sequence[Centroid]:
+        return self.call(k, points, rng)
+
+
+PolicyLike = SelectInitialCentroidsPolicy | Callable[..., ArrayLike | Sequence[Centroid]] | str
+
+POLICY: Kind[SelectInitialCentroidsPolicy] = Kind(
+    POLICIES, SelectInitialCentroidsPolicy, FunctionPolicy, ("k", "points", "rng"), "kmeans++(trials=1)", bare=0
+)
+
+
+def as_policy(policy: PolicyLike) -> SelectInitialCentroidsPolicy:
+    """The policy that a text form or a plain function stands for."""
+    return POLICY.convert("policy", policy)
+
 
 def initial_centroids(
     policy: SelectInitialCentroidsPolicy, k: int, points: PointSet, rng: np.random.Generator
 ) -> Array:
     """The policy's checked choice, with any shortfall filled."""
-    name, chosen = f"the result of policy {type(policy).__name__}", policy.select(k, points, rng)
+    author = policy.function if isinstance(policy, FunctionPolicy) else policy
+    name = f"the result of policy {getattr(author, '__name__', type(author).__name__)}"
+    chosen = policy.select(k, points, rng)
     if isinstance(chosen, list | tuple) and all(isinstance(row, Centroid) for row in chosen):
         chosen = [centroid.coordinates for centroid in sorted(chosen)]
     centroids = as_centroids(name, chosen, points.dimension)
