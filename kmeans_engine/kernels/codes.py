@@ -27,7 +27,7 @@ import numpy as np
 from kmeans_engine.kernels.dots import TILE_ROWS, dot_tile, to_int16
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import fma, maximum, splat, sqrt, to_float32, total, where
-from kmeans_engine.kernels.memory import load, load_first, prefetch, store
+from kmeans_engine.kernels.memory import load, load_first, store
 from kmeans_engine.kernels.screen import ROUNDING, Frame, padded
 from kmeans_engine.kernels.vector import LANES
 
@@ -62,6 +62,8 @@ class Batch(NamedTuple):
     terms: Array  # by slot: M / Y, then -2 Y / M^2, then Y^2 (1 - s) - 2^-98
     scores: Array  # slot x position
     chosen: Array  # the slots to score next
+    lines: Array  # where the cache lines of the next batch's rows start
+    fetching: Array  # the place in `lines`, its end and the pace, in 256ths
 
     @classmethod
     def empty(cls, slots: int, d: int, panels: Panels) -> "Batch":
@@ -72,6 +74,8 @@ class Batch(NamedTuple):
             np.empty((3, slots), np.float32),
             _aligned((slots, len(panels.norms) + LANES), np.float32),  # rows 2^n apart would share cache sets
             np.zeros(slots + 2 * LANES, np.uint32),
+            np.zeros(slots * (d // 8 + 2) + 2 * d + LANES, np.uint32),
+            np.zeros(3, np.int64),
         )
 
 
@@ -94,10 +98,8 @@ def measure(points: Array, rows: Array, first: int, size: int, frame: Frame, bat
     """Put the norms of `rows[first : first + size]` into the slots."""
     d = points.shape[1]
     for slot in range(size):
-        row, upcoming = signed(rows[first + slot]), rows[first + min(slot + 2, size - 1)]
-        squares = splat(np.float32(0))
+        row, squares = signed(rows[first + slot]), splat(np.float32(0))
         for j in range(0, d, LANES):
-            prefetch(points, upcoming * d + j)
             y = _in_frame(points, row, j, frame)
             squares = fma(y, y, squares)
         batch.norms[slot] = total(squares)
@@ -115,10 +117,9 @@ def encode(points: Array, rows: Array, first: int, size: int, frame: Frame, pane
         batch.terms[0, slot], batch.terms[1, slot] = np.float32(_M) / norm, norm * np.float32(-2 / _M**2)
         batch.terms[2, slot] = norm * norm * np.float32(1 - panels.spare) - np.float32(2.0**-98)
     for slot in range(size):
-        row, upcoming = signed(rows[first + slot]), rows[first + min(slot + 2, size - 1)]
+        row = signed(rows[first + slot])
         factor = splat(batch.terms[0, slot])
         for j in range(0, d, LANES):
-            prefetch(points, upcoming * d + j)
             store(
                 batch.codes, slot * batch.codes.shape[1] + (j >> 1), to_int16(_in_frame(points, row, j, frame) * factor)
             )
@@ -138,14 +139,31 @@ def fill_panels(centroids: Array, frame: Frame, panels: Panels, batch: Batch) ->
 
 
 @inlined
-def score(batch: Batch, count: int, panels: Panels, start: int, stop: int) -> None:
+def plan_fetching(points: Array, rows: Array, first: int, count: int, panels: Panels, batch: Batch) -> None:
+    """Have `score` fetch the batch that starts at `rows[first]`, at an even pace."""
+    d, step, listed = points.shape[1], 64 // points.itemsize, 0
+    for at in range(first, min(first + len(batch.norms), count) if d > 2 * step else 0):
+        start = rows[at] * d
+        for line in range(d // step + 1):
+            batch.lines[unsigned(listed + line)] = start + line * step
+        listed += d // step + 1
+    steps = len(batch.norms) // TILE_ROWS * panels.codes.shape[1] * (1 + len(panels.codes) // 4)
+    batch.fetching[0], batch.fetching[1], batch.fetching[2] = 0, 256 * listed, min(512, 1 + 256 * listed // steps)
+
+
+@inlined
+def score(points: Array, batch: Batch, count: int, panels: Panels, start: int, stop: int) -> None:
     """Fill `batch.scores` for the first `count` chosen slots and the panels from `start` to `stop`."""
     store(batch.chosen, count, splat(batch.chosen[count - 1]))
     cached, one, two = 1 + 256 // panels.codes.shape[1], unsigned(1), unsigned(2)  # about 16 KB of panels
     for begin in range(start, stop, cached):
         for first in range(0, count, TILE_ROWS):
             for panel in range(begin, min(begin + cached, stop)):
-                dots = dot_tile(batch.codes, batch.chosen, first, panels.codes, panel, panels.doubt)
+                place = batch.fetching[0]
+                pace = batch.fetching[2] * (place < batch.fetching[1])
+                batch.fetching[0] = place + pace * panels.codes.shape[1]
+                ahead = points, batch.lines, place, pace
+                dots = dot_tile(batch.codes, batch.chosen, first, panels.codes, panel, panels.doubt, ahead)
                 norms, squares = load(panels.norms, panel * LANES), load(panels.squares, panel * LANES)
                 for at in range(TILE_ROWS):
                     slot = batch.chosen[unsigned(first + at)]

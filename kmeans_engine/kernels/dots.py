@@ -15,7 +15,7 @@ _FEATURES = set(_FEATURE_LIST.split(","))
 _AVX512 = "+avx512bw" in _FEATURES
 _AVX2 = "+avx2" in _FEATURES or (_CPU_NAME == "haswell" and not _FEATURE_LIST)
 
-TILE_ROWS = 12 if _AVX512 else 6
+TILE_ROWS = 8 if _AVX512 else 6
 """Points multiplied at once: as many as keep their sums in registers."""
 
 _INTS, _SHORTS = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
@@ -36,18 +36,26 @@ def _multiply_pairs(e: Emitter, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def dot_tile(_: Any, codes: Any, slots: Any, first: Any, panels: Any, panel: Any, start: Any) -> Any:
+def dot_tile(_: Any, codes: Any, slots: Any, first: Any, panels: Any, panel: Any, start: Any, ahead: Any) -> Any:
     """`start` plus the dot products of `TILE_ROWS` points with the 16 centroids of `panels[panel]`: a vector each.
 
-    The points are the rows `slots[first:]` of `codes`, two int16 to an element.
+    The points are the rows `slots[first:]` of `codes`, two int16 to an element. Memory is idle
+    meanwhile, so each step also fetches a cache line for later: `ahead` is an array, the places
+    of its wanted lines, and the first place and the pace, both in 256ths.
     """
 
-    def write(e: Emitter, _: Any, __: Any, first: Any, ___: Any, panel: Any, start: Any) -> Any:
+    def write(e: Emitter, _: Any, __: Any, first: Any, ___: Any, panel: Any, start: Any, later: Any) -> Any:
         build, index, pairs = e.builder, first.type, e.width(3)
         rows = [build.zext(build.load(e.element(1, build.add(first, index(r)))), index) for r in range(TILE_ROWS)]
         points = [e.element(0, build.mul(row, e.width(0))) for row in rows]
         sums = [cgutils.alloca_once_value(build, e.splat(start)) for _ in rows]
+        source, lines, cursor, pace = cgutils.unpack_tuple(build, later)
+        source, lines = (
+            e.context.make_array(ahead[at])(e.context, build, v).data for at, v in enumerate((source, lines))
+        )
         with e.loop(pairs) as j:
+            line = build.load(build.gep(lines, [build.lshr(build.add(cursor, build.mul(j, pace)), index(8))]))
+            e.prefetch(build.gep(source, [build.zext(line, index)]), level=2)
             at = build.mul(build.add(build.mul(panel, pairs), j), index(LANES))
             centroids = build.load(e.vector_at(3, at), align=1)
             for point, running in zip(points, sums, strict=True):
@@ -56,7 +64,7 @@ def dot_tile(_: Any, codes: Any, slots: Any, first: Any, panels: Any, panel: Any
         return e.context.make_tuple(build, e.signature.return_type, [build.load(running) for running in sums])
 
     result = types.UniTuple(Vector(types.int32), TILE_ROWS)
-    return emitting(result(codes, slots, types.intp, panels, types.intp, types.int32), write)
+    return emitting(result(codes, slots, types.intp, panels, types.intp, types.int32, ahead), write)
 
 
 @intrinsic

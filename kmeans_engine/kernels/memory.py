@@ -106,9 +106,4 @@ def scatter(_: Any, arrays: Any, places: Any, first: Any, vectors: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Ask for the cache line of an element that is needed soon."""
-
-    def write(e: Emitter, _: Any, at: Any) -> None:
-        line = e.builder.bitcast(e.element(0, at), cgutils.voidptr_t)
-        e.call("llvm.prefetch.p0", ir.VoidType(), line, INT(0), INT(3), INT(1))
-
-    return emitting(types.void(array, types.intp), write)
+    return emitting(types.void(array, types.intp), lambda e, _, at: e.prefetch(e.element(0, at), level=1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, encode, measure, score
+from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, encode, measure, plan_fetching, score
 from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.jit import Array, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import lowest_bit, mask, splat
@@ -65,7 +65,8 @@ def mark_rivals(
         encode(points, rows, first, size, frame, panels, batch)
         for slot in range(size):
             batch.chosen[slot] = slot
-        score(batch, size, panels, start, stop)
+        plan_fetching(points, rows, first + size, n, panels, batch)
+        score(points, batch, size, panels, start, stop)
         for slot in range(size):
             row = first + slot
             reach = splat(np.float32(squares[row] * area * GROW))

@@ -14,7 +14,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, ceilings, encode, fill_panels, measure, score
+from kmeans_engine.kernels.codes import (
+    INFINITY,
+    Batch,
+    Panels,
+    ceilings,
+    encode,
+    fill_panels,
+    measure,
+    plan_fetching,
+    score,
+)
 from kmeans_engine.kernels.distance import exact_square, nearest_two, quick_square
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, sqrt, where
@@ -147,8 +157,9 @@ def _assign(
             store(batch.norms, slot, gather(bounds.norms, rows, first + slot, 0))
             store(ranks.upper, slot, gather(bounds.upper, rows, first + slot, 0))
         encode(points, rows, first, size, frame, panels, batch)
+        plan_fetching(points, rows, first + size, count, panels, batch)
         for group in range(len(groups.loss)):
-            _score_group(group, rows, first, size, bounds, panels, groups, batch, ranks)
+            _score_group(points, group, rows, first, size, bounds, panels, groups, batch, ranks)
         for start in range(0, size, LANES):
             ties = _take_winners(
                 rows, first, start, min(LANES, size - start), labels, bounds, panels, groups, batch, ranks
@@ -200,6 +211,7 @@ def _lowest_scores(batch: Batch, slot: int, start: int, stop: int) -> Any:
 
 @inlined
 def _score_group(
+    points: Array,
     group: int,
     rows: Array,
     first: int,
@@ -218,7 +230,7 @@ def _score_group(
         store(lowest, slot, splat(INFINITY))
     if count:
         start, stop = _span(group, panels, groups)
-        score(batch, count, panels, start, stop)
+        score(points, batch, count, panels, start, stop)
         for at in range(count):
             slot = batch.chosen[at]
             lowest[slot] = smallest(_lowest_scores(batch, signed(slot), start, stop))
