@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from kmeans_engine.policies.random_points import RandomPoints as RandomPoints
     from kmeans_engine.pool import FitCancelled as FitCancelled
     from kmeans_engine.result import ClusteringResult as ClusteringResult
+    from kmeans_engine.streaming import StreamingKMeans as StreamingKMeans
+    from kmeans_engine.warm import warm_up as warm_up
 
 # Names load on first use, so that the command line's `--help` need not wait for numba.
 _MODULES = {
@@ -57,6 +59,9 @@ _MODULES = {
     "UnchangedCentroids": "convergence.criteria",
     "as_criterion": "convergence.criteria",
     "as_policy": "policies.base",
+    "StreamingKMeans": "streaming",
+    "UnchangedCentroids": "convergence.criteria",
+    "warm_up": "warm",
 }
 __all__ = list(_MODULES)
 

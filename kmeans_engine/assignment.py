@@ -18,12 +18,13 @@ class Assignment:
     """Which cluster each row is in. Labels and bounds are a cache beside their block.
 
     Later centroids must lie within the extent of the points and the first centroids, as means and rows do.
+    `once` says that there will be a single pass, so that bounds are not worth preparing.
     """
 
-    def __init__(self, points: PointSet, centroids: Array) -> None:
+    def __init__(self, points: PointSet, centroids: Array, *, once: bool = False) -> None:
         self.labels = np.full(len(points), -1, np.int32)
         self._points, self._nanoseconds = points, pass_nanoseconds(*centroids.shape)
-        self._screen = choose_screen(centroids, points.scale, points.extent, points.dtype, len(points))
+        self._screen = choose_screen(centroids, points.scale, points.extent, points.dtype, 0 if once else len(points))
         self._bounds: dict[int, object] = {}
 
     def assign(self, centroids: Array, origins: Array) -> Iterator[LocalMultiset]:

@@ -1,9 +1,8 @@
 """A fitted model."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +20,7 @@ from kmeans_engine.points.arrays import (
     as_centroids,
     as_numbers,
     as_rows,
+    as_vector,
     as_weights,
     check_squares,
     largest_value,
@@ -66,7 +66,7 @@ class KMeansModel:
     ) -> None:
         own = as_centroids("centroids", centroids)
         k, d = own.shape
-        factors = _vector("scale", np.ones(d) if scale is None else scale, d, np.float64)
+        factors = as_vector("scale", np.ones(d) if scale is None else scale, d)
         if not factors.all():
             raise ValueError("scale has a zero; pass a positive factor for each column.")
         check_squares("centroids", float(np.abs(own * factors).max()), d)
@@ -75,8 +75,8 @@ class KMeansModel:
         vars(self).update(
             centroids=read_only(own),
             scale=factors,
-            sizes=None if sizes is None else _vector("sizes", sizes, k, np.int64),
-            radii=None if radii is None else _vector("radii", radii, k, np.float64),
+            sizes=None if sizes is None else read_only(as_vector("sizes", sizes, k).astype(np.int64)),
+            radii=None if radii is None else as_vector("radii", radii, k),
             columns=None if columns is None else tuple(map(str, columns)),
             _centroids=own,
             _screens={},
@@ -147,14 +147,14 @@ class KMeansModel:
 
         return math.fsum(self._each_block(rows, own_cost, workers))
 
-    def save(self, file: str | os.PathLike[str] | IO[bytes]) -> None:
+    def save(self, file: storage.File) -> None:
         """Write the model as .npz, to exactly this path or to a binary file. A path is replaced atomically."""
         optional = {"sizes": self.sizes, "radii": self.radii, "columns": self.columns}
         entries = {"centroids": self.centroids, "scale": self.scale, "metric": "euclidean"}
         storage.write(file, "model", entries | {name: value for name, value in optional.items() if value is not None})
 
     @classmethod
-    def load(cls, file: str | os.PathLike[str] | IO[bytes]) -> "KMeansModel":
+    def load(cls, file: storage.File) -> "KMeansModel":
         """Read what `save` wrote. Any other content gets a ValueError; nothing is unpickled."""
         with storage.reading(file, "model") as entries:
             if str(entries["metric"]) != "euclidean":
@@ -202,10 +202,3 @@ def _not_finite(rows: Array, start: int, finite: Array) -> ValueError:
     return ValueError(
         f"points has values in row {start + np.argmin(finite)} whose squares pass the range of float64; drop that row."
     )
-
-
-def _vector(name: str, given: ArrayLike, length: int, dtype: type) -> Array:
-    values = as_numbers(name, given)
-    if values.shape != (length,) or not (values.min() >= 0 and values.max() < np.inf):
-        raise ValueError(f"{name} must be {length} finite numbers of zero or more.")
-    return read_only(values.astype(dtype))

@@ -74,6 +74,14 @@ def as_centroids(name: str, given: Any, width: int | None = None) -> Array:
     return np.array(rows, FLOAT64)
 
 
+def as_vector(name: str, given: Any, length: int) -> Array:
+    """A read-only float64 copy of one value for each cluster or column."""
+    values = as_numbers(name, given)
+    if values.shape != (length,) or not (values.min() >= 0 and values.max() < np.inf):
+        raise ValueError(f"{name} must be {length} finite numbers of zero or more.")
+    return read_only(values.astype(FLOAT64))
+
+
 def as_weights(given: Any, rows: int) -> Array:
     weights = as_numbers("weights", given)
     if weights.shape != (rows,):
