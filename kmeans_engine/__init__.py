@@ -31,9 +31,25 @@ if TYPE_CHECKING:
     from kmeans_engine.result import ClusteringResult as ClusteringResult
     from kmeans_engine.streaming import StreamingKMeans as StreamingKMeans
     from kmeans_engine.warm import warm_up as warm_up
+    from kmeans_engine.search.breathing import Breathing as Breathing
+    from kmeans_engine.search.bisecting import BisectingKMeansClustering as BisectingKMeansClustering
+    from kmeans_engine.search.bisecting import BisectingResult as BisectingResult
+    from kmeans_engine.search.bisecting import SplitOrder as SplitOrder
+    from kmeans_engine.search.bisecting import SplitTree as SplitTree
+    from kmeans_engine.search.choosing import choose_k as choose_k
+    from kmeans_engine.search.choosing import KChoice as KChoice
+    from kmeans_engine.search.choosing import KRecord as KRecord
+    from kmeans_engine.search.choosing import NoClearClustersWarning as NoClearClustersWarning
+    from kmeans_engine.search.scores import silhouette_score as silhouette_score
+    from kmeans_engine.search.scores import squared_silhouette_score as squared_silhouette_score
+    from kmeans_engine.search.scores import calinski_harabasz_score as calinski_harabasz_score
+    from kmeans_engine.search.scores import davies_bouldin_score as davies_bouldin_score
 
 # Names load on first use, so that the command line's `--help` need not wait for numba.
 _MODULES = {
+    "BisectingKMeansClustering": "search.bisecting",
+    "BisectingResult": "search.bisecting",
+    "Breathing": "search.breathing",
     "Centroid": "centroid",
     "CentroidCalculator": "calculator",
     "CentroidShift": "convergence.criteria",
@@ -45,16 +61,21 @@ _MODULES = {
     "GivenCentroids": "policies.given",
     "History": "convergence.history",
     "Iteration": "convergence.iteration",
+    "KChoice": "search.choosing",
     "KMeansClustering": "clustering",
     "KMeansModel": "model",
     "KMeansParallel": "policies.parallel",
     "KMeansPlusPlus": "policies.plus_plus",
+    "KRecord": "search.choosing",
     "MaxIterations": "convergence.criteria",
     "MovingPointRate": "convergence.criteria",
+    "NoClearClustersWarning": "search.choosing",
     "Patience": "convergence.criteria",
     "PointSet": "points.point_set",
     "RandomPoints": "policies.random_points",
     "SelectInitialCentroidsPolicy": "policies.base",
+    "SplitOrder": "search.bisecting",
+    "SplitTree": "search.bisecting",
     "TimeLimit": "convergence.criteria",
     "UnchangedCentroids": "convergence.criteria",
     "as_criterion": "convergence.criteria",
@@ -62,6 +83,11 @@ _MODULES = {
     "StreamingKMeans": "streaming",
     "UnchangedCentroids": "convergence.criteria",
     "warm_up": "warm",
+    "calinski_harabasz_score": "search.scores",
+    "choose_k": "search.choosing",
+    "davies_bouldin_score": "search.scores",
+    "silhouette_score": "search.scores",
+    "squared_silhouette_score": "search.scores",
 }
 __all__ = list(_MODULES)
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
+from operator import attrgetter
 from threading import Event
 
 import numpy as np
@@ -22,6 +23,7 @@ from kmeans_engine.convergence.criteria import (
 )
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.cpus import available_cpus
+from kmeans_engine.kernels.jit import Array
 from kmeans_engine.lloyd import Lloyd
 from kmeans_engine.plugins import Converted
 from kmeans_engine.points.point_set import PointSet
@@ -30,6 +32,7 @@ from kmeans_engine.policies.base import POLICY, PolicyLike, SelectInitialCentroi
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.pool import CalculatorPool
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.search.breathing import Breathing
 
 DEFAULT_POLICY = KMeansPlusPlus()
 DEFAULT_STOP = MovingPointRate(0.001) | UnchangedCentroids() | MaxIterations(300)
@@ -51,6 +54,7 @@ class KMeansClustering:
         seed: Fixes every random choice. With None, each fit draws one and reports it.
         restarts: How many starts to try. The lowest cost wins.
         sample: If given, fit on this many drawn rows, then assign all rows exactly.
+        refine: `Breathing()` searches on from the best start, and never ends at a higher cost.
         standardize: Cluster as if each column had unit variance. Centroids stay in the data's own units.
     """
 
@@ -62,6 +66,7 @@ class KMeansClustering:
     seed: int | None = 0
     restarts: int = 1
     sample: int | None = None
+    refine: Breathing | None = None
     standardize: bool = False
 
     def __post_init__(self) -> None:
@@ -73,6 +78,8 @@ class KMeansClustering:
             "sample": None if self.sample is None else whole_number("sample", self.sample, least=self.k),
         }
         vars(self).update(checked)
+        if not isinstance(self.refine, Breathing | None):
+            raise TypeError(f"refine={self.refine!r} is not a refinement; pass Breathing() or None.")
         if not isinstance(self.standardize, bool | np.bool_):
             raise TypeError(f"standardize={self.standardize!r} is not a bool; pass True or False.")
 
@@ -89,14 +96,8 @@ class KMeansClustering:
         `on_iteration` is called in this thread after each iteration. Setting `cancel` raises `FitCancelled`.
         """
         seed = int.from_bytes(os.urandom(4)) if self.seed is None else self.seed
-        rng = np.random.default_rng(seed)
         with self.open(points, weights, cancel) as everything:
-            fitted = self._sampled(everything, rng)
-            runs = (self._run(fitted, rng, seed, on_iteration) for _ in range(self.restarts))
-            best = min(runs, key=lambda result: result.cost)
-            if fitted is not everything:
-                lloyd = Lloyd(everything, filled(np.array(best.centroids), self.k, everything))
-                best = ClusteringResult.finishing(lloyd, best.history, best.stop_reason, seed)
+            best = self._fit(everything, np.random.default_rng(seed), seed, on_iteration)
         if (found := len(best.centroids)) < self.k:
             message = f"k={self.k}, but the points have only {found} distinct rows, so there are {found} clusters."
             warnings.warn(message, FewerClustersWarning, stacklevel=2)
@@ -128,9 +129,21 @@ class KMeansClustering:
             return points
         return points.subset(np.sort(rng.choice(eligible, self.sample, replace=False, shuffle=False))).gathered()
 
-    def _run(
+    def _fit(
         self, points: PointSet, rng: np.random.Generator, seed: int, on_iteration: Callable[[Iteration], object] | None
     ) -> ClusteringResult:
-        lloyd = Lloyd(points, initial_centroids(self.policy, self.k, points, rng))
-        history, reason = run_until(lloyd, self.stop, on_iteration)
-        return ClusteringResult.finishing(lloyd, history, reason, seed)
+        fitted, cost = self._sampled(points, rng), attrgetter("cost")
+
+        def run(centroids: Array) -> ClusteringResult:
+            lloyd = Lloyd(fitted, centroids)
+            return ClusteringResult.finishing(lloyd, *run_until(lloyd, self.stop, on_iteration), seed)
+
+        def assign_all(result: ClusteringResult) -> ClusteringResult:
+            lloyd = Lloyd(points, filled(np.array(result.centroids), self.k, points))
+            return ClusteringResult.finishing(lloyd, result.history, result.stop_reason, seed)
+
+        starts = (initial_centroids(self.policy, self.k, fitted, rng) for _ in range(self.restarts))
+        finalists = [min(map(run, starts), key=cost)]
+        if self.refine is not None:
+            finalists.append(run(self.refine.improve(fitted, np.array(finalists[0].centroids), rng)))
+        return min(finalists if fitted is points else map(assign_all, finalists), key=cost)

@@ -1,0 +1,1 @@
+"""What runs many fits: refinement, bisecting and choosing k."""

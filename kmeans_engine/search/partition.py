@@ -1,0 +1,56 @@
+"""Labelled rows, and how near each is to changing cluster."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kmeans_engine.blocks import Block
+from kmeans_engine.kernels.distance import squares_to_own
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.rivals import find_rivals
+from kmeans_engine.kernels.screen import padded
+from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.points.point_set import PointSet
+
+
+class Rivals(NamedTuple):
+    """For each row, the nearest cluster other than its own and the squared distance to it."""
+
+    ids: Array
+    squares: Array
+
+
+class Partition:
+    """Labelled rows, and a centroid for each label that need not be their nearest.
+
+    Attributes:
+        squares: Each row's squared distance to the centroid of its label.
+    """
+
+    def __init__(self, points: PointSet, labels: Array, centroids: Array) -> None:
+        self.points, self.labels, self.centroids = points, labels, centroids
+        self.squares = np.empty(len(points))
+
+        def measure(block: Block) -> None:
+            squares_to_own(block.rows, centroids, block.scale, labels[block.span], False, self.squares[block.span])
+
+        list(points.map(measure, 1 + points.dimension / 2))
+
+    def totals(self, values: Array) -> Array:
+        """Each cluster's sum of weight x value."""
+        weights = self.points.given_weights
+        return np.bincount(self.labels, values * weights if len(weights) else values, len(self.centroids))
+
+    def rivals(self, surcharges: Array | float = 0.0) -> Rivals:
+        """A cluster's surcharge is added to the squared distances to it. There must be at least two clusters."""
+        (k, d), n = self.centroids.shape, len(self.points)
+        table = np.zeros((padded(k), d + 1))
+        table[:k, :d], table[:k, d], table[k:, d] = self.centroids, surcharges, np.inf
+        panels = np.ascontiguousarray(table.reshape(-1, LANES, d + 1).transpose(0, 2, 1))
+        ids, squares = rivals = Rivals(np.empty(n, np.int32), np.empty(n))
+
+        def measure(block: Block) -> None:
+            find_rivals(block.rows, self.labels[block.span], panels, block.scale, ids[block.span], squares[block.span])
+
+        list(self.points.map(measure, 8 + len(table) * (d + 2) / 10))
+        return rivals

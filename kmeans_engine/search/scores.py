@@ -1,0 +1,138 @@
+"""Scores of a clustering that need no true labels. They agree with scikit-learn's, and also take weights.
+
+Whole weights count as repeats of a row. If a positive weight is below 1, the lightest row counts as one.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kmeans_engine.calculator import CentroidCalculator
+from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.model import KMeansModel
+from kmeans_engine.multiset import MergedMultiset
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.search.partition import Partition
+
+MOST_PAIRWISE_ROWS = 100_000
+
+
+class Scorer:
+    """Measures labelled rows about their clusters' means. Each label must have a row of positive weight.
+
+    `origins` has a point in or near each cluster.
+    """
+
+    def __init__(self, points: PointSet, labels: Array, origins: Array) -> None:
+        clusters, every = MergedMultiset(origins, points.scale), np.ones(len(origins), bool)
+        for local in points.map(lambda block: CentroidCalculator.recount(block, labels[block.span], every, origins)):
+            clusters.merge(local)
+        self._points, self._labels, self._weights = points, labels, clusters.weights
+        self._means = clusters.place(origins, to_means=True).centroids
+        self._partition = Partition(points, labels, self._means)
+        self._costs = self._partition.totals(self._partition.squares)
+        self._unit = float(points.given_weights.min(initial=1.0, where=points.given_weights > 0))
+
+    def squared_silhouette(self) -> float:
+        """The mean squared distance to a cluster's rows is that to their mean plus their variance."""
+        variances = self._costs / self._weights
+        own = self._partition.squares + variances.take(self._labels)
+        return self._silhouette(own, self._partition.rivals(variances).squares)
+
+    def silhouette(self) -> float:
+        points, labels, n = self._points, self._labels, len(self._points)
+        if n > MOST_PAIRWISE_ROWS:
+            raise ValueError(
+                f"points has {n:,} rows, but the silhouette measures every pair and takes up to "
+                f"{MOST_PAIRWISE_ROWS:,}; pass a sample, or use squared_silhouette_score."
+            )
+        order = np.argsort(labels, kind="stable")
+        starts = np.searchsorted(labels[order], np.arange(len(self._means)))
+        everyone, weights = KMeansModel(points.take(order), points.scale), points.weights_at(order)
+        own, other, step = np.empty(n), np.empty(n), max(64, 2**20 // n)
+
+        def measure(span: slice) -> None:
+            rows = np.arange(n)[span]
+            table = everyone.distances(points.take(rows), workers=1)
+            table = np.add.reduceat(np.multiply(table, weights, out=table), starts, axis=1) / self._weights
+            home = np.arange(len(rows)), labels[span]
+            own[span], table[home] = table[home], np.inf
+            other[span] = table.min(axis=1)
+
+        list(points.pool.map(measure, [slice(start, start + step) for start in range(0, n, step)]))
+        return self._silhouette(own, other)
+
+    def calinski_harabasz(self) -> float:
+        total, k, within = self._points.total_weight, len(self._means), float(self._costs.sum())
+        gaps = (self._means - self._means[0]) * self._points.scale
+        gaps -= np.average(gaps, axis=0, weights=self._weights)
+        between = float((self._weights * (gaps**2).sum(axis=1)).sum())
+        return between / within * (total / self._unit - k) / (k - 1) if within else 1.0
+
+    def davies_bouldin(self) -> float:
+        radii = self._partition.totals(np.sqrt(self._partition.squares)) / self._weights
+        apart = KMeansModel(self._means, self._points.scale).distances(self._means, workers=1)
+        apart[apart == 0] = np.inf
+        return float(((radii[:, None] + radii) / apart).max(axis=1).mean())
+
+    def _silhouette(self, own: Array, other: Array) -> float:
+        """From each row's mean distance to its cluster, itself included, and to the next best. Loners score 0."""
+        company = self._weights > self._unit
+        own = own * (self._weights / np.where(company, self._weights - self._unit, 1.0)).take(self._labels)
+        widths = (other - own) / np.maximum(np.maximum(own, other), 5e-324)
+        return float(self._partition.totals(widths)[company].sum() / self._points.total_weight)
+
+
+def squared_silhouette_score(
+    points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None = None, *, workers: int | None = None
+) -> float:
+    """The silhouette under squared distances, exactly, in time n x k. From -1 to 1; higher is better.
+
+    It is scikit-learn's `silhouette_score(metric="sqeuclidean")`, and the one that Spark computes.
+    """
+    with _scorer(points, labels, weights, workers) as scorer:
+        return scorer.squared_silhouette()
+
+
+def silhouette_score(
+    points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None = None, *, workers: int | None = None
+) -> float:
+    """The silhouette under plain distances, in time n x n, for up to 100,000 rows. From -1 to 1; higher is better."""
+    with _scorer(points, labels, weights, workers) as scorer:
+        return scorer.silhouette()
+
+
+def calinski_harabasz_score(
+    points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None = None, *, workers: int | None = None
+) -> float:
+    """The variance between clusters over that within them, or 1 if there is none within. Higher is better."""
+    with _scorer(points, labels, weights, workers) as scorer:
+        return scorer.calinski_harabasz()
+
+
+def davies_bouldin_score(
+    points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None = None, *, workers: int | None = None
+) -> float:
+    """The mean over clusters of the worst ratio of two clusters' radii to their distance. Lower is better."""
+    with _scorer(points, labels, weights, workers) as scorer:
+        return scorer.davies_bouldin()
+
+
+@contextmanager
+def _scorer(
+    points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None, workers: int | None
+) -> Iterator[Scorer]:
+    settings = KMeansClustering(1) if workers is None else KMeansClustering(1, workers=workers)
+    with settings.open(points, weights) as rows:
+        names = np.asarray(labels)
+        if names.shape != (len(rows),):
+            raise ValueError(f"labels has shape {names.shape}, but there are {len(rows)} points; pass one for each.")
+        if not rows.given_weights.all():
+            names, rows = names[rows.given_weights > 0], rows.subset(rows.given_weights > 0)
+        _, members, ids = np.unique(names, return_index=True, return_inverse=True)
+        if len(members) < 2:
+            raise ValueError("labels names only one cluster, but a score compares clusters; pass at least two.")
+        yield Scorer(rows, ids.astype(np.int32), rows.take(members))
