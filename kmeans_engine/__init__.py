@@ -29,21 +29,21 @@ if TYPE_CHECKING:
     from kmeans_engine.policies.random_points import RandomPoints as RandomPoints
     from kmeans_engine.pool import FitCancelled as FitCancelled
     from kmeans_engine.result import ClusteringResult as ClusteringResult
-    from kmeans_engine.streaming import StreamingKMeans as StreamingKMeans
-    from kmeans_engine.warm import warm_up as warm_up
-    from kmeans_engine.search.breathing import Breathing as Breathing
     from kmeans_engine.search.bisecting import BisectingKMeansClustering as BisectingKMeansClustering
     from kmeans_engine.search.bisecting import BisectingResult as BisectingResult
     from kmeans_engine.search.bisecting import SplitOrder as SplitOrder
     from kmeans_engine.search.bisecting import SplitTree as SplitTree
-    from kmeans_engine.search.choosing import choose_k as choose_k
+    from kmeans_engine.search.breathing import Breathing as Breathing
     from kmeans_engine.search.choosing import KChoice as KChoice
     from kmeans_engine.search.choosing import KRecord as KRecord
     from kmeans_engine.search.choosing import NoClearClustersWarning as NoClearClustersWarning
-    from kmeans_engine.search.scores import silhouette_score as silhouette_score
-    from kmeans_engine.search.scores import squared_silhouette_score as squared_silhouette_score
+    from kmeans_engine.search.choosing import choose_k as choose_k
     from kmeans_engine.search.scores import calinski_harabasz_score as calinski_harabasz_score
     from kmeans_engine.search.scores import davies_bouldin_score as davies_bouldin_score
+    from kmeans_engine.search.scores import silhouette_score as silhouette_score
+    from kmeans_engine.search.scores import squared_silhouette_score as squared_silhouette_score
+    from kmeans_engine.streaming import StreamingKMeans as StreamingKMeans
+    from kmeans_engine.warm import warm_up as warm_up
 
 # Names load on first use, so that the command line's `--help` need not wait for numba.
 _MODULES = {
@@ -81,7 +81,6 @@ _MODULES = {
     "as_criterion": "convergence.criteria",
     "as_policy": "policies.base",
     "StreamingKMeans": "streaming",
-    "UnchangedCentroids": "convergence.criteria",
     "warm_up": "warm",
     "calinski_harabasz_score": "search.scores",
     "choose_k": "search.choosing",

@@ -1,1 +1,5 @@
 """Pictures. Each function returns a matplotlib `Figure`; matplotlib loads only when one is drawn."""
+
+from kmeans_engine.plot.clusters import scatter as scatter
+from kmeans_engine.plot.clusters import side_by_side as side_by_side
+from kmeans_engine.plot.scores import scores_against_k as scores_against_k

@@ -13,10 +13,8 @@ from numpy.typing import ArrayLike
 
 from kmeans_engine.checks import whole_number
 from kmeans_engine.clustering import KMeansClustering
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.policies.base import SelectInitialCentroidsPolicy
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.search.breathing import Grown
 from kmeans_engine.search.noise import beats_noise
@@ -142,7 +140,9 @@ def _fits(
             yield result
         if (found := len(result.centroids)) < k:
             return
-        clustering = replace(clustering, seed=result.seed, policy=Grown(result.centroids) if grow else clustering.policy)
+        clustering = replace(
+            clustering, seed=result.seed, policy=Grown(result.centroids) if grow else clustering.policy
+        )
 
 
 def _merit(record: KRecord) -> float:

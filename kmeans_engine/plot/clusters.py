@@ -1,0 +1,103 @@
+"""Points, coloured by cluster."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.plot.canvas import new_figure
+from kmeans_engine.plot.plane import Plane
+from kmeans_engine.result import ClusteringResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_PANELS = 36
+_MOST_DOTS, _MOST_NUMBERED, _PIXELS = 30_000, 30, 400
+_HEX = "1f77b4 ff7f0e 2ca02c d62728 9467bd 8c564b e377c2 bcbd22 17becf 6b7b8c"
+_PALETTE = np.array([list(bytes.fromhex(colour)) for colour in _HEX.split()]) / 255
+
+
+def scatter(result: ClusteringResult, *, columns: Sequence[object] | None = None, ax: "Axes | None" = None) -> "Figure":
+    """Draw the fitted points and their centroids, on `ax` or in a new figure. `columns` names the points' columns.
+
+    More than two columns are projected on their principal axes. Many points are drawn as a density, none left out.
+    """
+    if not isinstance(result, ClusteringResult):
+        raise TypeError(f"result is a {type(result).__name__}; pass what a clustering's `fit` returned.")
+    plane = Plane(result._points, result.model.columns if columns is None else columns)
+    ax = new_figure(7, 5.5).add_subplot() if ax is None else ax
+    spots, centres = plane.place(result.labels, result.centroids)
+    limits, colours = np.array([_limits(values) for values in spots]), _colours(centres)
+    shown = ((spots >= limits[:, :1]) & (spots <= limits[:, 1:])).all(axis=0)
+    spots, labels, hidden = spots[:, shown], result.labels[shown], np.count_nonzero(~shown)
+    if len(labels) <= _MOST_DOTS:
+        size = float(np.clip(12_000 / len(labels), 1.5, 24))
+        ax.scatter(spots[0], spots[1], s=size, c=colours[labels], alpha=0.7, linewidths=0, rasterized=len(labels) > 5000)
+    else:
+        ax.imshow(_density(spots, labels, colours, limits), extent=tuple(limits.flat), origin="lower", aspect="auto")
+    _mark(ax, centres, colours)
+    note = f"\nfar points outside the view: {hidden:,}" if hidden else ""
+    ax.set_title(f"k = {len(colours):,}, cost {result.cost:.4g}{note}", fontsize="medium")
+    ax.set(xlim=limits[0], ylim=limits[1], xlabel=plane.names[0], ylabel=plane.names[1])
+    ax.locator_params(nbins=6)
+    if result.centroids.shape[1] == 1:
+        ax.locator_params(axis="y", integer=True, min_n_ticks=1)
+    return ax.figure.figure
+
+
+def side_by_side(results: Iterable[ClusteringResult], *, columns: Sequence[object] | None = None) -> "Figure":
+    """A `scatter` of each result. Those of the same points get the same view."""
+    results = list(results)
+    if not 1 <= len(results) <= MOST_PANELS:
+        raise ValueError(f"results has {len(results)} clusterings; pass from 1 to {MOST_PANELS}.")
+    across = len(results) if len(results) <= 3 else math.ceil(math.sqrt(len(results)))
+    down = math.ceil(len(results) / across)
+    figure = new_figure(5.2 * across, 4.4 * down)
+    for number, result in enumerate(results, 1):
+        scatter(result, columns=columns, ax=figure.add_subplot(down, across, number))
+    return figure
+
+
+def _limits(values: Array) -> tuple[float, float]:
+    """The whole range, unless a few far values would squeeze all the others into a corner."""
+    lowest, low, high, highest = np.quantile(values, [0, 0.002, 0.998, 1], method="nearest")
+    if 0 < 3 * (high - low) < highest - lowest:
+        lowest, highest = max(lowest, low - (high - low) / 4), min(highest, high + (high - low) / 4)
+    margin = max(0.03 * (highest - lowest), 1e-12 * abs(lowest)) or 1.0
+    return lowest - margin, highest + margin
+
+
+def _colours(centres: Array) -> Array:
+    """A colour for each cluster. Once all are in use, a cluster takes that whose nearest use is furthest away."""
+    spread = np.ptp(centres, axis=1, keepdims=True)
+    x, y = centres / np.where(spread > 0, spread, 1.0)
+    nearest_use, chosen = np.full((len(_PALETTE), len(x)), np.inf), []
+    for cluster in range(len(x)):
+        chosen.append(colour := nearest_use[:, cluster].argmax())
+        np.minimum(nearest_use[colour], (x - x[cluster]) ** 2 + (y - y[cluster]) ** 2, out=nearest_use[colour])
+    return np.asarray(_PALETTE[chosen])
+
+
+def _density(spots: Array, labels: Array, colours: Array, limits: Array) -> Array:
+    """An RGBA image: each pixel has its points' mean colour, and is more opaque the more of them there are."""
+    cells = np.minimum((spots - limits[:, :1]) / np.diff(limits) * _PIXELS, _PIXELS - 1).astype(np.int64)
+    pixels = cells[1] * _PIXELS + cells[0]
+    counts = np.bincount(pixels, minlength=_PIXELS**2)
+    channels = [np.bincount(pixels, channel[labels], _PIXELS**2) / np.maximum(counts, 1) for channel in colours.T]
+    opacity = np.where(counts > 0, 0.35 + 0.65 * np.log1p(counts) / np.log1p(np.quantile(counts[counts > 0], 0.99)), 0)
+    return np.stack([*channels, opacity], axis=1).clip(0, 1).reshape(_PIXELS, _PIXELS, 4)
+
+
+def _mark(ax: "Axes", centres: Array, colours: Array) -> None:
+    """A few centroids bear their ids; many are dots."""
+    x, y = centres
+    if len(colours) > _MOST_NUMBERED:
+        ax.scatter(x, y, s=min(20, 2000 / len(colours)), c="black", edgecolors="white", linewidths=0.4, zorder=3)
+        return
+    ax.scatter(x, y, s=130, c="white", edgecolors=list(0.6 * colours), linewidths=1.3, alpha=0.9, zorder=3)
+    for cluster, centre in enumerate(zip(x, y, strict=True)):
+        ax.annotate(str(cluster), centre, ha="center", va="center_baseline", fontsize=7, zorder=4)

@@ -1,0 +1,50 @@
+"""The plane in which points of any dimension are drawn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.plot.canvas import literal
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.search.noise import principal_axes
+
+_SAMPLE_VALUES, _FEWEST_SAMPLE_ROWS = 2**20, 100
+
+
+class Plane:
+    """The points' own columns if they have one or two, and else their first two principal axes.
+
+    Attributes:
+        names: What the two axes show.
+    """
+
+    def __init__(self, points: PointSet, columns: Sequence[object] | None) -> None:
+        d = points.dimension
+        if columns is not None and (isinstance(columns, str) or len(columns) != d):
+            raise ValueError(f"columns={columns!r} does not name the points' {d} columns; pass a name for each.")
+        names = [f"column {j}" for j in range(d)] if columns is None else [str(name) for name in columns]
+        self._points, self._origin, self._axes = points, np.zeros(d), np.eye(2, d)
+        self.names = [*map(literal, names[:2]), "cluster"][:2]
+        if d > 2:
+            counted = np.flatnonzero(points.weights_at(np.arange(len(points))))
+            sample = np.random.default_rng(0).permutation(counted)[: max(_FEWEST_SAMPLE_ROWS, _SAMPLE_VALUES // d)]
+            spreads, axes = principal_axes(points, np.resize(sample, max(2, len(sample))))
+            axes = np.array([axis * np.sign(axis[np.abs(axis).argmax()]) for axis in axes[:2]])
+            self._origin, self._axes = points.take(sample).mean(axis=0), axes * points.scale
+            for at, axis in enumerate(axes):
+                share, main = spreads[at] ** 2 / (spreads**2).sum(), np.abs(axis).argmax()
+                hint = f", mostly {literal(names[main][:24])}" if axis[main] ** 2 > 0.5 else ""
+                self.names[at] = f"principal axis {at + 1} ({share:.0%} of variance{hint})"
+
+    def place(self, labels: Array, centroids: Array) -> tuple[Array, Array]:
+        """Where the points and the centroids go, each as x and y. In one dimension, each cluster gets a strip."""
+        spots = np.concatenate(list(self._points.map(lambda block: self._project(block.rows))), axis=1)
+        centres = self._project(centroids)
+        if self._points.dimension == 1:
+            spots[1] = labels + np.random.default_rng(0).uniform(-0.3, 0.3, len(labels))
+            centres[1] = np.arange(len(centroids))
+        return spots, centres
+
+    def _project(self, rows: Array) -> Array:
+        return np.asarray(np.einsum("aj,ij->ai", self._axes, rows - self._origin))
