@@ -32,15 +32,19 @@ def scatter(result: ClusteringResult, *, columns: Sequence[object] | None = None
     ax = new_figure(7, 5.5).add_subplot() if ax is None else ax
     spots, centres = plane.place(result.labels, result.centroids)
     limits, colours = np.array([_limits(values) for values in spots]), _colours(centres)
-    shown = ((spots >= limits[:, :1]) & (spots <= limits[:, 1:])).all(axis=0)
+    shown = _within(spots, limits)
     spots, labels, hidden = spots[:, shown], result.labels[shown], np.count_nonzero(~shown)
     if len(labels) <= _MOST_DOTS:
-        size = float(np.clip(12_000 / len(labels), 1.5, 24))
-        ax.scatter(spots[0], spots[1], s=size, c=colours[labels], alpha=0.7, linewidths=0, rasterized=len(labels) > 5000)
+        size = float(np.clip(20_000 / len(labels), 2, 24))
+        ax.scatter(spots[0], spots[1], s=size, c=colours[labels], alpha=0.7, linewidths=0, rasterized=size < 4)
     else:
         ax.imshow(_density(spots, labels, colours, limits), extent=tuple(limits.flat), origin="lower", aspect="auto")
     _mark(ax, centres, colours)
-    note = f"\nfar points outside the view: {hidden:,}" if hidden else ""
+    note = (
+        f"\nout of view: {hidden:,} of the points, {(~_within(centres, limits)).sum()} of the centroids"
+        if hidden
+        else ""
+    )
     ax.set_title(f"k = {len(colours):,}, cost {result.cost:.4g}{note}", fontsize="medium")
     ax.set(xlim=limits[0], ylim=limits[1], xlabel=plane.names[0], ylabel=plane.names[1])
     ax.locator_params(nbins=6)
@@ -69,6 +73,10 @@ def _limits(values: Array) -> tuple[float, float]:
         lowest, highest = max(lowest, low - (high - low) / 4), min(highest, high + (high - low) / 4)
     margin = max(0.03 * (highest - lowest), 1e-12 * abs(lowest)) or 1.0
     return lowest - margin, highest + margin
+
+
+def _within(spots: Array, limits: Array) -> Array:
+    return np.asarray(((spots >= limits[:, :1]) & (spots <= limits[:, 1:])).all(axis=0))
 
 
 def _colours(centres: Array) -> Array:

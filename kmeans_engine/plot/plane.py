@@ -34,8 +34,8 @@ class Plane:
             self._origin, self._axes = points.take(sample).mean(axis=0), axes * points.scale
             for at, axis in enumerate(axes):
                 share, main = spreads[at] ** 2 / (spreads**2).sum(), np.abs(axis).argmax()
-                hint = f", mostly {literal(names[main][:24])}" if axis[main] ** 2 > 0.5 else ""
-                self.names[at] = f"principal axis {at + 1} ({share:.0%} of variance{hint})"
+                hint = f"\nmostly {literal(names[main][:40])}" if axis[main] ** 2 > 0.5 else ""
+                self.names[at] = f"principal axis {at + 1} ({share:.0%} of variance){hint}"
 
     def place(self, labels: Array, centroids: Array) -> tuple[Array, Array]:
         """Where the points and the centroids go, each as x and y. In one dimension, each cluster gets a strip."""
