@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from kmeans_engine.convergence.criteria import as_criterion as as_criterion
     from kmeans_engine.convergence.history import History as History
     from kmeans_engine.convergence.iteration import Iteration as Iteration
+    from kmeans_engine.experiments.criteria import compare_criteria as compare_criteria
+    from kmeans_engine.experiments.policies import compare_policies as compare_policies
+    from kmeans_engine.experiments.records import Comparison as Comparison
+    from kmeans_engine.experiments.records import CriterionRecord as CriterionRecord
+    from kmeans_engine.experiments.records import PolicyRecord as PolicyRecord
     from kmeans_engine.model import KMeansModel as KMeansModel
     from kmeans_engine.points.point_set import PointSet as PointSet
     from kmeans_engine.policies.base import SelectInitialCentroidsPolicy as SelectInitialCentroidsPolicy
@@ -54,8 +59,10 @@ _MODULES = {
     "CentroidCalculator": "calculator",
     "CentroidShift": "convergence.criteria",
     "ClusteringResult": "result",
+    "Comparison": "experiments.records",
     "ConvergenceCriterion": "convergence.criteria",
     "CostImprovement": "convergence.criteria",
+    "CriterionRecord": "experiments.records",
     "FewerClustersWarning": "clustering",
     "FitCancelled": "pool",
     "GivenCentroids": "policies.given",
@@ -72,21 +79,24 @@ _MODULES = {
     "NoClearClustersWarning": "search.choosing",
     "Patience": "convergence.criteria",
     "PointSet": "points.point_set",
+    "PolicyRecord": "experiments.records",
     "RandomPoints": "policies.random_points",
     "SelectInitialCentroidsPolicy": "policies.base",
     "SplitOrder": "search.bisecting",
     "SplitTree": "search.bisecting",
+    "StreamingKMeans": "streaming",
     "TimeLimit": "convergence.criteria",
     "UnchangedCentroids": "convergence.criteria",
     "as_criterion": "convergence.criteria",
     "as_policy": "policies.base",
-    "StreamingKMeans": "streaming",
-    "warm_up": "warm",
     "calinski_harabasz_score": "search.scores",
     "choose_k": "search.choosing",
+    "compare_criteria": "experiments.criteria",
+    "compare_policies": "experiments.policies",
     "davies_bouldin_score": "search.scores",
     "silhouette_score": "search.scores",
     "squared_silhouette_score": "search.scores",
+    "warm_up": "warm",
 }
 __all__ = list(_MODULES)
 

@@ -35,6 +35,7 @@ class Kind(Generic[Plugin]):
         arguments: What the engine passes to such a function.
         example: A text form, for error messages.
         bare: How many leading arguments the text form writes without their keywords.
+        advice: Ends the error for an object of the wrong type.
     """
 
     names: Names
@@ -43,6 +44,7 @@ class Kind(Generic[Plugin]):
     arguments: tuple[str, ...]
     example: str
     bare: int
+    advice: str = ""
 
     def convert(self, setting: str, given: Any) -> Plugin:
         """The object that `given` stands for. Errors call it `setting`."""
@@ -55,7 +57,7 @@ class Kind(Generic[Plugin]):
         if not callable(given):
             raise TypeError(
                 f"{setting}={shortened(repr(given))} is not a {self.names.noun}; pass a {self.base.__name__}, "
-                f"a function of ({', '.join(self.arguments)}), or text such as {self.example!r}."
+                f"a function of ({', '.join(self.arguments)}), or text such as {self.example!r}.{self.advice}"
             )
         if isinstance(given, partial) and not given.args:
             return self._adapt(given.func, [], given.keywords)

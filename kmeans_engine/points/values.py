@@ -51,7 +51,12 @@ class RowValues:
         """
 
         def own_largest(block: Block) -> Array:
-            values = np.where(block.weights > 0, self._values[block.span], 0.0)
+            values = self._values[block.span]
+            if len(block.given_weights):
+                values = np.where(block.given_weights > 0, values, 0.0)
+            if count == 1:
+                top = values.argmax(0, keepdims=True)
+                return block.start + top[values[top] > 0]
             looked_at = 2 * count
             while True:  # copies of one row may fill the top places
                 cut = np.partition(values, -looked_at)[-looked_at] if looked_at < len(values) else 0.0
@@ -61,7 +66,7 @@ class RowValues:
                 looked_at *= 16
 
         best = np.empty(0, np.int64)
-        for found in self._points.map(own_largest, 8.0):
+        for found in self._points.map(own_largest, 0.25 if count == 1 else 8.0):
             best = self._distinct_largest(np.concatenate([best, found]), count) if len(best) else found
         return best, self._values[best]
 
@@ -86,7 +91,7 @@ class RowValues:
 
     def _distinct_largest(self, indices: Array, count: int) -> Array:
         ordered = indices[np.argsort(-self._values[indices], kind="stable")]
-        return ordered[first_distinct(self._points.take(ordered))[:count]]
+        return ordered[:1] if count == 1 else ordered[first_distinct(self._points.take(ordered))[:count]]
 
 
 def first_distinct(rows: Array) -> Array:

@@ -36,7 +36,13 @@ class FunctionPolicy(PlainFunction, SelectInitialCentroidsPolicy):
 PolicyLike = SelectInitialCentroidsPolicy | Callable[..., ArrayLike | Sequence[Centroid]] | str
 
 POLICY: Kind[SelectInitialCentroidsPolicy] = Kind(
-    POLICIES, SelectInitialCentroidsPolicy, FunctionPolicy, ("k", "points", "rng"), "kmeans++(trials=1)", bare=0
+    POLICIES,
+    SelectInitialCentroidsPolicy,
+    FunctionPolicy,
+    ("k", "points", "rng"),
+    "kmeans++(trials=1)",
+    bare=0,
+    advice=" To start from an array, pass GivenCentroids(array).",
 )
 
 

@@ -1,0 +1,1 @@
+"""Comparisons of stopping rules, and of policies, over several seeds."""

@@ -1,0 +1,64 @@
+"""Comparing ways to pick the first centroids."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.experiments.arguments import labelled, refuse, seed_list
+from kmeans_engine.experiments.records import Comparison, PolicyRecord
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.warmth import warmed
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.policies.base import PolicyLike, as_policy, initial_centroids
+
+
+def compare_policies(
+    points: ArrayLike | PointSet,
+    k: int,
+    policies: Iterable[PolicyLike] | Mapping[str, PolicyLike],
+    *,
+    seeds: int | Iterable[int] = 5,
+    weights: ArrayLike | None = None,
+    **settings: Any,
+) -> Comparison[PolicyRecord]:
+    """Fit with each policy and each seed. The policies take turns, so that a busy spell slows them alike.
+
+    `seeds` is a count, from seed 0, or the seeds themselves. `settings` go to `KMeansClustering`.
+    """
+    rivals, chosen = labelled("policies", policies, as_policy), seed_list(seeds)
+    refuse(settings, policy="put it in `policies`", seed="pass `seeds`", restarts="pass more `seeds`")
+    clustering = KMeansClustering(k, **settings)
+    runs = {
+        (label, seed): warmed(partial(_fit, replace(clustering, policy=policy, seed=seed), points, weights, label))
+        for seed in chosen
+        for label, policy in rivals.items()
+    }
+    histories = {key: history for key, (_, history) in runs.items()}
+    return Comparison([runs[label, seed][0] for label in rivals for seed in chosen], histories)
+
+
+def _fit(
+    clustering: KMeansClustering, points: ArrayLike | PointSet, weights: ArrayLike | None, label: str
+) -> tuple[PolicyRecord, tuple[Iteration, ...]]:
+    starts: list[tuple[float, Array]] = []
+
+    def timed(k: int, fitted: PointSet, rng: np.random.Generator) -> Array:
+        began = perf_counter()
+        centroids = initial_centroids(clustering.policy, k, fitted, rng)
+        starts.append((perf_counter() - began, centroids))
+        return centroids
+
+    watched, began = replace(clustering, policy=timed), perf_counter()
+    result = watched.fit(points, weights)
+    seconds, (seeding, start) = perf_counter() - began, starts[0]
+    with clustering.open(points, weights) as prepared:
+        start_cost = prepared.nearest(start).total
+    record = PolicyRecord(label, result.seed, seeding, start_cost, len(result.history), seconds, result.cost)
+    return record, result.history

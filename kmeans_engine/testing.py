@@ -1,0 +1,142 @@
+"""Conformance checks for the authors of plug-ins. Each raises AssertionError, and needs no test framework."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.convergence.criteria import (
+    CRITERION,
+    AllOf,
+    AnyOf,
+    ConvergenceCriterion,
+    CriterionLike,
+    Patience,
+    as_criterion,
+)
+from kmeans_engine.convergence.history import History
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.lloyd import Lloyd
+from kmeans_engine.plugins import Kind
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.policies.base import POLICY, PolicyLike, SelectInitialCentroidsPolicy, as_policy, initial_centroids
+from kmeans_engine.policies.given import GivenCentroids
+from kmeans_engine.policies.random_points import RandomPoints
+
+_Case = tuple[str, int, PointSet]
+
+
+def check_policy(policy: PolicyLike, *, k: int | None = None, dimension: int | None = None) -> None:
+    """Check that a policy keeps the engine's promises.
+
+    On plain and awkward points it must return 1 to k finite rows, give the same bits for the same
+    seed whatever ran before and however many workers there are, and ignore rows of zero weight.
+    Pass `k` or `dimension` for a policy that suits only one.
+    """
+    checked = as_policy(policy)
+    if isinstance(checked, GivenCentroids):
+        k, dimension = checked.centroids.shape
+    cases = list(_cases(k, dimension))
+    firsts = [_select(checked, case, workers=1) for case in cases]
+    for case, first in zip(reversed(cases), reversed(firsts), strict=True):
+        same = np.array_equal(first, _select(checked, case, workers=1))
+        _require(same, checked, f"gave two answers for one seed on {case[0]}; keep no state, and draw only from `rng`")
+        same = np.array_equal(first, _select(checked, case, workers=4))
+        _require(same, checked, f"depends on the workers on {case[0]}; combine blocks with `points.fold`")
+    _check_weights(checked, k or 8, dimension or 3)
+    _check_text(POLICY, checked)
+
+
+def check_criterion(criterion: CriterionLike) -> None:
+    """Check that a rule keeps the engine's promises.
+
+    After every iteration of plain and awkward fits it must answer with a bool, leave the history
+    and itself as they were, and answer alike when asked again or while other fits share it.
+    """
+    rule, cases = as_criterion(criterion), list(_cases(None, None))
+    alone = [list(_answers(rule, case, times=1)) for case in cases]
+    state = repr(getattr(rule, "__dict__", None))
+    together = itertools.zip_longest(*(_answers(rule, case, times=2) for case in cases))
+    same = list(together) == list(itertools.zip_longest(*alone)) and state == repr(getattr(rule, "__dict__", None))
+    _require(same, rule, "depends on what it was asked before; keep no state, and read only `history`")
+    _check_text(CRITERION, rule)
+
+
+def _cases(k: int | None, dimension: int | None) -> Iterator[_Case]:
+    rng, usual, d = np.random.default_rng(0), k or 8, dimension or 3
+    rows = rng.normal(size=(max(600, 4 * usual), d))
+    yield "plain points", usual, PointSet(rows)
+    yield "float32 points", usual, PointSet(rows.astype(np.float32))
+    yield "weighted points", usual, PointSet(rows, rng.integers(4, size=len(rows)) / 7)
+    yield "points far from zero", usual, PointSet(rows + 1e9)
+    yield "a subset of the rows", usual, PointSet(rows).subset(np.arange(0, len(rows), 2))
+    yield "scaled columns", usual, PointSet(rows).scaled(np.linspace(0.5, 2, d))
+    yield "one column", usual, PointSet(rows[:, : dimension or 1])
+    yield "k=1", k or 1, PointSet(rows)
+    yield "as many points as clusters", usual, PointSet(rows[:usual])
+    yield "fewer distinct rows than k", usual, PointSet(rows[np.arange(len(rows)) % 3])
+    yield "identical rows", usual, PointSet(np.ones_like(rows))
+    yield "many blocks", usual, PointSet(rng.normal(size=(len(rows) + 500_000 // d, d)))
+
+
+def _select(policy: SelectInitialCentroidsPolicy, case: _Case, workers: int, seed: int = 0) -> Array:
+    name, k, points = case
+    with _blaming(policy, name), KMeansClustering(k, workers=workers).open(points) as prepared:
+        return initial_centroids(policy, k, prepared, np.random.default_rng(seed))
+
+
+def _check_weights(policy: SelectInitialCentroidsPolicy, k: int, d: int) -> None:
+    rng = np.random.default_rng(0)
+    rows, weights = rng.normal(size=(40 * k, d)), rng.integers(2, size=40 * k)
+    elsewhere = np.where(weights[:, None], rows, 100 * rng.normal(size=rows.shape))
+    for seed in range(12):
+        one, other = (_select(policy, ("zero weights", k, PointSet(x, weights)), 1, seed) for x in (rows, elsewhere))
+        same = one.shape == other.shape and np.allclose(one, other)
+        _require(same, policy, "is swayed by rows of zero weight; draw with `points.draw`, or use `block.weights`")
+
+
+def _answers(rule: ConvergenceCriterion, case: _Case, times: int) -> Iterator[bool]:
+    """The rule's answer after each iteration of a fit whose clock is fixed, so that it repeats exactly."""
+    name, k, points = case
+    lloyd = Lloyd(points, initial_centroids(RandomPoints(), k, points, np.random.default_rng(0)))
+    history = History(lloyd=lloyd)
+    for iteration in itertools.islice(lloyd.iterations(), 60):
+        history.record(replace(iteration, seconds=0.25, elapsed=0.25 * iteration.number))
+        before, where = list(history), f"iteration {iteration.number} on {name}"
+        for _ in range(times):
+            with _blaming(rule, where):
+                answer = rule.is_met(history)
+            _require(isinstance(answer, bool | np.bool_), rule, f"returned {answer!r} at {where}; return a bool")
+            _require(history == before, rule, f"changed the history at {where}; only read it")
+        with _blaming(rule, where):
+            fired = rule.fired(history) is not None
+        _require(fired == answer, rule, f"changed its answer at {where}; keep no state, and let `fired` match `is_met`")
+        yield bool(answer)
+        if not iteration.max_shift:
+            return
+
+
+def _check_text(kind: Kind[Any], plugin: object) -> None:
+    """A plug-in that has a name must come back from its text form. A wrapper may hold one that has none."""
+    text = str(plugin)
+    if text.partition("(")[0] in kind.names and not isinstance(plugin, AnyOf | AllOf | Patience):
+        with _blaming(plugin, "reading its text form (keep each argument in an attribute of the same name)"):
+            again = str(kind.convert("text", text))
+        _require(again == text, plugin, f"comes back from its text form as {again}; keep arguments as they are given")
+
+
+def _require(condition: bool, plugin: object, fault: str) -> None:
+    if not condition:
+        raise AssertionError(f"{plugin} {fault}.")
+
+
+@contextmanager
+def _blaming(plugin: object, where: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise AssertionError(f"{plugin} failed on {where}: {type(error).__name__}: {error}") from error
