@@ -21,6 +21,7 @@ from kmeans_engine.points.arrays import (
     read_only,
 )
 from kmeans_engine.points.nearest import NearestDistances
+from kmeans_engine.points.sources import in_one_piece
 from kmeans_engine.points.values import RowValues
 from kmeans_engine.pool import CalculatorPool
 
@@ -42,7 +43,7 @@ class PointSet:
 
     def __init__(self, points: ArrayLike, weights: ArrayLike | None = None, *, pool: CalculatorPool | None = None):
         self.pool = pool or CalculatorPool()
-        self._rows = as_rows("points", points)
+        self._rows = as_rows("points", in_one_piece(points))
         self._index: Array | None = None
         self.dimension, self.dtype = self._rows.shape[1], self._rows.dtype
         self.scale = read_only(np.ones(self.dimension))

@@ -1,0 +1,160 @@
+"""Choosing a table's columns and rows, and refusing what would be clustered wrongly."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_engine.cli.readers.column import Column
+from kmeans_engine.cli.readers.spelling import is_number_like
+from kmeans_engine.cli.readers.table import CellTable, Table
+from kmeans_engine.cli.request import Selection
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.points.sources import slices
+
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
+
+
+class ColumnChoice(NamedTuple):
+    """The places of the points' columns and of the weights, and why each other column is left out."""
+
+    used: Sequence[int]
+    weights: int | None
+    left_out: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What is clustered. `kept` is a mask of the table's rows that are in `points`, or None if all are."""
+
+    table: Table
+    choice: ColumnChoice
+    kept: Array | None
+    points: Any
+    weights: Array | None
+
+    @property
+    def names(self) -> list[str]:
+        return [self.table.columns[index].name for index in self.choice.used]
+
+    @property
+    def rows(self) -> int:
+        return int(self.points.shape[0])
+
+
+def choose_columns(table: Table, selection: Selection) -> ColumnChoice:
+    weights = None if selection.weights is None else _find(table, selection.weights)
+    reasons = dict.fromkeys(_find_all(table, selection.exclude), "excluded")
+    if weights is not None:
+        reasons[weights] = "the weights"
+    if selection.columns:
+        used = [index for index in _find_all(table, selection.columns) if index not in reasons]
+        reasons = dict.fromkeys(set(range(len(table.columns))) - set(used), "not asked for") | reasons
+    else:
+        reasons = _unsuitable(table, reasons)
+        used = [index for index in range(len(table.columns)) if index not in reasons]
+    left_out = {table.columns[index].name: reasons[index] for index in sorted(reasons)}
+    if not used:
+        listed = listing([f"{name} ({reason})" for name, reason in left_out.items()])
+        raise ValueError(f"No column is left to cluster: {listed}. Name some with --columns.")
+    return ColumnChoice(used, weights, left_out)
+
+
+def dataset_of(table: Table, choice: ColumnChoice, drop_missing: bool) -> Dataset:
+    needed = [*choice.used, *([] if choice.weights is None else [choice.weights])]
+    for index in needed:
+        _check_cells(table.columns[index])
+    _refuse_totals(table)
+    kept = _complete_rows(table, needed, drop_missing)
+    weights = None if choice.weights is None else _weights(table, choice.weights, kept)
+    return Dataset(table, choice, kept, table.numbers(choice.used, kept), weights)
+
+
+def _find_all(table: Table, entries: Sequence[str]) -> list[int]:
+    places = {column.name: index for index, column in enumerate(table.columns)}
+    names = [name for entry in entries for name in ([entry] if entry in places else entry.split(","))]
+    return list(dict.fromkeys(places[name] if name in places else _find(table, name) for name in names))
+
+
+def _find(table: Table, name: str) -> int:
+    names = [column.name for column in table.columns]
+    if name.strip() in names:
+        return names.index(name.strip())
+    close = difflib.get_close_matches(name, names, 1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(names)}."
+    raise ValueError(f"The file has no column {name!r}. {hint}")
+
+
+def listing(names: Sequence[str], most: int = 24) -> str:
+    return ", ".join(names if len(names) <= most else [*names[:3], "...", names[-1]])
+
+
+def _unsuitable(table: Table, given: dict[int, str]) -> dict[int, str]:
+    """`given`, and why each further column is left out. A counter stays if nothing else would."""
+    reasons, counters = dict(given), {}
+    for index, column in enumerate(table.columns):
+        if index in given:
+            continue
+        if not column.is_numeric:
+            reasons[index] = "text" if column.words else "empty"
+        elif column.is_id:
+            reasons[index] = "an id"
+        elif column.is_counter:
+            counters[index] = "a row counter"
+    return reasons | counters if len(reasons) + len(counters) < len(table.columns) else reasons
+
+
+def _check_cells(column: Column) -> None:
+    if column.bad is not None:
+        row, text = column.bad
+        remedy = "Correct the cell, or leave the column out with --exclude."
+        if is_number_like(text) and re.fullmatch(r"[-+0-9 ]*[.,][0-9., ]*", text):
+            remedy = "Correct the cell, or name the file's decimal mark with --decimal '.' or --decimal ','."
+        elif not is_number_like(text):
+            remedy += " If the row is not data, remove it, or pass --header or --skip-rows."
+        raise ValueError(f"Row {row:,}, column {column.name!r}: {text[:60]!r} is not a finite number. {remedy}")
+    if column.doubt is not None and column.is_ambiguous:
+        row, text = column.doubt
+        raise ValueError(
+            f"Row {row:,}, column {column.name!r}: {text!r} may be {text.replace(',', '.')} or "
+            f"{re.sub('[.,]', '', text)}. Name the file's decimal mark with --decimal '.' or --decimal ','."
+        )
+
+
+def _refuse_totals(table: Table) -> None:
+    if isinstance(table, CellTable):
+        for cells in table.last_batch.cells:
+            label = str(cells[-1].as_py()).strip()
+            if _TOTAL.fullmatch(label) and cells.to_pylist().count(cells[-1].as_py()) == 1:
+                raise ValueError(
+                    f"Row {table.last_batch.rows[-1]:,} is marked {label!r}, so it seems to sum up the others. "
+                    "Remove it, or if it is data, rename it."
+                )
+
+
+def _complete_rows(table: Table, needed: Sequence[int], drop_missing: bool) -> Array | None:
+    gapped = [index for index in needed if table.columns[index].missing]
+    if not gapped:
+        return None
+    counts = ", ".join(f"{table.columns[index].missing:,} in {table.columns[index].name!r}" for index in gapped)
+    if not drop_missing:
+        raise ValueError(
+            f"Values are missing: {counts}. Pass --drop-missing to leave those rows without a cluster, "
+            "or --exclude to leave out a column."
+        )
+    kept: Array = np.concatenate([~np.isnan(block).any(axis=1) for block in slices(table.numbers(gapped))])
+    if not kept.any():
+        raise ValueError(f"Every row has a missing value: {counts}. Leave out a column with --exclude.")
+    return kept
+
+
+def _weights(table: Table, index: int, kept: Array | None) -> Array:
+    weights: Array = table.numbers([index], kept)[:, 0]
+    if weights.min() < 0:
+        place = int((table.numbers([index])[:, 0] < 0).argmax())
+        row = np.concatenate([batch.rows for batch in table.batches()])[place]
+        raise ValueError(f"Row {row:,}, column {table.columns[index].name!r}: a weight cannot be negative.")
+    return weights

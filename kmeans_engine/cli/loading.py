@@ -1,0 +1,38 @@
+"""From a path to points, telling the user what was made of the file."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from kmeans_engine.cli.dataset import Dataset, choose_columns, dataset_of, listing
+from kmeans_engine.cli.readers.formats import open_table
+from kmeans_engine.cli.readers.table import Table
+from kmeans_engine.cli.request import Input, Selection
+from kmeans_engine.cli.terminal import progress, say
+
+
+@contextmanager
+def opened(source: Input) -> Iterator[Table]:
+    with ExitStack() as stack:
+        with progress(f"Reading {source.path}"):
+            table = stack.enter_context(open_table(source.path, source.reading))
+        for note in table.notes:
+            say(note)
+        yield table
+
+
+def selected(table: Table, selection: Selection) -> Dataset:
+    choice = choose_columns(table, selection)
+    names = [table.columns[index].name for index in choice.used]
+    say(f"Columns used ({len(names):,}): {listing(names)}")
+    left_out = [f"{name} ({reason})" for name, reason in choice.left_out.items()]
+    say(f"Columns left out: {', '.join(left_out) or 'none'}")
+    dataset = dataset_of(table, choice, selection.drop_missing)
+    if dataset.rows < len(table):
+        say(f"Rows left out for a missing value: {len(table) - dataset.rows:,} of {len(table):,}")
+    return dataset
+
+
+@contextmanager
+def loaded(source: Input) -> Iterator[Dataset]:
+    with opened(source) as table:
+        yield selected(table, source.selection)

@@ -1,0 +1,1 @@
+"""Files as tables: one module a format, and the rules that they share."""

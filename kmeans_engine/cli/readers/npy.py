@@ -1,0 +1,55 @@
+"""NumPy's .npy files, which are mapped and not loaded."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from kmeans_engine.cli.readers.source import Source
+from kmeans_engine.cli.readers.table import Batch, Table, kept_rows
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.points.arrays import as_numbers
+from kmeans_engine.points.sources import in_one_piece, slices, spooled
+
+
+class NpyTable(Table):
+    is_typed = True
+
+    def __init__(self, source: Source) -> None:
+        file, npy = source.rewound(), np.lib.format
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        shape, fortran, dtype = read_header(file)
+        if dtype.kind not in "fiub" or len(shape) not in (1, 2) or 0 in shape:
+            raise ValueError(f"{source.name} holds {dtype} of shape {shape}; save a table of real numbers.")
+        try:
+            array = np.memmap(file, dtype, "r", file.tell(), shape, "F" if fortran else "C")
+        except ValueError:
+            raise ValueError(f"{source.name} is cut short; save or copy it again.") from None
+        self._array = np.asarray(array[:, None] if array.ndim == 1 else array)
+        super().__init__([None] * self._array.shape[1])
+
+    def batches(self) -> Iterator[Batch]:
+        for block, rows in self._blocks():
+            native = block.T.astype(block.dtype.newbyteorder("="), order="C")
+            yield Batch([pa.array(values) for values in native], rows)
+
+    def survey(self) -> None:
+        for given, rows in self._blocks():
+            block = as_numbers("The file", given)
+            all_finite = bool(np.isfinite(block).all())
+            for index, column in enumerate(self.columns):
+                if all_finite and column.rows and column.steps < column.rows - 1:  # no counter: nothing more to learn
+                    column.rows, column.numbers = column.rows + len(block), column.numbers + len(block)
+                else:
+                    column.count(block[:, index], rows)
+
+    def numbers(self, columns: Sequence[int], kept: Array | None = None) -> Array:
+        if kept is None and list(columns) == list(range(len(self.columns))):
+            return np.asarray(in_one_piece(self._array))
+        return spooled(kept_rows((block[:, columns] for block in slices(self._array)), kept))
+
+    def _blocks(self) -> Iterator[tuple[Array, Array]]:
+        start = 1
+        for block in slices(self._array):
+            yield block, np.arange(start, start + len(block))
+            start += len(block)

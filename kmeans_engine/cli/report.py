@@ -1,0 +1,132 @@
+"""A clustering in words and tables, in the file's own units and names."""
+
+import math
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from rich.cells import cell_len
+
+from kmeans_engine.cli.dataset import Dataset
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.names import CRITERIA, POLICIES
+from kmeans_engine.result import ClusteringResult
+
+_SAMPLE_VALUES = 2**20
+_MOST_CENTRE_COLUMNS = 32
+_MOST_TRAITS = 3
+_LEAST_TRAIT = 0.5
+"""How many standard deviations from the mean set a cluster apart."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Each column's standard deviation. In a large table, that of a sample."""
+
+    deviations: Array
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Spread":
+        most = max(100, _SAMPLE_VALUES // len(data.names))
+        rows: Array = np.arange(data.rows) if data.weights is None else np.flatnonzero(data.weights)
+        if len(rows) > most:
+            rows = rows[np.sort(np.random.default_rng(0).integers(len(rows), size=most))]
+        sample = data.points[rows]
+        sample = np.asarray(sample.toarray() if hasattr(sample, "toarray") else sample, np.float64)
+        gaps, weights = sample - sample[0], None if data.weights is None else data.weights[rows]
+        return cls(np.sqrt(np.average((gaps - np.average(gaps, 0, weights)) ** 2, 0, weights)))
+
+
+def outcome(result: ClusteringResult, restarts: int) -> str:
+    starts = f", the best of {restarts} starts" if restarts > 1 else ""
+    ending = "Converged" if result.converged else "Stopped without converging"
+    return (
+        f"{_counted(len(result.centroids), 'cluster')} of {_counted(len(result.labels), 'row')}, "
+        f"cost {result.cost:.8g}{starts}.\n"
+        f"{ending} after {_counted(len(result.history), 'iteration')}: {result.stop_reason}."
+    )
+
+
+def clusters(result: ClusteringResult, names: Sequence[str], spread: Spread) -> str:
+    """Each cluster's share and the columns that set it apart, then the centres."""
+    shares = result.cluster_weights / result.cluster_weights.sum()
+    gaps = result.centroids - (mean := np.average(result.centroids, 0, shares))
+    scores = gaps / np.where(spread.deviations > 0, spread.deviations, np.inf)
+    ids = ["cluster", *map(str, range(len(shares)))]
+
+    def traits(cluster: int) -> str:
+        strongest = np.argsort(-np.abs(scores[cluster]), kind="stable")[:_MOST_TRAITS]
+        found = (
+            f"{'high' if scores[cluster, i] > 0 else 'low'} {names[i]} "
+            f"({_number(result.centroids[cluster, i], spread.deviations[i])})"
+            for i in strongest
+            if abs(scores[cluster, i]) >= _LEAST_TRAIT
+        )
+        return ", ".join(found) or "near the average"
+
+    sizes = _aligned([ids, ["rows", *(f"{n:,}" for n in result.sizes)], ["share", *(f"{s:.1%}" for s in shares)]])
+    lines = map("  ".join, zip(sizes, ["what sets it apart", *map(traits, range(len(shares)))], strict=True))
+    if len(names) > _MOST_CENTRE_COLUMNS:
+        return "\n".join([*lines, "", f"The centres have {len(names):,} columns; --json writes them all."])
+    centres = [
+        [name, *(_number(value, deviation) for value in values)]
+        for name, values, deviation in zip(names, np.vstack([result.centroids, mean]).T, spread.deviations, strict=True)
+    ]
+    return "\n\n".join(["\n".join(lines), *_panels(["centre", *ids[1:], "all"], centres)])
+
+
+def dominance(names: Sequence[str], spread: Spread) -> str | None:
+    """Advice, if one column holds most of the variance, and over three times that of any other."""
+    if len(names) < 2 or not spread.deviations.any():
+        return None
+    variances = (spread.deviations / spread.deviations.max()) ** 2
+    if variances.sum() >= 2 or np.sort(variances)[-2] > 1 / 3:
+        return None
+    return (
+        f"{names[int(variances.argmax())]!r} holds {math.floor(1000 / variances.sum()) / 10:g}% of the variance, so it "
+        "decides the clusters almost alone. To give each column an equal say, pass --standardize."
+    )
+
+
+def plugin_list() -> str:
+    parts = []
+    for title, names in {"Policies (--policy)": POLICIES, "Stopping rules (--stop)": CRITERIA}.items():
+        listings = list(names.listings())
+        padded = _aligned([[item.name for item in listings], [item.package for item in listings]], left=True)
+        lines = (f"  {start}  {item.error or item.summary}" for start, item in zip(padded, listings, strict=True))
+        parts.append("\n".join([title, *lines]))
+    return "\n\n".join(parts)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _number(value: float, deviation: float) -> str:
+    """With the digits that show a hundredth of the column's spread."""
+    scale = deviation or abs(value)
+    if not scale:
+        return "0"
+    if not 1e-5 < scale < 1e12:
+        return f"{value:.6g}"
+    return f"{value:z,.{max(0, 2 - math.floor(math.log10(scale)))}f}"
+
+
+def _aligned(columns: Sequence[Sequence[str]], *, left: bool = False) -> list[str]:
+    def padded(column: Sequence[str]) -> list[str]:
+        width = max(map(cell_len, column))
+        gaps = (" " * (width - cell_len(cell)) for cell in column)
+        return [cell + gap if left else gap + cell for cell, gap in zip(column, gaps, strict=True)]
+
+    return list(map("  ".join, zip(*map(padded, columns), strict=True)))
+
+
+def _panels(first: list[str], columns: list[list[str]]) -> list[str]:
+    """A table cut into parts that fit the terminal, each with the first column."""
+    limit, panels = shutil.get_terminal_size((120, 0)).columns, [[first]]
+    for column in columns:
+        if len(panels[-1]) > 1 and sum(2 + max(map(cell_len, part)) for part in [*panels[-1], column]) > limit:
+            panels.append([first])
+        panels[-1].append(column)
+    return ["\n".join(_aligned(panel)) for panel in panels]
