@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kmeans_engine.blocks import Block, pass_nanoseconds
+from kmeans_engine.blocks import Block
 from kmeans_engine.calculator import CentroidCalculator
-from kmeans_engine.kernels.choice import choose_screen
-from kmeans_engine.kernels.distance import squares_to_own
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.multiset import LocalMultiset
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.values import RowValues
@@ -23,8 +22,8 @@ class Assignment:
 
     def __init__(self, points: PointSet, centroids: Array, *, once: bool = False) -> None:
         self.labels = np.full(len(points), -1, np.int32)
-        self._points, self._nanoseconds = points, pass_nanoseconds(*centroids.shape)
-        self._screen = choose_screen(centroids, points.scale, points.extent, points.dtype, 0 if once else len(points))
+        self._points, self._nanoseconds = points, points.source.nanoseconds(len(centroids))
+        self._screen = points.source.screen(centroids, points.scale, points.extent, 0 if once else len(points))
         self._bounds: dict[int, object] = {}
 
     def assign(self, centroids: Array, origins: Array) -> Iterator[LocalMultiset]:
@@ -34,7 +33,7 @@ class Assignment:
 
         def calculate(block: Block) -> LocalMultiset:
             if block.start not in self._bounds:
-                self._bounds[block.start] = self._screen.new_bounds(len(block.rows))
+                self._bounds[block.start] = self._screen.new_bounds(len(block.source))
             cache = self.labels[block.span], self._bounds[block.start]
             return CentroidCalculator.calculate(block, *cache, self._screen, origins)
 
@@ -49,10 +48,10 @@ class Assignment:
 
     def squares(self, centroids: Array) -> RowValues:
         """Each row's squared distance to the centroid of its cluster."""
-        squares = np.empty(len(self.labels))
+        squares, ruler = np.empty(len(self.labels)), self._points.source.ruler(centroids, self._points.scale)
 
         def measure(block: Block) -> None:
-            squares_to_own(block.rows, centroids, block.scale, self.labels[block.span], False, squares[block.span])
+            squares_to_own(block.source.data, centroids, ruler, self.labels[block.span], False, squares[block.span])
 
         list(self._points.map(measure))
         return RowValues(self._points, squares)

@@ -2,12 +2,13 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.seeding import RUN
+from kmeans_engine.points.rows import Rows
 
 _MOST_ROWS = 2**18  # keeps the rounding of a block's sums well within the engine's promise
 _MOST_VALUES = 2**22
@@ -18,17 +19,22 @@ class Block(NamedTuple):
     """Consecutive rows of a point set, read-only, from the row with index `start`."""
 
     start: int
-    rows: Array
+    source: Rows
     given_weights: Array  # empty where every row weighs 1
     scale: Array
 
     @property
+    def rows(self) -> Any:
+        """An array, or a SciPy CSR array if the points are sparse. Under the cosine metric, of unit rows."""
+        return self.source.table
+
+    @property
     def weights(self) -> Array:
-        return self.given_weights if len(self.given_weights) else np.ones(len(self.rows))
+        return self.given_weights if len(self.given_weights) else np.ones(len(self.source))
 
     @property
     def span(self) -> slice:
-        return slice(self.start, self.start + len(self.rows))
+        return slice(self.start, self.start + len(self.source))
 
 
 @lru_cache(maxsize=256)
@@ -45,8 +51,3 @@ def split(rows: int, columns: int, nanoseconds: float) -> tuple[slice, ...]:
     count = needed if needed > 64 else max(wanted, 1 << (needed - 1).bit_length())
     size = RUN * math.ceil(rows / count / RUN)
     return tuple(slice(start, min(start + size, rows)) for start in range(0, rows, size))
-
-
-def pass_nanoseconds(k: int, d: int) -> float:
-    """Roughly what it takes to assign a row without bounds."""
-    return 3 + 0.5 * d + (min(k, 256) if d <= 5 else k) * (d + 4) / 80

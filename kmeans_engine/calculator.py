@@ -41,7 +41,7 @@ class CentroidCalculator:
     @staticmethod
     def calculate(block: Block, labels: Array, bounds: object, screen: Screen, origins: Array) -> LocalMultiset:
         """Assign a block's points, and report how its clusters differ from those of its last labels."""
-        return LocalMultiset.of(block, labels, screen.assign(block.rows, labels, bounds), origins)
+        return LocalMultiset.of(block, labels, screen.assign(block.source.data, labels, bounds), origins)
 
     @staticmethod
     def recount(block: Block, labels: Array, wanted: Array, origins: Array) -> LocalMultiset:

@@ -27,6 +27,7 @@ from kmeans_engine.kernels.jit import Array
 from kmeans_engine.lloyd import Lloyd
 from kmeans_engine.plugins import Converted
 from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.rows import as_metric
 from kmeans_engine.points.standardize import standardized
 from kmeans_engine.policies.base import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled, initial_centroids
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
@@ -56,6 +57,7 @@ class KMeansClustering:
         sample: If given, fit on this many drawn rows, then assign all rows exactly.
         refine: `Breathing()` searches on from the best start, and never ends at a higher cost.
         standardize: Cluster as if each column had unit variance. Centroids stay in the data's own units.
+        metric: "euclidean", or "cosine" for spherical k-means: unit centroids, and a cost of one minus the cosine.
     """
 
     k: int
@@ -68,6 +70,7 @@ class KMeansClustering:
     sample: int | None = None
     refine: Breathing | None = None
     standardize: bool = False
+    metric: str = "euclidean"
 
     def __post_init__(self) -> None:
         checked = {
@@ -77,7 +80,9 @@ class KMeansClustering:
             "restarts": whole_number("restarts", self.restarts),
             "sample": None if self.sample is None else whole_number("sample", self.sample, least=self.k),
         }
-        vars(self).update(checked)
+        vars(self).update(checked, metric=as_metric(self.metric))
+        if self.standardize and self.metric == "cosine":
+            raise ValueError('standardize=True and metric="cosine" do not go together; scale the columns beforehand.')
         if not isinstance(self.refine, Breathing | None):
             raise TypeError(f"refine={self.refine!r} is not a refinement; pass Breathing() or None.")
         if not isinstance(self.standardize, bool | np.bool_):
@@ -110,10 +115,18 @@ class KMeansClustering:
         """The checked points as these settings see them, with calculators that end with the `with` block."""
         if isinstance(points, PointSet) and weights is not None:
             raise ValueError("weights cannot be given beside a PointSet; pass them to PointSet(points, weights).")
+        if isinstance(points, PointSet) and points.metric != self.metric:
+            raise ValueError(
+                f"points was made for the {points.metric} metric; pass metric={self.metric!r} to PointSet."
+            )
         if cancel is not None and not hasattr(cancel, "is_set"):
             raise TypeError(f"cancel={cancel!r} is not an event; pass a threading.Event.")
         with CalculatorPool(self.workers, cancel) as pool:
-            checked = points.on(pool) if isinstance(points, PointSet) else PointSet(points, weights, pool=pool)
+            checked = (
+                points.on(pool)
+                if isinstance(points, PointSet)
+                else PointSet(points, weights, metric=self.metric, pool=pool)
+            )
             if self.k > len(checked):
                 raise ValueError(
                     f"k={self.k} exceeds the number of points ({len(checked)}); lower k or pass more points."

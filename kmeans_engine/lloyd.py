@@ -54,9 +54,9 @@ class Lloyd:
                 self._start_from(self.centroids[self.clusters.counts > 0])
 
     def _start_from(self, centroids: Array) -> None:
-        self.centroids = centroids
+        self.centroids = centroids = self.points.projected(centroids)
         self.assignment = Assignment(self.points, centroids)
-        self.clusters = MergedMultiset(centroids, self.points.scale)
+        self.clusters = MergedMultiset(centroids, self.points)
         self._assigned_to: Array | None = None
 
     def _assign(self) -> tuple[int, float]:

@@ -2,30 +2,33 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine import storage
-from kmeans_engine.blocks import pass_nanoseconds, split
+from kmeans_engine.blocks import split
 from kmeans_engine.checks import whole_number
 from kmeans_engine.cpus import available_cpus
-from kmeans_engine.kernels.choice import choose_screen
-from kmeans_engine.kernels.distance import label_unscreened, squares_to_all, squares_to_own
+from kmeans_engine.kernels.distance import label_unscreened, squares_to_all
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.screen import Screen
+from kmeans_engine.kernels.sparse import SparseScreen
 from kmeans_engine.points.arrays import (
     NO_WEIGHTS,
     as_centroids,
     as_numbers,
-    as_rows,
     as_vector,
     as_weights,
+    check_shape,
     check_squares,
-    largest_value,
     read_only,
 )
+from kmeans_engine.points.frames import is_frame
+from kmeans_engine.points.rows import Rows, as_metric, on_sphere, read_rows, scale_for, unit_factors
 from kmeans_engine.pool import CalculatorPool
 
 Result = TypeVar("Result")
@@ -42,10 +45,11 @@ class KMeansModel:
 
     Attributes:
         centroids: k x d, in the data's own units.
-        scale: What each column's differences are multiplied by: ones, unless the fit standardized.
+        metric: "euclidean", or "cosine", under which a distance and a row's cost are one minus the cosine.
+        scale: What each column's differences are multiplied by: ones, unless standardized or cosine.
         sizes: The training rows in each cluster, if known.
-        radii: The root mean square distance of those rows from their centroid, if known.
-        columns: The names of the columns, if known.
+        radii: The root mean square (under cosine, the mean) distance of those rows from their centroid, if known.
+        columns: The names of the columns, if known. A frame's columns are matched to them.
     """
 
     centroids: Array
@@ -53,8 +57,9 @@ class KMeansModel:
     sizes: Array | None
     radii: Array | None
     columns: tuple[str, ...] | None
+    metric: str
     _centroids: Array
-    _screens: dict[np.dtype, Screen]
+    _screens: dict[tuple[bool, np.dtype], Screen]
 
     def __init__(
         self,
@@ -63,12 +68,15 @@ class KMeansModel:
         sizes: ArrayLike | None = None,
         radii: ArrayLike | None = None,
         columns: Sequence[str] | None = None,
+        metric: str = "euclidean",
     ) -> None:
         own = as_centroids("centroids", centroids)
-        k, d = own.shape
-        factors = as_vector("scale", np.ones(d) if scale is None else scale, d)
+        (k, d), own = own.shape, on_sphere(own) if as_metric(metric) == "cosine" else own
+        factors = as_vector("scale", scale_for(metric, d) if scale is None else scale, d)
         if not factors.all():
             raise ValueError("scale has a zero; pass a positive factor for each column.")
+        if metric == "cosine" and not np.array_equal(factors, scale_for(metric, d)):
+            raise ValueError('scale cannot be chosen under metric="cosine"; leave it out.')
         check_squares("centroids", float(np.abs(own * factors).max()), d)
         if columns is not None and (len(columns) != d or not all(isinstance(name, str) for name in columns)):
             raise ValueError(f"columns must be {d} strings, one for each column of the centroids.")
@@ -78,6 +86,7 @@ class KMeansModel:
             sizes=None if sizes is None else read_only(as_vector("sizes", sizes, k).astype(np.int64)),
             radii=None if radii is None else as_vector("radii", radii, k),
             columns=None if columns is None else tuple(map(str, columns)),
+            metric=metric,
             _centroids=own,
             _screens={},
         )
@@ -86,119 +95,149 @@ class KMeansModel:
         raise AttributeError(f"A KMeansModel cannot change; make a new one with the {name} that you want.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KMeansModel, (self._centroids, self.scale, self.sizes, self.radii, self.columns)
+        return KMeansModel, (self._centroids, self.scale, self.sizes, self.radii, self.columns, self.metric)
 
     def __repr__(self) -> str:
         return "<KMeansModel of {:,} centroids in {:,} dimensions>".format(*self.centroids.shape)
 
     def with_columns(self, columns: Sequence[str]) -> "KMeansModel":
         """The same model with names for its columns."""
-        return KMeansModel(self.centroids, self.scale, self.sizes, self.radii, columns)
+        return KMeansModel(self.centroids, self.scale, self.sizes, self.radii, columns, self.metric)
 
-    def predict(self, points: ArrayLike, *, workers: int | None = None) -> Array:
+    def predict(self, points: Any, *, workers: int | None = None) -> Array:
         """The id of each row's nearest centroid, as int32. Ties go to the lowest id."""
         rows, single = self._rows(points)
-        if len(rows) * self._centroids.size <= _UNSCREENED_TERMS:
+        if self._is_small(rows):
             labels = self._label(rows, 0)
         else:
-            labels = np.concatenate(self._each_block(rows, lambda span: self._label(rows[span], span.start), workers))
+            labels = np.concatenate(self._each_block(rows, self._label, workers))
         return labels[0] if single else labels
 
-    def nearest(self, points: ArrayLike, m: int = 1, *, workers: int | None = None) -> tuple[Array, Array]:
+    def nearest(self, points: Any, m: int = 1, *, workers: int | None = None) -> tuple[Array, Array]:
         """The ids of each row's m nearest centroids, nearest first, and their distances: both n x m."""
         (rows, single), k = self._rows(points), len(self._centroids)
         if whole_number("m", m) > k:
             raise ValueError(f"m={m} exceeds the number of centroids ({k}); lower m.")
         ids, squares = np.empty((len(rows), m), np.int32), np.empty((len(rows), m))
 
-        def find(span: slice) -> None:
-            if m == 1:
-                ids[span, 0] = self._label(rows[span], span.start)
-                squares_to_own(rows[span], self._centroids, self.scale, ids[span].ravel(), True, squares[span].ravel())
-                return
-            for start in range(span.start, span.stop, step := 1 + 2**16 // k):
-                part = slice(start, min(start + step, span.stop))
-                table = self._squares(rows[part], start, np.empty((part.stop - start, k)))
-                ids[part] = np.argsort(table, axis=1, kind="stable")[:, :m]
-                squares[part] = np.take_along_axis(table, ids[part], axis=1)
+        def find_one(block: Rows, start: int) -> None:
+            span = slice(start, start + len(block))
+            ids[span, 0], squares[span, 0] = self._own_squares(block, start, exactly=True)
 
-        self._each_block(rows, find, workers)
-        np.sqrt(squares, out=squares)
-        return (ids[0], squares[0]) if single else (ids, squares)
+        def find_many(block: Rows, start: int) -> None:
+            for first in range(0, len(block), step := 1 + 2**16 // k):
+                part = block.part(slice(first, min(first + step, len(block))))
+                table = self._all_squares(part, start + first, np.empty((len(part), k)))
+                span = slice(start + first, start + first + len(part))
+                ids[span] = np.argsort(table, axis=1, kind="stable")[:, :m]
+                squares[span] = np.take_along_axis(table, ids[span], axis=1)
 
-    def distances(self, points: ArrayLike, *, workers: int | None = None) -> Array:
+        self._each_block(rows, find_one if m == 1 else find_many, workers)
+        distances = self._to_distances(squares)
+        return (ids[0], distances[0]) if single else (ids, distances)
+
+    def distances(self, points: Any, *, workers: int | None = None) -> Array:
         """The distance, not squared, from each row to each centroid: n x k."""
         rows, single = self._rows(points)
         table = np.empty((len(rows), len(self._centroids)))
-        self._each_block(
-            rows, lambda span: np.sqrt(self._squares(rows[span], span.start, table[span]), table[span]), workers
-        )
+
+        def fill(block: Rows, start: int) -> None:
+            self._to_distances(self._all_squares(block, start, table[start : start + len(block)]))
+
+        self._each_block(rows, fill, workers)
         return table[0] if single else table
 
-    def cost(self, points: ArrayLike, weights: ArrayLike | None = None, *, workers: int | None = None) -> float:
+    def cost(self, points: Any, weights: ArrayLike | None = None, *, workers: int | None = None) -> float:
         """The weighted sum of squared distances from the rows to their nearest centroids."""
         rows, _ = self._rows(points)
         factors = NO_WEIGHTS if weights is None else as_weights(weights, len(rows))
 
-        def own_cost(span: slice) -> float:
-            squares = np.empty(span.stop - span.start)
-            squares_to_own(rows[span], self._centroids, self.scale, self._label(rows[span], span.start), False, squares)
-            return float((squares * factors[span] if len(factors) else squares).sum())
+        def own_cost(block: Rows, start: int) -> float:
+            _, squares = self._own_squares(block, start, exactly=False)
+            return float((squares * factors[start : start + len(block)] if len(factors) else squares).sum())
 
         return math.fsum(self._each_block(rows, own_cost, workers))
 
     def save(self, file: storage.File) -> None:
         """Write the model as .npz, to exactly this path or to a binary file. A path is replaced atomically."""
         optional = {"sizes": self.sizes, "radii": self.radii, "columns": self.columns}
-        entries = {"centroids": self.centroids, "scale": self.scale, "metric": "euclidean"}
+        entries = {"centroids": self.centroids, "scale": self.scale, "metric": self.metric}
         storage.write(file, "model", entries | {name: value for name, value in optional.items() if value is not None})
 
     @classmethod
     def load(cls, file: storage.File) -> "KMeansModel":
         """Read what `save` wrote. Any other content gets a ValueError; nothing is unpickled."""
         with storage.reading(file, "model") as entries:
-            if str(entries["metric"]) != "euclidean":
-                raise ValueError(f"its metric, {str(entries['metric'])!r}, needs a newer kmeans_engine")
             columns = entries["columns"].tolist() if "columns" in entries else None
-            return cls(entries["centroids"], entries["scale"], entries.get("sizes"), entries.get("radii"), columns)
+            facts = entries.get("sizes"), entries.get("radii"), columns, str(entries["metric"])
+            return cls(entries["centroids"], entries["scale"], *facts)
 
-    def _rows(self, points: ArrayLike) -> tuple[Array, bool]:
+    def _rows(self, points: Any) -> tuple[Rows, bool]:
         """The points as a table, and whether they were a single row."""
-        rows, d = as_numbers("points", points), self._centroids.shape[1]
-        if rows.shape == (d,):
-            return rows[None], True
-        if rows.ndim == 2 and rows.shape[1] == d and len(rows):
-            return rows, False
-        return as_rows("points", rows[None] if rows.ndim == 1 and len(rows) and d > 1 else rows, d), False
+        d = self._centroids.shape[1]
+        if self.columns and hasattr(points, "iloc") and points.ndim == 1 and points.index.inferred_type == "string":
+            return self._rows(points.to_frame().T.infer_objects())[0], True  # a pandas row has names too
+        if type(points) is np.ndarray or not (hasattr(points, "tocsr") or is_frame(points)):
+            points = as_numbers("points", points)
+            if points.shape == (d,):
+                return Rows(points[None]), True
+            if points.ndim == 2 and points.shape[1] == d and len(points):
+                return Rows(points), False
+            points = points[None] if points.ndim == 1 and len(points) and d > 1 else points
+        rows, _ = read_rows(points, self.columns)
+        check_shape("points", rows.data.shape, d)
+        return rows, False
 
-    def _each_block(self, rows: Array, job: Callable[[slice], Result], workers: int | None) -> list[Result]:
-        spans = split(*rows.shape, pass_nanoseconds(*self._centroids.shape))
+    def _is_small(self, rows: Rows) -> bool:
+        return type(rows) is Rows and rows.data.shape[0] * self._centroids.size <= _UNSCREENED_TERMS
+
+    def _each_block(self, rows: Rows, job: Callable[[Rows, int], Result], workers: int | None) -> list[Result]:
+        spans = split(len(rows), rows.width, rows.nanoseconds(len(self._centroids)))
         with CalculatorPool(available_cpus() if workers is None else whole_number("workers", workers)) as pool:
-            return list(pool.map(job, spans))
+            return list(pool.map(lambda span: job(rows.part(span), span.start), spans))
 
-    def _label(self, rows: Array, start: int) -> Array:
-        if len(rows) * self._centroids.size <= _UNSCREENED_TERMS:
-            labels = np.empty(len(rows), np.int32)
-            if label_unscreened(rows, self._centroids, self.scale, labels) == len(rows):
+    def _as_read(self, rows: Rows, start: int) -> Rows:
+        return rows.times(unit_factors(rows, start, self.columns)) if self.metric == "cosine" else rows
+
+    def _screen(self, rows: Rows) -> Screen:
+        if (kind := (rows.sparse, rows.dtype)) not in self._screens:  # threads that race here build equal screens
+            self._screens[kind] = rows.screen(self._centroids, self.scale, 0.0)
+        return self._screens[kind]
+
+    def _label(self, rows: Rows, start: int) -> Array:
+        read = self._as_read(rows, start)
+        if self._is_small(rows):
+            labels = np.empty(rows.data.shape[0], np.int32)
+            if label_unscreened(read.data, self._centroids, self.scale, labels) == len(labels):
                 return labels
+        elif (labels := self._screen(read).label(read.data)).min() >= 0:
+            return labels
+        self._refuse(rows, start, labels >= 0)
+
+    def _own_squares(self, rows: Rows, start: int, *, exactly: bool) -> tuple[Array, Array]:
+        labels, squares, ruler = self._label(rows, start), np.empty(len(rows)), rows.ruler(self._centroids, self.scale)
+        squares_to_own(self._as_read(rows, start).data, self._centroids, ruler, labels, exactly, squares)
+        return labels, squares
+
+    def _all_squares(self, rows: Rows, start: int, out: Array) -> Array:
+        read = self._as_read(rows, start)
+        if isinstance(screen := self._screen(read) if rows.sparse else None, SparseScreen):
+            screen.squares(read.data, out)
         else:
-            if rows.dtype not in self._screens:  # threads that race here build equal screens
-                self._screens[rows.dtype] = choose_screen(self._centroids, self.scale, 0.0, rows.dtype)
-            labels = self._screens[rows.dtype].label(rows)
-            if labels.min() >= 0:
-                return labels
-        raise _not_finite(rows, start, labels >= 0)
-
-    def _squares(self, rows: Array, start: int, out: Array) -> Array:
-        squares_to_all(rows, np.ascontiguousarray(self._centroids.T), self.scale, out)
+            squares_to_all(read.data, self._transposed, self.scale, out)
         if not out.max() < np.inf:
-            raise _not_finite(rows, start, out.max(axis=1) < np.inf)
+            self._refuse(rows, start, out.max(axis=1) < np.inf)
         return out
 
+    @cached_property
+    def _transposed(self) -> Array:
+        return np.ascontiguousarray(self._centroids.T)
 
-def _not_finite(rows: Array, start: int, finite: Array) -> ValueError:
-    """The error for rows whose distance is not finite. NaN and infinity raise their own."""
-    largest_value("points", rows, start)
-    return ValueError(
-        f"points has values in row {start + np.argmin(finite)} whose squares pass the range of float64; drop that row."
-    )
+    def _to_distances(self, squares: Array) -> Array:
+        return squares if self.metric == "cosine" else np.sqrt(squares, out=squares)
+
+    def _refuse(self, rows: Rows, start: int, finite: Array) -> NoReturn:
+        """Say why some row's distance is not finite."""
+        rows.peak(start, self.columns)
+        row = start + np.argmin(finite)
+        raise ValueError(f"points has values in row {row} whose squares pass the range of float64; drop that row.")

@@ -1,13 +1,17 @@
 """Cluster multisets as arrays, and their merge. `kernels/sums.py` derives the accuracy."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from kmeans_engine.blocks import Block
-from kmeans_engine.kernels import sums
+from kmeans_engine.kernels import sparse, sums
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.screen import Moves
+from kmeans_engine.points.arrays import read_only
+
+if TYPE_CHECKING:
+    from kmeans_engine.points.point_set import PointSet
 
 
 class LocalMultiset(NamedTuple):
@@ -17,13 +21,18 @@ class LocalMultiset(NamedTuple):
     table: Array
     moved: int
     moved_weight: float
+    sparse_moves: tuple[Any, ...] | None  # sparse rows are merged one by one: a table of their sums would be dense
 
     @classmethod
     def of(cls, block: Block, labels: Array, moves: Moves, origins: Array) -> "LocalMultiset":
+        rows, weights, scale, sparse_moves = block.source.data, block.given_weights, block.scale, None
+        if block.source.sparse:  # the header columns need only each row's length
+            sparse_moves = rows, weights, labels, *moves
+            rows, origins = read_only(np.sqrt(block.source.row_squares())[:, None]), np.zeros((len(origins), 1))
         k, d = origins.shape
         places, table = np.empty(k, np.int32), np.empty((min(k, 2 * len(moves.rows)), sums.HEADER + d))
-        moved, weight = sums.tally(block.rows, block.given_weights, labels, *moves, origins, block.scale, places, table)
-        return cls(places, table, moved, weight)
+        moved, weight = sums.tally(rows, weights, labels, *moves, origins, scale, places, table)
+        return cls(places, table[:, : sums.HEADER].copy() if sparse_moves else table, moved, weight, sparse_moves)
 
 
 class Placement(NamedTuple):
@@ -40,9 +49,10 @@ class Placement(NamedTuple):
 class MergedMultiset:
     """The clusters of all blocks, each summed about an origin of its own."""
 
-    def __init__(self, origins: Array, scale: Array) -> None:
-        k, d = origins.shape
-        self.origins, self._scale = origins.copy(), scale
+    def __init__(self, centroids: Array, points: "PointSet") -> None:
+        k, d = centroids.shape
+        self._scale, self._spherical, self._sparse = points.scale, points.metric == "cosine", points.sparse
+        self.origins = np.zeros((k, d)) if points.sparse else centroids.copy()
         self._totals = np.zeros((k, sums.HEADER + d))
 
     @property
@@ -56,19 +66,23 @@ class MergedMultiset:
 
     def merge(self, local: LocalMultiset) -> None:
         sums.merge(self._totals, local.places, local.table)
+        if local.sparse_moves:
+            sparse.add_moves(self._totals, *local.sparse_moves)
 
     def place(self, centroids: Array, *, to_means: bool) -> Placement:
         """Measure the clusters about these centroids, or about their means. An empty one keeps its centroid."""
         placed, costs = np.empty(centroids.shape), np.empty(len(centroids))
-        facts = sums.place_and_measure(self._totals, self.origins, self._scale, centroids, to_means, placed, costs)
+        facts = sums.place_and_measure(
+            self._totals, self.origins, self._scale, centroids, to_means, self._spherical, self._sparse, placed, costs
+        )
         return Placement(placed, costs, *facts)
 
     def forget(self, clusters: Array, centroids: Array) -> None:
         """Drop the sums of these clusters, so that they start again about the given centroids."""
-        weight, weight_error, squares_error = self._totals[clusters][
-            :, [sums.WEIGHT, sums.WEIGHT_ERROR, sums.SQUARES_ERROR], None
-        ].transpose(1, 0, 2)
-        # Rounding never quite reaches zero from elsewhere, so a coordinate that may be zero is made so.
-        noise = np.abs(centroids * self._scale) * weight < np.sqrt(weight_error) * np.sqrt(squares_error)
-        self.origins[clusters] = np.where(noise & (weight > 2 * weight_error), 0.0, centroids)
+        if not self._sparse:
+            header = self._totals[clusters, : sums.HEADER].T[:, :, None]
+            weight, weight_error = header[sums.WEIGHT], header[sums.WEIGHT_ERROR]
+            # Rounding never quite reaches zero from elsewhere, so a coordinate that may be zero is made so.
+            doubt = np.sqrt(weight_error) * np.sqrt(header[sums.SQUARES_ERROR]) * (weight > 2 * weight_error)
+            self.origins[clusters] = centroids * (np.abs(centroids * self._scale * weight) >= doubt)
         self._totals[clusters] = 0

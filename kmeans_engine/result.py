@@ -100,8 +100,9 @@ class ClusteringResult:
 
     @cached_property
     def model(self) -> KMeansModel:
-        radii = np.sqrt(self.cluster_costs / self.cluster_weights)
-        return KMeansModel(self.centroids, scale=self._points.scale, sizes=self.sizes, radii=radii)
+        points, squares = self._points, self.cluster_costs / self.cluster_weights
+        radii = squares if points.metric == "cosine" else np.sqrt(squares)
+        return KMeansModel(self.centroids, points.scale, self.sizes, radii, points.columns, points.metric)
 
     @cached_property
     def clusters(self) -> "SortedDict[Centroid, Cluster]":

@@ -144,7 +144,7 @@ class StreamingKMeans:
     def _absorb(self, state: _State, points: PointSet) -> _State:
         assignment, batch = (
             Assignment(points, state.centroids, once=True),
-            MergedMultiset(state.centroids, points.scale),
+            MergedMultiset(state.centroids, points),
         )
         for local in assignment.assign(state.centroids, batch.origins):
             batch.merge(local)

@@ -28,6 +28,7 @@ from kmeans_engine.kernels.dots import TILE_ROWS, dot_tile, to_int16
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import fma, maximum, splat, sqrt, to_float32, total, where
 from kmeans_engine.kernels.memory import load, load_first, store
+from kmeans_engine.kernels.rows import as_read, stored
 from kmeans_engine.kernels.screen import ROUNDING, Frame, padded
 from kmeans_engine.kernels.vector import LANES
 
@@ -88,13 +89,14 @@ def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
 
 
 @inlined
-def _in_frame(points: Array, row: int, j: int, frame: Frame) -> Any:
+def _in_frame(points: Any, row: int, j: int, frame: Frame) -> Any:
     d = points.shape[1]
-    return to_float32((load_first(points, row * d + j, d - j) - load(frame.origin, j)) * load(frame.stretch, j))
+    values = as_read(points, row, load_first(stored(points), row * d + j, d - j))
+    return to_float32((values - load(frame.origin, j)) * load(frame.stretch, j))
 
 
 @inlined
-def measure(points: Array, rows: Array, first: int, size: int, frame: Frame, batch: Batch) -> None:
+def measure(points: Any, rows: Array, first: int, size: int, frame: Frame, batch: Batch) -> None:
     """Put the norms of `rows[first : first + size]` into the slots."""
     d = points.shape[1]
     for slot in range(size):
@@ -109,7 +111,7 @@ def measure(points: Array, rows: Array, first: int, size: int, frame: Frame, bat
 
 
 @inlined
-def encode(points: Array, rows: Array, first: int, size: int, frame: Frame, panels: Panels, batch: Batch) -> None:
+def encode(points: Any, rows: Array, first: int, size: int, frame: Frame, panels: Panels, batch: Batch) -> None:
     """Put the codes of `rows[first : first + size]` into the slots, which hold their norms."""
     d = points.shape[1]
     for slot in range(size):
@@ -139,9 +141,9 @@ def fill_panels(centroids: Array, frame: Frame, panels: Panels, batch: Batch) ->
 
 
 @inlined
-def plan_fetching(points: Array, rows: Array, first: int, count: int, panels: Panels, batch: Batch) -> None:
+def plan_fetching(points: Any, rows: Array, first: int, count: int, panels: Panels, batch: Batch) -> None:
     """Have `score` fetch the batch that starts at `rows[first]`, at an even pace."""
-    d, step, listed = points.shape[1], 64 // points.itemsize, 0
+    d, step, listed = points.shape[1], 64 // stored(points).itemsize, 0
     for at in range(first, min(first + len(batch.norms), count) if d > 2 * step else 0):
         start = rows[at] * d
         for line in range(d // step + 1):
@@ -152,7 +154,7 @@ def plan_fetching(points: Array, rows: Array, first: int, count: int, panels: Pa
 
 
 @inlined
-def score(points: Array, batch: Batch, count: int, panels: Panels, start: int, stop: int) -> None:
+def score(points: Any, batch: Batch, count: int, panels: Panels, start: int, stop: int) -> None:
     """Fill `batch.scores` for the first `count` chosen slots and the panels from `start` to `stop`."""
     store(batch.chosen, count, splat(batch.chosen[count - 1]))
     cached, one, two = 1 + 256 // panels.codes.shape[1], unsigned(1), unsigned(2)  # about 16 KB of panels
@@ -162,7 +164,7 @@ def score(points: Array, batch: Batch, count: int, panels: Panels, start: int, s
                 place = batch.fetching[0]
                 pace = batch.fetching[2] * (place < batch.fetching[1])
                 batch.fetching[0] = place + pace * panels.codes.shape[1]
-                ahead = points, batch.lines, place, pace
+                ahead = stored(points), batch.lines, place, pace
                 dots = dot_tile(batch.codes, batch.chosen, first, panels.codes, panel, panels.doubt, ahead)
                 norms, squares = load(panels.norms, panel * LANES), load(panels.squares, panel * LANES)
                 for at in range(TILE_ROWS):

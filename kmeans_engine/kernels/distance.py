@@ -1,43 +1,48 @@
 """Distances in float64. `scale` holds a factor for each column: ones, unless a fit standardizes."""
 
+from typing import Any
+
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
+from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
 from kmeans_engine.kernels.lanes import splat, total
 from kmeans_engine.kernels.memory import load
+from kmeans_engine.kernels.rows import as_read, stored
 from kmeans_engine.kernels.vector import LANES
 
 
 @inlined
-def exact_square(points: Array, row: int, centroids: Array, cluster: int, scale: Array) -> float:
+def exact_square(points: Any, row: int, centroids: Array, cluster: int, scale: Array) -> float:
     """The squared distance that defines "nearest": column order, nothing fused or reordered."""
     square = 0.0
     for j in range(points.shape[1]):
-        gap = (points[row, j] - centroids[cluster, j]) * scale[j]
+        gap = (as_read(points, row, stored(points)[row, j]) - centroids[cluster, j]) * scale[j]
         square += gap * gap
     return square
 
 
 @inlined
-def quick_square(points: Array, row: int, centroids: Array, cluster: int, scale: Array) -> float:
+def quick_square(points: Any, row: int, centroids: Array, cluster: int, scale: Array) -> float:
     """The same terms added 16 abreast: the same bits on every CPU, but not those of `exact_square`."""
     d = points.shape[1]
     whole, square = d - d % LANES, 0.0
     if whole:
         squares = splat(0.0)
         for j in range(0, whole, LANES):
-            gaps = (load(points, row * d + j) - load(centroids, cluster * d + j)) * load(scale, j)
+            gaps = (as_read(points, row, load(stored(points), row * d + j)) - load(centroids, cluster * d + j)) * load(
+                scale, j
+            )
             squares = squares + gaps * gaps
         square = total(squares)
     for rest in range(d - whole):
-        j = whole + rest
-        gap = (points[unsigned(row), unsigned(j)] - centroids[unsigned(cluster), unsigned(j)]) * scale[unsigned(j)]
+        j = unsigned(whole + rest)
+        gap = (as_read(points, row, stored(points)[unsigned(row), j]) - centroids[unsigned(cluster), j]) * scale[j]
         square += gap * gap
     return square
 
 
 @inlined
-def nearest_two(points: Array, row: int, centroids: Array, scale: Array) -> tuple[int, float, float]:
+def nearest_two(points: Any, row: int, centroids: Array, scale: Array) -> tuple[int, float, float]:
     """A row's label and its two lowest squared distances. The label is -1 if none is finite."""
     label, best, second = -1, np.inf, np.inf
     for cluster in range(len(centroids)):
@@ -50,34 +55,23 @@ def nearest_two(points: Array, row: int, centroids: Array, scale: Array) -> tupl
 
 
 @kernel
-def label_unscreened(points: Array, centroids: Array, scale: Array, labels: Array) -> int:
+def label_unscreened(points: Any, centroids: Array, scale: Array, labels: Array) -> int:
     """Label a few rows, for which a screen would cost more than it saves. Returns how many got a label."""
     labelled = 0
-    for row in range(len(points)):
+    for row in range(points.shape[0]):
         labels[row] = nearest_two(points, row, centroids, scale)[0]
         labelled += labels[row] >= 0
     return labelled
 
 
 @kernel
-def squares_to_own(points: Array, centroids: Array, scale: Array, labels: Array, exactly: bool, out: Array) -> None:
-    """Each row's squared distance to the centroid that its label names."""
-    for row in range(len(points)):
-        cluster = signed(labels[row])
-        if exactly:
-            out[row] = exact_square(points, row, centroids, cluster, scale)
-        else:
-            out[row] = quick_square(points, row, centroids, cluster, scale)
-
-
-@kernel
-def squares_to_all(points: Array, columns: Array, scale: Array, out: Array) -> None:
+def squares_to_all(points: Any, columns: Array, scale: Array, out: Array) -> None:
     """`exact_square` of every row and centroid. `columns` is the centroids transposed, so they run abreast."""
-    for row in range(len(points)):
+    for row in range(points.shape[0]):
         for cluster in range(columns.shape[1]):
             out[row, cluster] = 0.0
         for j in range(points.shape[1]):
-            value, factor = points[row, j], scale[j]
+            value, factor = as_read(points, row, stored(points)[row, j]), scale[j]
             for cluster in range(columns.shape[1]):
                 gap = (value - columns[j, cluster]) * factor
                 out[row, cluster] += gap * gap

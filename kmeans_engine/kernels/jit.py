@@ -21,6 +21,7 @@ unsigned32: Callable[[Any], Any] = np.uint32
 
 # Without numba's runtime (`_nrt`) no array is reference-counted, which speeds up calls and compiling.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
 
 
 def kernel(function: Function) -> Function:
@@ -32,7 +33,7 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a function into the kernels that call it. It is compiled anew for each type of integer passed."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(**INLINED)(function)
 
 
 # A child forked while another thread compiles would wait for this lock for ever.

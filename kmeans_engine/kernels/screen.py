@@ -69,13 +69,13 @@ class Screen(ABC):
         """The bounds of a block that has no labels yet."""
 
     @abstractmethod
-    def assign(self, points: Array, labels: Array, bounds: Any) -> Moves:
+    def assign(self, points: Any, labels: Array, bounds: Any) -> Moves:
         """Bring labels and bounds up to date. -1 is no label: it stays where no distance is finite."""
 
-    def label(self, points: Array) -> Array:
+    def label(self, points: Any) -> Array:
         """The labels of points that are seen only once."""
-        labels = np.full(len(points), -1, np.int32)
-        self.assign(points, labels, self.new_bounds(len(points)))
+        labels = np.full(points.shape[0], -1, np.int32)
+        self.assign(points, labels, self.new_bounds(points.shape[0]))
         return labels
 
 

@@ -1,11 +1,13 @@
 """Weighted draws, and what a candidate centroid would save. Empty `weights` mean ones."""
 
+from typing import Any
+
 import numpy as np
 
 from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, encode, measure, plan_fetching, score
-from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.jit import Array, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import lowest_bit, mask, splat
+from kmeans_engine.kernels.measure import any_square
 from kmeans_engine.kernels.memory import load
 from kmeans_engine.kernels.screen import GROW, Frame
 from kmeans_engine.kernels.vector import LANES
@@ -51,13 +53,13 @@ def locate(values: Array, weights: Array, totals: Array, shares: Array, rows: Ar
 
 @kernel
 def mark_rivals(
-    points: Array, rows: Array, squares: Array, frame: Frame, panels: Panels, batch: Batch, marks: Array
+    points: Any, rows: Array, squares: Array, frame: Frame, panels: Panels, batch: Batch, marks: Array
 ) -> None:
     """Set a bit in `marks[run, candidate]` for each row that the candidate may bring below `squares`.
 
     `rows` counts the rows from 0.
     """
-    n, count, area = len(points), len(panels.ids), frame.unit * frame.unit
+    n, count, area = len(squares), len(panels.ids), frame.unit * frame.unit
     start, stop = signed(0), len(panels.codes)
     for first in range(0, n, len(batch.norms)):
         size = min(len(batch.norms), n - first)
@@ -80,9 +82,9 @@ def mark_rivals(
 
 @kernel
 def try_candidates(
-    points: Array,
+    points: Any,
     weights: Array,
-    scale: Array,
+    ruler: Any,
     squares: Array,
     owners: Array,
     candidates: Array,
@@ -91,19 +93,18 @@ def try_candidates(
     owner: int,
     gains: Array,
 ) -> None:
-    """Add to `gains` the cost that each chosen candidate would save on its marked rows.
+    """Add to `gains` the cost that each candidate would save on the rows marked in its column, `chosen`.
 
-    Unless `owner` is negative, the candidate also takes those rows, under that id.
+    Empty `marks` mean all rows. Unless `owner` is negative, the candidate also takes those rows, under that id.
     """
-    n = len(points)
-    for run in range(len(marks)):
+    n = len(squares)
+    for run in range(-(-n // RUN)):
         present = -1 if n - run * RUN >= RUN else (1 << (n - run * RUN)) - 1
         for at in range(len(chosen)):
-            candidate, gain = chosen[at], 0.0
-            bits = marks[run, candidate] & present
+            bits, gain = marks[run, chosen[at]] & present if len(marks) else present, 0.0
             while bits:
                 at_row = run * RUN + lowest_bit(bits)
-                row, square = unsigned(at_row), quick_square(points, at_row, candidates, candidate, scale)
+                row, square = unsigned(at_row), any_square(points, at_row, candidates, at, ruler, False)
                 bits &= bits - 1
                 before = squares[row]
                 after = square if square < before else before

@@ -10,16 +10,19 @@ about a centroid c is Q - 2 g.S + W |g|^2, which errs by at most 2 (E_Q + E_W |g
 *stale* when that is above 5e-10 of its cost, or E_W is above 2.5e-10 of W. If it is not, the mean
 o + S / W errs by at most (sqrt(E_W E_Q) + E_W |g|) / W, under 5e-10 of the cluster's spread. A
 stale cluster is summed again about its centroid, which makes it fresh.
+
+Sparse rows are summed about zero, and their errors are weighed against Q instead of the cost.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.distance import quick_square
-from kmeans_engine.kernels.jit import Array, kernel, unsigned32
+from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned32
 from kmeans_engine.kernels.lanes import splat, total
-from kmeans_engine.kernels.memory import load, store
+from kmeans_engine.kernels.memory import load, load_first, store
+from kmeans_engine.kernels.rows import as_read, stored
 from kmeans_engine.kernels.vector import LANES
 
 COUNT, WEIGHT, SQUARES, WEIGHT_ERROR, SQUARES_ERROR, TERMS, HEADER = range(7)
@@ -30,7 +33,7 @@ _ROUNDING = 2.0**-53
 
 @kernel
 def tally(
-    points: Array,
+    points: Any,
     weights: Array,
     labels: Array,
     rows: Array,
@@ -67,14 +70,15 @@ def tally(
             if whole:
                 squares = splat(0.0)
                 for j in range(0, whole, LANES):
-                    gaps, to = load(points, row * d + j) - load(origins, cluster * d + j), place * width + HEADER + j
+                    gaps = as_read(points, row, load(stored(points), row * d + j)) - load(origins, cluster * d + j)
+                    to = place * width + HEADER + j
                     store(table, to, load(table, to) + gaps * splat(change))
                     gaps = gaps * load(scale, j)
                     squares = squares + gaps * gaps
                 square = total(squares)
             for rest in range(d - whole):
                 j = unsigned32(whole + rest)
-                gap = points[row, j] - origins[cluster, j]
+                gap = as_read(points, row, stored(points)[row, j]) - origins[cluster, j]
                 table[place, HEADER + j] += gap * change
                 gap *= scale[j]
                 square += gap * gap
@@ -90,7 +94,7 @@ def tally(
 @kernel
 def merge(totals: Array, places: Array, table: Array) -> None:
     """Add a block's table to the totals."""
-    width = totals.shape[1]
+    width = table.shape[1]
     for cluster in range(len(places)):
         place = places[cluster]
         if place >= 0:
@@ -105,7 +109,15 @@ def merge(totals: Array, places: Array, table: Array) -> None:
 
 @kernel
 def place_and_measure(
-    totals: Array, origins: Array, scale: Array, old: Array, to_means: bool, new: Array, costs: Array
+    totals: Array,
+    origins: Array,
+    scale: Array,
+    old: Array,
+    to_means: bool,
+    spherical: bool,
+    sparse: bool,
+    new: Array,
+    costs: Array,
 ) -> tuple[float, float, int, int]:
     """Put each `new` centroid at its cluster's mean, or where it was, and measure the cluster's cost about it.
 
@@ -121,20 +133,42 @@ def place_and_measure(
                 totals[cluster, column] = 0.0
         weight, weight_error = totals[cluster, WEIGHT], totals[cluster, WEIGHT_ERROR]
         moves = to_means and weight > 2 * weight_error
-        for j in range(d):
-            new[cluster, j] = origins[cluster, j] + totals[cluster, HEADER + j] / weight if moves else old[cluster, j]
-        squares, offset = totals[cluster, SQUARES], 0.0
-        for j in range(d):
-            gap = (new[cluster, j] - origins[cluster, j]) * scale[j]
-            squares += gap * (gap * weight - 2 * totals[cluster, HEADER + j] * scale[j])
-            offset += gap * gap
-        error = totals[cluster, SQUARES_ERROR] + weight_error * offset
-        if error <= 2.5e-10 * squares + 1e-305 and weight_error <= 2.5e-10 * weight:
+        if moves:
+            for j in range(d):
+                new[cluster, j] = origins[cluster, j] + totals[cluster, HEADER + j] / weight
+        if not moves or (spherical and not _normalise(new, cluster)):
+            for j in range(d):
+                new[cluster, j] = old[cluster, j]
+        changes = offsets = shifts = splat(0.0)
+        for j in range(0, d, LANES):
+            factors, placed = load_first(scale, j, d - j), load_first(new, cluster * d + j, d - j)
+            sums = load_first(totals, cluster * (HEADER + d) + HEADER + j, d - j) * factors
+            gaps = (placed - load_first(origins, cluster * d + j, d - j)) * factors
+            steps = (placed - load_first(old, cluster * d + j, d - j)) * factors
+            changes = changes + gaps * (gaps * splat(weight) - (sums + sums))
+            offsets, shifts = offsets + gaps * gaps, shifts + steps * steps
+        squares, shift = totals[cluster, SQUARES] + total(changes), total(shifts)
+        error = totals[cluster, SQUARES_ERROR] + weight_error * total(offsets)
+        yardstick = totals[cluster, SQUARES] + weight * total(offsets) if sparse else squares
+        if error <= 2.5e-10 * yardstick + 1e-305 and weight_error <= 2.5e-10 * weight:
             costs[cluster] = squares if squares > 0 else 0.0
         else:
             costs[cluster] = np.nan
             stale += 1
         cost += costs[cluster]
-        shift = quick_square(old, cluster, new, cluster, scale)
         longest = shift if shift > longest else longest
     return cost, math.sqrt(longest), stale, empty
+
+
+@inlined
+def _normalise(centroids: Array, cluster: int) -> bool:
+    """Bring a mean to unit length, unless it has that already. False if it has no direction."""
+    d, squares = centroids.shape[1], splat(0.0)
+    for j in range(0, d, LANES):
+        values = load_first(centroids, cluster * d + j, d - j)
+        squares = squares + values * values
+    length = math.sqrt(total(squares))
+    if abs(length - 1) > 1e-14:
+        for j in range(d):
+            centroids[cluster, j] /= length
+    return length > 1e-12

@@ -90,8 +90,8 @@ class WideScreen(Screen):
         upper[rows:] = -INFINITY
         return _Bounds(np.zeros((len(self._groups.loss), size), np.float32), upper, np.zeros(size, np.float32))
 
-    def assign(self, points: Array, labels: Array, bounds: _Bounds) -> Moves:
-        rows, previous = np.empty(len(points) + 2 * LANES, np.uint32), labels.copy()
+    def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
+        rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
         targets = self._centroids, self._frame, self._panels, self._groups
         moved = _assign(points, labels, bounds, *targets, rows, previous, *self._scratch())
         return Moves(rows[:moved], previous[:moved])
@@ -134,7 +134,7 @@ def _measure_shifts(old: Array, new: Array, frame: Frame, groups: _Groups) -> No
 
 @kernel
 def _assign(
-    points: Array,
+    points: Any,
     labels: Array,
     bounds: _Bounds,
     centroids: Array,
@@ -211,7 +211,7 @@ def _lowest_scores(batch: Batch, slot: int, start: int, stop: int) -> Any:
 
 @inlined
 def _score_group(
-    points: Array,
+    points: Any,
     group: int,
     rows: Array,
     first: int,
@@ -292,7 +292,7 @@ def _take_winners(
 
 @inlined
 def _settle_tie(
-    points: Array,
+    points: Any,
     row: int,
     slot: int,
     bounds: _Bounds,

@@ -1,16 +1,16 @@
 """How what a user passes becomes the arrays that kernels trust."""
 
 import numbers
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from decimal import Decimal
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from kmeans_engine.kernels.distance import largest_magnitude
 from kmeans_engine.kernels.jit import Array
 
-MOST_COLUMNS = 100_000
+MOST_COLUMNS = 2**24
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _BITS: dict[int, tuple[Any, int]] = {4: (np.int32, 2**31 - 1), 8: (np.int64, 2**63 - 1)}
 
@@ -53,18 +53,22 @@ def as_numbers(name: str, given: Any) -> Array:
 def as_rows(name: str, given: Any, width: int | None = None) -> Array:
     """A table with at least one row and column. Its values are not read: see `largest_value`."""
     rows = as_numbers(name, given)
-    if rows.ndim and not len(rows):
+    check_shape(name, rows.shape, width)
+    return rows
+
+
+def check_shape(name: str, shape: tuple[int, ...], width: int | None = None) -> None:
+    if shape and not shape[0]:
         raise ValueError(f"{name} has no rows; pass at least one.")
-    if rows.ndim != 2:
+    if len(shape) != 2:
         raise ValueError(
-            f"{name} has shape {rows.shape}, but must be a table with a row for each point; "
+            f"{name} has shape {shape}, but must be a table with a row for each point; "
             "reshape it, with reshape(-1, 1) if it is a single column."
         )
-    if width is not None and rows.shape[1] != width:
-        raise ValueError(f"{name} has {rows.shape[1]} columns, but {width} are expected; pass rows of that width.")
-    if not 1 <= rows.shape[1] <= MOST_COLUMNS:
-        raise ValueError(f"{name} has {rows.shape[1]:,} columns; pass from 1 to {MOST_COLUMNS:,}.")
-    return rows
+    if width is not None and shape[1] != width:
+        raise ValueError(f"{name} has {shape[1]} columns, but {width} are expected; pass rows of that width.")
+    if not 1 <= shape[1] <= MOST_COLUMNS:
+        raise ValueError(f"{name} has {shape[1]:,} columns; pass from 1 to {MOST_COLUMNS:,}.")
 
 
 def as_centroids(name: str, given: Any, width: int | None = None) -> Array:
@@ -95,17 +99,19 @@ def as_weights(given: Any, rows: int) -> Array:
     return read_only(weights.astype(FLOAT64, copy=False))
 
 
-def largest_value(name: str, rows: Array, start: int = 0) -> float:
+def largest_value(name: str, rows: Array, start: int = 0, columns: Sequence[str] | None = None) -> float:
     """The largest magnitude in some rows, the first of which is row `start`. Refuses NaN and infinity."""
     integer, without_sign = _BITS[rows.itemsize]
     peak = float(integer(largest_magnitude(rows.reshape(-1).view(integer), without_sign)).view(rows.dtype))
     if not peak < np.inf:
         row, column = np.argwhere(~np.isfinite(rows))[0]
-        value = "NaN" if np.isnan(rows[row, column]) else "infinity"
-        raise ValueError(
-            f"{name} has {value} in row {start + row}, column {column}; drop that row or fill the value in."
-        )
+        refuse_value(name, rows[row, column], start + row, column if columns is None else repr(columns[column]))
     return peak
+
+
+def refuse_value(name: str, value: float, row: int, column: int | str) -> NoReturn:
+    found = "NaN or a missing value" if np.isnan(value) else "infinity"
+    raise ValueError(f"{name} has {found} in row {row}, column {column}; drop that row or fill the value in.")
 
 
 def check_squares(name: str, peak: float, terms: float) -> None:

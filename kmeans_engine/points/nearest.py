@@ -1,15 +1,14 @@
 """Distances to a growing set of centroids: what most seeding methods are made of."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.blocks import Block, pass_nanoseconds
-from kmeans_engine.kernels.choice import choose_screen
+from kmeans_engine.blocks import Block
 from kmeans_engine.kernels.codes import Batch, Panels, fill_panels
-from kmeans_engine.kernels.distance import squares_to_own
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.screen import Frame
 from kmeans_engine.kernels.seeding import RUN, mark_rivals, try_candidates
 from kmeans_engine.points.arrays import as_centroids
@@ -17,6 +16,8 @@ from kmeans_engine.points.values import RowValues
 
 if TYPE_CHECKING:
     from kmeans_engine.points.point_set import PointSet
+
+_ALL_ROWS = np.empty((0, 0), np.int64)
 
 
 class NearestDistances(RowValues):
@@ -52,55 +53,59 @@ class NearestDistances(RowValues):
         return Candidates(self, indices, self._values[indices] * rng.random(count))
 
     def _add(self, centroids: Array) -> None:
-        points = self._points
+        points, centroids = self._points, self._points.projected(centroids)
         if len(centroids) == 1:
-            self._try(centroids, None, np.zeros(1, np.int64), take=True)
+            self._try(centroids, _ALL_ROWS, np.zeros(1, np.int64), take=True)
             return
-        screen = choose_screen(centroids, points.scale, points.extent, points.dtype)
+        screen = points.source.screen(centroids, points.scale, points.extent)
+        ruler = points.source.ruler(centroids, points.scale)
 
         def lower(block: Block) -> None:
-            labels, squares = screen.label(block.rows), np.empty(len(block.rows))
-            squares_to_own(block.rows, centroids, block.scale, labels, False, squares)
+            labels, squares = screen.label(block.source.data), np.empty(len(block.source))
+            squares_to_own(block.source.data, centroids, ruler, labels, False, squares)
             np.copyto(self._owners[block.span], labels + self.count, where=squares < self._values[block.span])
             np.minimum(self._values[block.span], squares, out=self._values[block.span])
 
-        list(points.map(lower, pass_nanoseconds(*centroids.shape)))
+        list(points.map(lower, points.source.nanoseconds(len(centroids))))
         self._record(centroids)
 
-    def _try(self, candidates: Array, marks: Array | None, chosen: Array, *, take: bool) -> Array:
-        """What each chosen candidate would save, looking at its marked rows or else at all. `take` adds it."""
-        owner = self.count if take else -1
+    def _try(self, candidates: Array, marks: Array, columns: Array, *, take: bool) -> Array:
+        """What each candidate would save on the rows marked in its column. `take` adds it."""
+        points, owner = self._points, self.count if take else -1
+        ruler = points.source.ruler(candidates, points.scale)
 
         def own_gains(block: Block) -> Array:
-            gains, span, runs = np.zeros(len(chosen)), block.span, _runs(block)
-            own = np.full((runs.stop - runs.start, len(candidates)), -1) if marks is None else marks[runs]
-            state = self._values[span], self._owners[span]
-            try_candidates(block.rows, block.given_weights, block.scale, *state, candidates, own, chosen, owner, gains)
+            gains, span = np.zeros(len(columns)), block.span
+            rows = block.source.data, block.given_weights, ruler, self._values[span], self._owners[span]
+            try_candidates(*rows, candidates, marks[_runs(span)], columns, owner, gains)
             return gains
 
-        share = 1.0 if marks is None else 2.0 ** (2 - self.count.bit_length())
-        gains, *others = self._points.map(own_gains, len(chosen) * share * (2 + self._points.dimension / 4))
+        share = 2.0 ** (2 - self.count.bit_length()) if len(marks) else 1.0
+        gains, *others = points.map(own_gains, len(columns) * share * (2 + points.source.width / 4))
         for other in others:
             gains += other
         if take:
-            self._record(candidates[chosen])
+            self._record(candidates)
         return gains
 
-    def _mark(self, candidates: Array) -> Array | None:
+    def _mark(self, indices: Array) -> Array:
         """One bit for each row that each candidate might win, unless too many would be set to save time."""
-        points, (count, d) = self._points, candidates.shape
-        if self.count < (2 if d >= 64 else 4) or count < 8 or len(points) * count * (d + 12) < 2e6:
-            return None
+        points, count, d = self._points, len(indices), self._points.dimension
+        if self.count < (2 if d >= 64 else 4) or count < 8 or len(points) * count * (d + 12) < 2e6 or points.sparse:
+            return _ALL_ROWS
+        candidates = points.take(indices)
         frame = Frame.around(candidates, points.scale, points.extent, points.dtype)
         panels = Panels.empty(np.arange(count, dtype=np.uint32), d)
         fill_panels(candidates, frame, panels, Batch.empty(16, d, panels))
         marks = np.zeros((-(-len(points) // RUN), count), np.int64)
 
         def mark(block: Block) -> None:
-            rows, batch = np.arange(len(block.rows), dtype=np.uint32), Batch.empty(48, d, panels)
-            mark_rivals(block.rows, rows, self._values[block.span], frame, panels, batch, marks[_runs(block)])
+            rows, batch = np.arange(len(block.source), dtype=np.uint32), Batch.empty(48, d, panels)
+            mark_rivals(
+                block.source.data, rows, self._values[block.span], frame, panels, batch, marks[_runs(block.span)]
+            )
 
-        list(points.map(mark, pass_nanoseconds(count, d)))
+        list(points.map(mark, points.source.nanoseconds(count)))
         return marks
 
     def _record(self, centroids: Array) -> None:
@@ -118,8 +123,7 @@ class Candidates:
 
     def __init__(self, nearest: NearestDistances, indices: Array, thresholds: Array) -> None:
         self._nearest, self._indices, self._thresholds = nearest, indices, thresholds
-        self._rows = nearest._points.take(indices)
-        self._marks = nearest._mark(self._rows)
+        self._marks, self._numbers = nearest._mark(indices), np.arange(len(indices), dtype=np.int64)
 
     def draw(self, count: int) -> Array | None:
         """The numbers of the next `count` candidates, or None once the stock has run out."""
@@ -129,16 +133,16 @@ class Candidates:
 
     def gains(self, chosen: ArrayLike) -> Array:
         """By how much each of these candidates would lower the cost."""
-        return self._nearest._try(self._rows, self._marks, self._numbers(chosen), take=False)
+        return self._try(chosen, take=False)
 
     def add(self, candidate: int) -> None:
         """Make a candidate the next centroid."""
-        self._nearest._try(self._rows, self._marks, self._numbers([candidate]), take=True)
+        self._try([candidate], take=True)
 
-    def _numbers(self, chosen: ArrayLike) -> Array:
-        """Raises IndexError for what is not in the stock, since kernels check no index."""
-        return np.arange(len(self._indices), dtype=np.int64)[np.asarray(chosen)].ravel()
+    def _try(self, chosen: Any, *, take: bool) -> Array:
+        numbers = self._numbers.take(chosen).ravel()  # kernels check no index
+        return self._nearest._try(self._nearest._points.take(self._indices[numbers]), self._marks, numbers, take=take)
 
 
-def _runs(block: Block) -> slice:
-    return slice(block.start // RUN, -(-block.span.stop // RUN))
+def _runs(span: slice) -> slice:
+    return slice(span.start // RUN, -(-span.stop // RUN))

@@ -14,14 +14,12 @@ from kmeans_engine.kernels.jit import Array
 from kmeans_engine.points.arrays import (
     NO_WEIGHTS,
     as_centroids,
-    as_rows,
     as_weights,
     check_squares,
-    largest_value,
     read_only,
 )
 from kmeans_engine.points.nearest import NearestDistances
-from kmeans_engine.points.sources import in_one_piece
+from kmeans_engine.points.rows import as_metric, on_sphere, read_rows, scale_for, unit_factors
 from kmeans_engine.points.values import RowValues
 from kmeans_engine.pool import CalculatorPool
 
@@ -35,27 +33,45 @@ class PointSet:
 
     Attributes:
         dimension: The number of columns.
-        dtype: float32 or float64, as the rows are held.
+        columns: Their names, if the points came as a frame.
+        dtype: float32 or float64, as the rows are read.
+        metric: "euclidean", or "cosine", under which every row is read at unit length.
+        sparse: Whether the points came as a SciPy sparse matrix.
+        source: The rows as kernels get them, those outside a subset included.
         total_weight: The sum of the weights.
-        scale: What each column's differences are multiplied by in a distance: ones, unless standardized.
+        scale: What each column's differences are multiplied by in a distance: ones, unless standardized or cosine.
         extent: No scaled coordinate is larger than this.
     """
 
-    def __init__(self, points: ArrayLike, weights: ArrayLike | None = None, *, pool: CalculatorPool | None = None):
-        self.pool = pool or CalculatorPool()
-        self._rows = as_rows("points", in_one_piece(points))
+    def __init__(
+        self,
+        points: Any,
+        weights: ArrayLike | None = None,
+        *,
+        metric: str = "euclidean",
+        pool: CalculatorPool | None = None,
+    ) -> None:
+        self.pool, self.metric = pool or CalculatorPool(), as_metric(metric)
+        self.source, self.columns = read_rows(points)
         self._index: Array | None = None
-        self.dimension, self.dtype = self._rows.shape[1], self._rows.dtype
-        self.scale = read_only(np.ones(self.dimension))
-        self._weigh(NO_WEIGHTS if weights is None else as_weights(weights, len(self._rows)))
-        peaks = self.map(lambda block: largest_value("points", block.rows, block.start), self.dimension / 4)
-        self._set_extent(max(peaks))
+        self._size, self.dimension = self.source.data.shape
+        self.scale, self.sparse = scale_for(metric, self.dimension), self.source.sparse
+        self._weigh(NO_WEIGHTS if weights is None else as_weights(weights, self._size))
+        if metric == "cosine":
+            factors = self.map(lambda block: unit_factors(block.source, block.start, self.columns))
+            self.source = self.source.times(np.concatenate(list(factors)))
+        self.dtype = self.source.dtype
+        self._set_extent(
+            max(self.map(lambda block: block.source.peak(block.start, self.columns), self.source.width / 4))
+        )
 
     def __len__(self) -> int:
-        return len(self._rows if self._index is None else self._index)
+        return self._size
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        rows = np.asarray(self._rows if self._index is None else self._rows[self._index], dtype)
+        if self.sparse:
+            raise TypeError("The points are sparse, and are never made dense; use take(indices) or fold(function).")
+        rows = np.asarray(self.gathered().source.table, dtype)
         return rows.copy() if copy else rows
 
     def __repr__(self) -> str:
@@ -64,7 +80,7 @@ class PointSet:
     def take(self, indices: ArrayLike) -> Array:
         """A float64 copy of these rows."""
         chosen: Any = indices if self._index is None else self._index.take(indices)  # type: ignore[arg-type]
-        return np.asarray(self._rows.take(chosen, axis=0), np.float64)
+        return self.source.take(chosen)
 
     def weights_at(self, indices: ArrayLike) -> Array:
         chosen: Any = indices
@@ -76,6 +92,7 @@ class PointSet:
         if not chosen.size or not (index := np.arange(len(self))[chosen]).size:
             raise ValueError("indices picks no rows; a subset needs at least one.")
         part = copy.copy(self)
+        part._size = len(index)
         part._index = index if self._index is None else self._index[index]
         part._weigh(as_weights(self.given_weights[index], len(index)) if len(self.given_weights) else NO_WEIGHTS)
         return part
@@ -83,7 +100,8 @@ class PointSet:
     def gathered(self) -> "PointSet":
         """The same set with its rows side by side in memory: for a subset that many passes will read."""
         whole = copy.copy(self)
-        whole._rows, whole._index = read_only(np.asarray(self)), None
+        if self._index is not None:
+            whole.source, whole._index = self.source.part(self._index), None
         return whole
 
     def on(self, pool: CalculatorPool) -> "PointSet":
@@ -92,8 +110,21 @@ class PointSet:
         moved.pool = pool
         return moved
 
+    def like(self, rows: Array, weights: ArrayLike | None = None) -> "PointSet":
+        """Other rows, such as candidate centroids, with this set's metric, scale and pool."""
+        if self.sparse:
+            from scipy.sparse import csr_array
+
+            return PointSet(csr_array(rows), weights, metric=self.metric, pool=self.pool)
+        other = PointSet(rows, weights, metric=self.metric, pool=self.pool)
+        return other if self.metric == "cosine" else other.scaled(self.scale)
+
+    def projected(self, centroids: Array) -> Array:
+        """Centroids as the metric wants them: under cosine, at unit length."""
+        return on_sphere(centroids) if self.metric == "cosine" else centroids
+
     def scaled(self, scale: Array) -> "PointSet":
-        """The same set with these factors on its columns."""
+        """The same dense, Euclidean set with these factors on its columns."""
         other = copy.copy(self)
         other.scale = read_only(scale)
         other._set_extent(max(self.map(lambda block: float((np.abs(block.rows).max(axis=0) * scale).max()))))
@@ -104,7 +135,7 @@ class PointSet:
 
         `nanoseconds`, a guess at the time that a row takes, sets the number of blocks.
         """
-        spans = split(len(self), self.dimension, nanoseconds or 2.0 * self.dimension)
+        spans = split(self._size, self.source.width, nanoseconds or 2.0 * self.source.width)
         return self.pool.map(lambda span: function(self._block(span)), spans)
 
     def fold(
@@ -128,7 +159,7 @@ class PointSet:
         return (rng.random(count) * len(self)).astype(np.int64), np.full(count, 1 / len(self))
 
     def _block(self, span: slice) -> Block:
-        rows = self._rows[span] if self._index is None else read_only(self._rows.take(self._index[span], axis=0))
+        rows = self.source.part(span if self._index is None else self._index[span])
         return Block(span.start, rows, self.given_weights[span], self.scale)
 
     def _weigh(self, weights: Array) -> None:

@@ -9,6 +9,8 @@ from kmeans_engine.points.point_set import PointSet
 
 def standardized(points: PointSet) -> PointSet:
     """The same rows, with distances in weighted standard deviations of each column. Nothing is copied."""
+    if points.sparse:
+        raise ValueError("standardize=True needs dense points; scale the columns of a sparse matrix beforehand.")
     anchor = points.take(np.argmax(points.given_weights) if len(points.given_weights) else 0)
 
     def gaps(block: Block) -> Array:

@@ -84,14 +84,19 @@ class RowValues:
         seed, cut = int(rng.integers(2**63)), self.total / expected
 
         def own_sample(block: Block) -> Array:
-            chances = np.random.default_rng([seed, block.start]).random(len(block.rows))
+            chances = np.random.default_rng([seed, block.start]).random(len(block.source))
             return block.start + np.flatnonzero(chances * cut < self._values[block.span] * block.weights)
 
         return np.concatenate(list(self._points.map(own_sample, 8.0)))
 
     def _distinct_largest(self, indices: Array, count: int) -> Array:
         ordered = indices[np.argsort(-self._values[indices], kind="stable")]
-        return ordered[:1] if count == 1 else ordered[first_distinct(self._points.take(ordered))[:count]]
+        found, start, step = ordered[:1], 1, count
+        while len(found) < count and start < len(ordered):  # ties may be too many to take out at once
+            found = np.concatenate([found, ordered[start : start + step]])
+            found = found[first_distinct(self._points.take(found))]
+            start, step = start + step, max(count, min(4 * step, 2**21 // self._points.dimension))
+        return found[:count]
 
 
 def first_distinct(rows: Array) -> Array:

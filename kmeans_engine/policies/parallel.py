@@ -38,7 +38,7 @@ class KMeansParallel(SelectInitialCentroidsPolicy):
                 nearest.add(rows[first_distinct(rows)])
         if nearest.count <= k:
             return nearest.centroids
-        candidates = PointSet(nearest.centroids, nearest.cluster_weights, pool=points.pool).scaled(points.scale)
+        candidates = points.like(nearest.centroids, nearest.cluster_weights)
         lloyd = Lloyd(candidates, KMeansPlusPlus().select(k, candidates, rng))
         run_until(lloyd, MaxIterations(30))
         return lloyd.centroids

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kmeans_engine.blocks import Block
-from kmeans_engine.kernels.distance import squares_to_own
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rivals import find_rivals
 from kmeans_engine.kernels.screen import padded
 from kmeans_engine.kernels.vector import LANES

@@ -27,7 +27,7 @@ class Scorer:
     """
 
     def __init__(self, points: PointSet, labels: Array, origins: Array) -> None:
-        clusters, every = MergedMultiset(origins, points.scale), np.ones(len(origins), bool)
+        clusters, every = MergedMultiset(origins, points), np.ones(len(origins), bool)
         for local in points.map(lambda block: CentroidCalculator.recount(block, labels[block.span], every, origins)):
             clusters.merge(local)
         self._points, self._labels, self._weights = points, labels, clusters.weights

@@ -1,0 +1,49 @@
+"""The forms in which kernels get points: a plain array, or one of the tuples below."""
+
+from typing import Any, NamedTuple
+
+from numba import types
+from numba.extending import intrinsic
+
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.vector import Emitter, Vector, emitting
+
+
+class Directions(NamedTuple):
+    """Rows that are brought to unit length as they are read, in float64, so that no copy is needed."""
+
+    values: Array
+    factors: Array
+    shape: tuple[int, int]
+
+
+class Csr(NamedTuple):
+    """Sparse rows: those of row i are at `starts[i]` up to `starts[i + 1]`, in column order."""
+
+    values: Array
+    columns: Array
+    starts: Array
+    shape: tuple[int, int]
+
+
+@intrinsic
+def stored(_: Any, points: Any) -> Any:
+    """The array behind dense points."""
+    if isinstance(points, types.Array):
+        return emitting(points(points), lambda e, array: array)
+    return emitting(points[0](points), lambda e, members: e.builder.extract_value(members, 0))
+
+
+@intrinsic
+def as_read(_: Any, points: Any, row: Any, value: Any) -> Any:
+    """A stored number or vector of a dense row, times the row's factor if it has one."""
+    if isinstance(points, types.Array):
+        return emitting(value(points, types.intp, value), lambda e, _, __, value: value)
+
+    def write(e: Emitter, members: Any, row: Any, number: Any) -> Any:
+        factors = e.context.make_array(points[1])(e.context, e.builder, e.builder.extract_value(members, 1))
+        factor = e.builder.load(e.builder.gep(factors.data, [row]))
+        return e.builder.fmul(e.builder.fpext(number, e.result), e.splat(factor) if many else factor)
+
+    many = isinstance(value, Vector)
+    return emitting((Vector(types.float64) if many else types.float64)(points, types.intp, value), write)

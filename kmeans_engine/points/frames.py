@@ -1,0 +1,35 @@
+"""pandas and polars frames and Arrow tables, through narwhals."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kmeans_engine.kernels.jit import Array
+
+
+def is_frame(given: Any) -> bool:
+    return hasattr(given, "columns") and hasattr(given, "shape")
+
+
+def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, tuple[str, ...] | None]:
+    """A frame's numbers, from the `wanted` columns if it has names, and those names."""
+    import narwhals as nw  # only frames pay for the import
+
+    try:
+        frame: Any = nw.from_native(given, eager_only=True)
+    except nw.exceptions.DuplicateError as error:
+        raise ValueError(f"points repeats a column name; rename or drop the copies. {error}") from None
+    named = any(isinstance(name, str) for name in frame.columns)
+    if named and wanted is not None:
+        by_text = {str(name): name for name in frame.columns}
+        if missing := [name for name in wanted if name not in by_text]:
+            raise ValueError(f"points has no column {missing[0]!r}; the model needs {list(wanted)}.")
+        frame = frame[:, [frame.columns.index(by_text[name]) for name in wanted]]
+    schema = frame.schema
+    for name, kind in schema.items():
+        if not (kind.is_numeric() or kind == nw.Boolean):
+            raise TypeError(f"Column {name!r} of points holds {kind}, not numbers; drop it or encode it.")
+    target = nw.Float32 if all(kind == nw.Float32 for kind in schema.values()) else nw.Float64
+    if any(kind != target for kind in schema.values()):
+        frame = frame.select(nw.all().cast(target))
+    # A null becomes NaN, which the check of the values then reports by row and name.
+    return frame.to_numpy(), tuple(map(str, schema)) if named else None

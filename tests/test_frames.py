@@ -1,0 +1,58 @@
+"""pandas and polars frames and Arrow tables."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from oracle import bits
+
+from kmeans_engine import KMeansClustering, KMeansModel
+
+each_library = pytest.mark.parametrize(
+    "frame", [pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "arrow"]
+)
+RNG = np.random.default_rng(0)
+COLUMNS = {"mass": RNG.normal(size=300), "legs": RNG.integers(9, size=300), "flies": RNG.random(300) < 0.5}
+
+
+@each_library
+def test_a_frame_fits_like_its_array_and_is_matched_by_name(frame):
+    array, file = np.column_stack(list(COLUMNS.values())), io.BytesIO()
+    result = KMeansClustering(5).fit(frame(COLUMNS))
+    assert bits(result) == bits(KMeansClustering(5).fit(array))
+    result.model.save(file)
+    model = KMeansModel.load(file)
+    assert model.columns == ("mass", "legs", "flies")
+    shuffled = frame({"name": ["x"] * 300} | dict(reversed(COLUMNS.items())))
+    np.testing.assert_array_equal(model.predict(shuffled), result.labels)
+    np.testing.assert_array_equal(model.predict(array), result.labels)
+
+
+@each_library
+def test_a_bad_column_is_named(frame):
+    model = KMeansClustering(5).fit(frame(COLUMNS)).model
+    with pytest.raises(ValueError, match="no column 'legs'"):
+        model.predict(frame({"mass": [1.0], "flies": [True]}))
+    for call in (KMeansClustering(1).fit, model.predict):
+        with pytest.raises(TypeError, match="'legs'"):
+            call(frame({"mass": [1.0], "legs": ["four"], "flies": [True]}))
+        with pytest.raises(ValueError, match="missing value in row 1, column 'legs'"):
+            call(frame({"mass": [1.0, 2.0], "legs": [4, None], "flies": [True, False]}))
+
+
+def test_pandas_particulars():
+    array = RNG.random((50, 2))
+    unnamed = KMeansClustering(3).fit(pd.DataFrame(array))
+    assert unnamed.model.columns is None
+    nullable = pd.DataFrame(array, columns=["a", "b"]).convert_dtypes()
+    model = KMeansClustering(3).fit(nullable).model
+    np.testing.assert_array_equal(model.predict(pd.DataFrame(array)), unnamed.labels)
+    assert model.predict(nullable.iloc[7][["b", "a"]]) == unnamed.labels[7]
+    nullable.loc[4, "b"] = pd.NA
+    with pytest.raises(ValueError, match="row 4, column 'b'"):
+        model.predict(nullable)
+    with pytest.raises(ValueError, match="repeats a column name"):
+        KMeansClustering(3).fit(pd.DataFrame(array, columns=["a", "a"]))
