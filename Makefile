@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/with-test
 	mkdir -p build
 	$(BIN)/python examples/digits.py build/digits.csv
-	$(BIN)/kmeans-engine fit build/digits.csv -k 10
+	$(BIN)/kmeans-engine fit build/digits.csv -k 10 --plot build/digits.png
 
 test: .venv/with-test
 	$(BIN)/pytest -q

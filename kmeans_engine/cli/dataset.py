@@ -15,6 +15,7 @@ from kmeans_engine.cli.request import Selection
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.points.sources import slices
 
+_MOST_LISTED = 40
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
 
 
@@ -43,6 +44,10 @@ class Dataset:
     @property
     def rows(self) -> int:
         return int(self.points.shape[0])
+
+    def summary(self) -> dict[str, Any]:
+        dropped = len(self.table) - self.rows
+        return {"columns": self.names, "left_out": self.choice.left_out, "rows": self.rows, "dropped_rows": dropped}
 
 
 def choose_columns(table: Table, selection: Selection) -> ColumnChoice:
@@ -88,8 +93,10 @@ def _find(table: Table, name: str) -> int:
     raise ValueError(f"The file has no column {name!r}. {hint}")
 
 
-def listing(names: Sequence[str], most: int = 24) -> str:
-    return ", ".join(names if len(names) <= most else [*names[:3], "...", names[-1]])
+def listing(
+    names: Sequence[str],
+) -> str:
+    return ", ".join(names if len(names) <= _MOST_LISTED else [*names[:3], f"{len(names) - 4:,} more", names[-1]])
 
 
 def _unsuitable(table: Table, given: dict[int, str]) -> dict[int, str]:
@@ -98,7 +105,9 @@ def _unsuitable(table: Table, given: dict[int, str]) -> dict[int, str]:
     for index, column in enumerate(table.columns):
         if index in given:
             continue
-        if not column.is_numeric:
+        if column.role:
+            reasons[index] = column.role
+        elif not column.is_numeric:
             reasons[index] = "text" if column.words else "empty"
         elif column.is_id:
             reasons[index] = "an id"

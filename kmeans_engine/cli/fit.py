@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from kmeans_engine.cli import report
-from kmeans_engine.cli.dataset import Dataset
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
 from kmeans_engine.cli.request import Input
-from kmeans_engine.cli.terminal import progress, say
+from kmeans_engine.cli.terminal import progress
 from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.plot.clusters import scatter
 from kmeans_engine.result import ClusteringResult
 
 MOST_ROWS_FOR_RESTARTS = 100_000
@@ -22,18 +22,20 @@ def run(source: Input, clustering: KMeansClustering, outputs: Outputs, *, choose
             clustering = replace(clustering, restarts=RESTARTS)
         with progress(f"Clustering {data.rows:,} rows") as tell:
             result = clustering.fit(data.points, data.weights, on_iteration=tell)
-        spread = report.Spread.of(data)
         with progress("Writing"):
             outputs.write_model(result.model.with_columns(data.names))
-            outputs.write_json(summary(data, result))
+            outputs.write_json(summary(result) | data.summary())
             outputs.write_rows(data, result.labels)
-        outputs.show(f"{report.outcome(result, clustering.restarts)}\n\n{report.clusters(result, data.names, spread)}")
-        if not clustering.standardize and (advice := report.dominance(data.names, spread)):
-            say(f"\n{advice}")
+            outputs.write_plot(lambda: scatter(result, columns=data.names))
+        deviations = report.deviations_of(data)
+        described = report.clusters(result, data.names, deviations)
+        outputs.show(f"{report.outcome(result, clustering.restarts)}\n\n{described}")
+        if not clustering.standardize:
+            report.advise_on_scale(data.names, deviations)
         outputs.say_written()
 
 
-def summary(data: Dataset, result: ClusteringResult) -> dict[str, Any]:
+def summary(result: ClusteringResult) -> dict[str, Any]:
     return {
         "centroids": result.centroids.tolist(),
         "sizes": result.sizes.tolist(),
@@ -42,8 +44,4 @@ def summary(data: Dataset, result: ClusteringResult) -> dict[str, Any]:
         "stop_reason": str(result.stop_reason),
         "converged": result.converged,
         "seed": result.seed,
-        "columns": data.names,
-        "left_out": data.choice.left_out,
-        "rows": data.rows,
-        "dropped_rows": len(data.table) - data.rows,
     }

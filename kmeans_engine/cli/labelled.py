@@ -65,7 +65,7 @@ def _write_parquet(file: Any, table: Table, labels: Array, name: str) -> None:
         for batch, clusters in _with_labels(table, labels):
             cells = batch.cells
             if not table.is_typed:
-                cells = [_typed(column, text, batch.rows) for column, text in zip(table.columns, cells, strict=True)]
+                cells = [_typed(column, text, batch.rows) for column, text in zip(table.tallies(), cells, strict=True)]
             rows = pa.record_batch([*cells, clusters], names=names)
             writer = writer or stack.enter_context(ParquetWriter(file, rows.schema))
             writer.write_batch(rows)
@@ -88,7 +88,7 @@ class _TextWriter:
     def write(self, table: Table, labels: Array, name: str) -> None:
         self._write_quoted([self._defuse(pa.array([*table.header(), name])).to_pylist()])
         for batch, clusters in _with_labels(table, labels):
-            cells = [self._as_text(column, given) for column, given in zip(table.columns, batch.cells, strict=True)]
+            cells = [self._as_text(column, given) for column, given in zip(table.tallies(), batch.cells, strict=True)]
             self._write_columns([*cells, clusters])
         if self._defused:
             say(f"Cells that a spreadsheet would run as formulas now start with ': {self._defused:,}")
@@ -100,7 +100,7 @@ class _TextWriter:
             text = cells.cast(pa.string())
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, lists and records
             text = pa.array([None if value is None else str(value) for value in cells.to_pylist()], pa.string())
-        return self._defuse(text) if column.bad else text
+        return self._defuse(text) if column.bad or not column.is_numeric else text
 
     def _defuse(self, text: pa.Array) -> pa.Array:
         risky = pc.match_substring_regex(text, _FORMULA)

@@ -1,5 +1,6 @@
 """From a path to points, telling the user what was made of the file."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -24,8 +25,10 @@ def selected(table: Table, selection: Selection) -> Dataset:
     choice = choose_columns(table, selection)
     names = [table.columns[index].name for index in choice.used]
     say(f"Columns used ({len(names):,}): {listing(names)}")
-    left_out = [f"{name} ({reason})" for name, reason in choice.left_out.items()]
-    say(f"Columns left out: {', '.join(left_out) or 'none'}")
+    by_reason = defaultdict(list)
+    for name, reason in choice.left_out.items():
+        by_reason[reason].append(name)
+    say(f"Columns left out: {'; '.join(f'{listing(some)} ({why})' for why, some in by_reason.items()) or 'none'}")
     dataset = dataset_of(table, choice, selection.drop_missing)
     if dataset.rows < len(table):
         say(f"Rows left out for a missing value: {len(table) - dataset.rows:,} of {len(table):,}")

@@ -15,6 +15,7 @@ def run(model_path: Path, source: Input, outputs: Outputs, workers: int | None) 
     model, selection = KMeansModel.load(model_path), source.selection
     with opened(source) as table:
         if model.columns is not None and not selection.columns:
+            table.expect(model.columns)
             present = {column.name for column in table.columns}
             if absent := [name for name in model.columns if name not in present]:
                 raise ValueError(

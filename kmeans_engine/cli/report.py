@@ -3,12 +3,12 @@
 import math
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from rich.cells import cell_len
 
 from kmeans_engine.cli.dataset import Dataset
+from kmeans_engine.cli.terminal import say
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.names import CRITERIA, POLICIES
 from kmeans_engine.result import ClusteringResult
@@ -20,22 +20,15 @@ _LEAST_TRAIT = 0.5
 """How many standard deviations from the mean set a cluster apart."""
 
 
-@dataclass(frozen=True)
-class Spread:
-    """Each column's standard deviation. In a large table, that of a sample."""
-
-    deviations: Array
-
-    @classmethod
-    def of(cls, data: Dataset) -> "Spread":
-        most = max(100, _SAMPLE_VALUES // len(data.names))
-        rows: Array = np.arange(data.rows) if data.weights is None else np.flatnonzero(data.weights)
-        if len(rows) > most:
-            rows = rows[np.sort(np.random.default_rng(0).integers(len(rows), size=most))]
-        sample = data.points[rows]
-        sample = np.asarray(sample.toarray() if hasattr(sample, "toarray") else sample, np.float64)
-        gaps, weights = sample - sample[0], None if data.weights is None else data.weights[rows]
-        return cls(np.sqrt(np.average((gaps - np.average(gaps, 0, weights)) ** 2, 0, weights)))
+def deviations_of(data: Dataset) -> Array:
+    """Each column's weighted standard deviation. In a large table, that of a sample."""
+    weighted = None if data.weights is None else np.flatnonzero(data.weights)
+    count, most = data.rows if weighted is None else len(weighted), max(100, _SAMPLE_VALUES // len(data.names))
+    drawn = np.arange(count) if count <= most else np.sort(np.random.default_rng(0).integers(count, size=most))
+    rows = drawn if weighted is None else weighted[drawn]
+    sample, weights = np.asarray(data.points[rows], np.float64), None if data.weights is None else data.weights[rows]
+    sample -= sample[0]
+    return np.asarray(np.sqrt(np.average((sample - np.average(sample, 0, weights)) ** 2, 0, weights)))
 
 
 def outcome(result: ClusteringResult, restarts: int) -> str:
@@ -48,18 +41,18 @@ def outcome(result: ClusteringResult, restarts: int) -> str:
     )
 
 
-def clusters(result: ClusteringResult, names: Sequence[str], spread: Spread) -> str:
+def clusters(result: ClusteringResult, names: Sequence[str], deviations: Array) -> str:
     """Each cluster's share and the columns that set it apart, then the centres."""
     shares = result.cluster_weights / result.cluster_weights.sum()
     gaps = result.centroids - (mean := np.average(result.centroids, 0, shares))
-    scores = gaps / np.where(spread.deviations > 0, spread.deviations, np.inf)
+    scores = gaps / np.where(deviations > 0, deviations, np.inf)
     ids = ["cluster", *map(str, range(len(shares)))]
 
     def traits(cluster: int) -> str:
         strongest = np.argsort(-np.abs(scores[cluster]), kind="stable")[:_MOST_TRAITS]
         found = (
             f"{'high' if scores[cluster, i] > 0 else 'low'} {names[i]} "
-            f"({_number(result.centroids[cluster, i], spread.deviations[i])})"
+            f"({_number(result.centroids[cluster, i], deviations[i])})"
             for i in strongest
             if abs(scores[cluster, i]) >= _LEAST_TRAIT
         )
@@ -71,22 +64,21 @@ def clusters(result: ClusteringResult, names: Sequence[str], spread: Spread) -> 
         return "\n".join([*lines, "", f"The centres have {len(names):,} columns; --json writes them all."])
     centres = [
         [name, *(_number(value, deviation) for value in values)]
-        for name, values, deviation in zip(names, np.vstack([result.centroids, mean]).T, spread.deviations, strict=True)
+        for name, values, deviation in zip(names, np.vstack([result.centroids, mean]).T, deviations, strict=True)
     ]
     return "\n\n".join(["\n".join(lines), *_panels(["centre", *ids[1:], "all"], centres)])
 
 
-def dominance(names: Sequence[str], spread: Spread) -> str | None:
-    """Advice, if one column holds most of the variance, and over three times that of any other."""
-    if len(names) < 2 or not spread.deviations.any():
-        return None
-    variances = (spread.deviations / spread.deviations.max()) ** 2
-    if variances.sum() >= 2 or np.sort(variances)[-2] > 1 / 3:
-        return None
-    return (
-        f"{names[int(variances.argmax())]!r} holds {math.floor(1000 / variances.sum()) / 10:g}% of the variance, so it "
-        "decides the clusters almost alone. To give each column an equal say, pass --standardize."
-    )
+def advise_on_scale(names: Sequence[str], deviations: Array) -> None:
+    """Speak up if one column holds most of the variance, and three times that of any other."""
+    if len(names) < 2 or not deviations.any():
+        return
+    variances = (deviations / deviations.max()) ** 2
+    if variances.sum() < 2 and np.sort(variances)[-2] <= 1 / 3:
+        say(
+            f"\n{names[int(variances.argmax())]!r} holds {math.floor(1000 / variances.sum()) / 10:g}% of the variance, "
+            "so it outweighs the other columns. To give each an equal say, pass --standardize."
+        )
 
 
 def plugin_list() -> str:

@@ -8,7 +8,7 @@ import itertools
 import mmap
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,37 @@ from kmeans_engine.points.arrays import FLOAT32, FLOAT64, as_numbers
 
 MOST_BYTES_IN_MEMORY = 2**27
 _SLICE_VALUES = 2**20
+
+Contents = bytes | mmap.mmap
+
+
+class Slot(NamedTuple):
+    """Where an array lies in the contents of a `Scratch`."""
+
+    dtype: np.dtype
+    size: int
+    offset: int
+
+    def of(self, contents: Contents) -> Array:
+        return np.frombuffer(contents, *self)
+
+
+class Scratch(SpooledTemporaryFile[bytes]):
+    """Arrays end to end: in memory while they are small, then in a file that has no name, so cannot be left behind."""
+
+    def __init__(self) -> None:
+        super().__init__(MOST_BYTES_IN_MEMORY)
+
+    def add(self, array: Array) -> Slot:
+        slot = Slot(array.dtype, array.size, self.tell())
+        self.write(array.data)
+        return slot
+
+    def contents(self) -> Contents:
+        """All that was added, read-only. It outlives the closing of the file."""
+        size = self.tell()
+        self.seek(0)
+        return self.read() if size <= MOST_BYTES_IN_MEMORY else mmap.mmap(self.fileno(), size, access=mmap.ACCESS_READ)
 
 
 def in_one_piece(points: Any) -> Any:
@@ -34,7 +65,7 @@ def slices(rows: Array) -> Iterator[Array]:
 
 
 def spooled(blocks: Iterable[Any]) -> Array:
-    """The blocks one below the other. A large result is a map of a scratch file that has no name, so cannot be left."""
+    """The blocks one below the other. A large result is a map of a scratch file."""
     return _stacked(_checked(blocks))
 
 
@@ -58,23 +89,14 @@ def _checked(blocks: Iterable[Any]) -> Iterator[Array]:
 
 def _stacked(blocks: Iterator[Array]) -> Array:
     rows, width, dtype = 0, 0, FLOAT32
-    with SpooledTemporaryFile(MOST_BYTES_IN_MEMORY) as scratch:
+    with Scratch() as scratch:
         for block in blocks:
             if rows and block.itemsize > dtype.itemsize:
-                widened = (part.astype(FLOAT64) for part in slices(contents(scratch, dtype).reshape(rows, width)))
-                return _stacked(itertools.chain(widened, [block], blocks))
+                so_far = np.frombuffer(scratch.contents(), dtype).reshape(rows, width)
+                return _stacked(itertools.chain((part.astype(FLOAT64) for part in slices(so_far)), [block], blocks))
             rows, width, dtype = rows + len(block), block.shape[1], np.promote_types(dtype, block.dtype)
-            scratch.write(block.astype(dtype, copy=False).data)
-        return contents(scratch, dtype).reshape(rows, width)
-
-
-def contents(scratch: "SpooledTemporaryFile[bytes]", dtype: np.dtype) -> Array:
-    """All that was written to a scratch file, read-only. It outlives the file's closing."""
-    size = scratch.tell()
-    scratch.seek(0)
-    if size <= MOST_BYTES_IN_MEMORY:
-        return np.frombuffer(scratch.read(), dtype)
-    return np.frombuffer(mmap.mmap(scratch.fileno(), size, access=mmap.ACCESS_READ), dtype)
+            scratch.add(block.astype(dtype, copy=False))
+        return np.frombuffer(scratch.contents(), dtype).reshape(rows, width)
 
 
 def _is_mapped(array: Any) -> bool:

@@ -27,6 +27,7 @@ class Column:
 
     Attributes:
         header: Its name as the file has it, or None if the file has no header.
+        role: What the format says that it is, if not a coordinate.
         decimal: Its decimal mark, as given or as its cells suggest.
         grouped: Whether the other mark is known to stand between thousands.
         doubt: A cell such as 1,234, if no cell of the column shows how to read it.
@@ -41,6 +42,7 @@ class Column:
 
     name: str
     header: str | None
+    role: str | None = None
     decimal: str | None = None
     grouped: bool = False
     doubt: Cell | None = None

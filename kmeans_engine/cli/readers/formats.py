@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from kmeans_engine.cli.readers.delimited import DelimitedTable
+from kmeans_engine.cli.readers.libsvm import LibsvmTable, is_libsvm
 from kmeans_engine.cli.readers.npy import NpyTable
 from kmeans_engine.cli.readers.source import Source
 from kmeans_engine.cli.readers.table import Table
@@ -48,4 +49,4 @@ def _table_in(source: Source) -> Table:
         return ParquetTable(source)
     if source.starts_with(b"PK\x03\x04") or source.starts_with(b"\xd0\xcf\x11\xe0"):
         return WorkbookTable(source)
-    return DelimitedTable(source)
+    return LibsvmTable(source) if is_libsvm(source) else DelimitedTable(source)

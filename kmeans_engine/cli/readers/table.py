@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow as pa
 
 from kmeans_engine.cli.readers.column import Column
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.points.sources import MOST_BYTES_IN_MEMORY, contents, spooled
+from kmeans_engine.points.sources import Scratch, Slot, spooled
 
 
 class Batch(NamedTuple):
@@ -46,6 +45,13 @@ class Table(ABC):
         names = [column.header or column.name for column in self.columns]
         return names if len(set(names)) == len(names) else [column.name for column in self.columns]
 
+    def tallies(self) -> list[Column]:
+        """A column for each name in `header`."""
+        return self.columns
+
+    def expect(self, names: Sequence[str]) -> None:  # noqa: B027
+        """Take note of a model's columns. A sparse file need not mention one that is all zeros."""
+
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
         """All the rows from the top, with their values as the file has them."""
@@ -63,33 +69,28 @@ class CellTable(Table):
     """A table whose cells need parsing. The survey keeps their numbers, so that happens once."""
 
     def survey(self) -> None:
-        sizes, places = [], []
-        with SpooledTemporaryFile(MOST_BYTES_IN_MEMORY) as scratch:
+        self._parts: list[tuple[int, dict[int, Slot]]] = []
+        with Scratch() as scratch:
             for batch in self.batches():
-                place = {}
+                slots = {}
                 for index, (column, cells) in enumerate(zip(self.columns, batch.cells, strict=True)):
                     before, values = column.numbers, column.read(cells, batch.rows)
                     if column.numbers > before:
-                        place[index] = scratch.tell(), values.dtype
-                        scratch.write(values.data)
-                sizes.append(len(batch.rows))
-                places.append(place)
+                        slots[index] = scratch.add(values)
+                self._parts.append((len(batch.rows), slots))
                 self.last_batch = batch
-            self._stored, self._parts = contents(scratch, np.dtype(np.uint8)), list(zip(sizes, places, strict=True))
+            self._stored = scratch.contents()
         proven = {column.decimal for column in self.columns if column.is_numeric and not column.doubt} - {None}
         for column in self.columns:
             column.trusted = {column.decimal} == (proven or (set() if self.separator == ";" else {"."}))
 
     def numbers(self, columns: Sequence[int], kept: Array | None = None) -> Array:
-        return spooled(kept_rows((self._block(size, place, columns) for size, place in self._parts), kept))
+        return spooled(kept_rows(self._blocks(columns), kept))
 
-    def _block(self, size: int, place: dict[int, tuple[int, np.dtype]], columns: Sequence[int]) -> Array:
-        def values(index: int) -> Array:
-            if index not in place:
-                return np.full(size, np.nan, np.float32)
-            return np.frombuffer(self._stored, place[index][1], size, place[index][0])
-
-        return np.stack([values(index) for index in columns], axis=1)
+    def _blocks(self, columns: Sequence[int]) -> Iterator[Array]:
+        for size, slots in self._parts:
+            absent = np.full(size, np.nan, np.float32)
+            yield np.stack([slots[index].of(self._stored) if index in slots else absent for index in columns], axis=1)
 
 
 def kept_rows(blocks: Iterator[Array], kept: Array | None) -> Iterator[Array]:

@@ -1,0 +1,42 @@
+"""The `choose-k` command."""
+
+import math
+import warnings
+from typing import Any
+
+from kmeans_engine.cli import report
+from kmeans_engine.cli.loading import loaded
+from kmeans_engine.cli.outputs import Outputs
+from kmeans_engine.cli.request import Input
+from kmeans_engine.cli.terminal import progress
+from kmeans_engine.plot.scores import scores_against_k
+from kmeans_engine.search.choosing import KRecord, NoClearClustersWarning, choose_k
+
+_SCORES = ["cost", "silhouette", "calinski_harabasz", "davies_bouldin"]
+
+
+def run(source: Input, lowest: int, highest: int, settings: dict[str, Any], outputs: Outputs) -> None:
+    if lowest > highest:
+        raise ValueError(f"--min-k {lowest} exceeds --max-k {highest}; raise --max-k.")
+    with loaded(source) as data:
+        if data.rows <= max(2, lowest):
+            raise ValueError(f"There are too few rows ({data.rows}) to score {max(2, lowest)} clusters; pass more.")
+        ks = range(lowest, min(highest, data.rows - 1) + 1)
+        with (
+            progress("Trying each k") as tell,
+            warnings.catch_warnings(action="ignore", category=NoClearClustersWarning),  # the verdict says it
+        ):
+            choice = choose_k(data.points, ks, data.weights, on_record=lambda done: tell(f"k={done.k}"), **settings)
+        records = [_summary(record) for record in choice.records]
+        outputs.write_json({"k": choice.k, "clear": choice.clear, "records": records} | data.summary())
+        outputs.write_plot(lambda: scores_against_k(choice))
+        outputs.show(str(choice))
+        if not settings["standardize"]:
+            report.advise_on_scale(data.names, report.deviations_of(data))
+        outputs.say_written()
+
+
+def _summary(record: KRecord) -> dict[str, float | None]:
+    """JSON has no NaN or infinity."""
+    scores = {name: getattr(record, name) for name in _SCORES}
+    return {"k": record.k} | {name: score if math.isfinite(score) else None for name, score in scores.items()}
