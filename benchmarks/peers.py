@@ -11,6 +11,7 @@ faiss = import_module("faiss") if find_spec("faiss") else None
 sklearnex = import_module("sklearnex.cluster") if find_spec("sklearnex") else None
 superkmeans = import_module("superkmeans") if find_spec("superkmeans") else None
 
+NAMES = ("scikit-learn", "Elkan", "sklearnex", "FAISS", "SuperKMeans")
 _ELKAN_CELLS = 2e8  # it keeps an n x k table
 
 

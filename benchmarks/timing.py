@@ -26,7 +26,7 @@ class Timing:
         return f"{milliseconds} ±{(high - low) / 2 / self.median:.0%}"
 
 
-def race(runners, rounds=5, patience=6.0):
+def race(runners, rounds=5, patience=6.0, drop_beaten=True):
     """Time each named function, interleaved. Returns a Timing for each name.
 
     A runner drops out once it has used `patience` seconds, and a peer once its best run is over
@@ -38,7 +38,7 @@ def race(runners, rounds=5, patience=6.0):
         for name, run in runners.items():
             timing, peers = timings[name], [min(t.seconds) for n, t in timings.items() if t.seconds and n != OURS]
             beaten = name != OURS and timing.seconds and min(timing.seconds) > 2 * min(peers)
-            if beaten or sum(timing.seconds) > patience:
+            if (beaten and drop_beaten) or sum(timing.seconds) > patience:
                 continue
             time.sleep(0.12)  # lets the previous library's threads stop spinning
             turn = []

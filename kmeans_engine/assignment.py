@@ -24,17 +24,16 @@ class Assignment:
         self.labels = np.full(len(points), -1, np.int32)
         self._points, self._nanoseconds = points, points.source.nanoseconds(len(centroids))
         self._screen = points.source.screen(centroids, points.scale, points.extent, 0 if once else len(points))
-        self._bounds: dict[int, object] = {}
+        self._caches: dict[int, tuple[Array, object]] = {}
 
     def assign(self, centroids: Array, origins: Array) -> Iterator[LocalMultiset]:
         """Give each row its nearest centroid, and yield what changed in each block, in block order."""
-        if self._bounds:
+        if self._caches:
             self._screen.aim(centroids)
 
         def calculate(block: Block) -> LocalMultiset:
-            if block.start not in self._bounds:
-                self._bounds[block.start] = self._screen.new_bounds(len(block.source))
-            cache = self.labels[block.span], self._bounds[block.start]
+            if (cache := self._caches.get(block.span.start)) is None:
+                cache = self._caches[block.start] = self.labels[block.span], self._screen.new_bounds(len(block.source))
             return CentroidCalculator.calculate(block, *cache, self._screen, origins)
 
         return self._points.map(calculate, self._nanoseconds)

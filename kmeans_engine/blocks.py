@@ -16,9 +16,9 @@ _MOST_NANOSECONDS = 40e6  # a fit can be cancelled only between blocks
 
 
 class Block(NamedTuple):
-    """Consecutive rows of a point set, read-only, from the row with index `start`."""
+    """Consecutive rows of a point set, read-only. `span` says which."""
 
-    start: int
+    span: slice
     source: Rows
     given_weights: Array  # empty where every row weighs 1
     scale: Array
@@ -33,8 +33,8 @@ class Block(NamedTuple):
         return self.given_weights if len(self.given_weights) else np.ones(len(self.source))
 
     @property
-    def span(self) -> slice:
-        return slice(self.start, self.start + len(self.source))
+    def start(self) -> int:
+        return int(self.span.start)
 
 
 @lru_cache(maxsize=256)

@@ -85,6 +85,13 @@ def test_the_model_keeps_its_metric_and_takes_either_form(metric, form):
 
 
 @each_kind
+def test_predictions_over_many_blocks(metric, form):
+    points, _ = sample(40_000, 20)
+    model = KMeansModel(points[:40], metric=metric)
+    np.testing.assert_array_equal(model.predict(form(points)), costs(points, model.centroids, metric).argmin(axis=1))
+
+
+@each_kind
 def test_copies_and_empty_clusters(metric, form):
     points = np.repeat([[0.1, 0, 0.3], [0, 0.7, 0], [0.9, 0.2, 0]], 40, axis=0)
     start = GivenCentroids(-np.ones((5, 3)) - np.eye(5, 3))

@@ -56,7 +56,8 @@ class NarrowScreen(Screen):
     def __init__(self, centroids: Array, frame: Frame, rows: int) -> None:
         k, d = centroids.shape
         self._frame, self._centroids = frame, centroids
-        self._movers = min(192, rows // (6 * k))  # how many fast centroids are worth measuring against all others
+        # How many fast centroids are worth measuring against all the others.
+        self._movers = min(192, max(0, rows - 1000) // (6 * k))
         spread = ((centroids - centroids[0]) * frame.stretch[:d]).var(axis=0).sum() if self._movers else 1.0
         ids, loss = np.arange(padded(k, LEAF), dtype=np.int32), np.zeros((k + 1, _RINGS), np.float32)
         quads = np.empty((len(ids) // 4, d, 4), np.float32)

@@ -23,6 +23,7 @@ class Csr(NamedTuple):
     values: Array
     columns: Array
     starts: Array
+    squares: Array  # the squared length of each row
     shape: tuple[int, int]
 
 

@@ -4,17 +4,17 @@ Centring would make the rows dense, so a squared distance is |x|^2 - 2 x.c + |c|
 relative to those norms. That is quick enough to need no screen, and on text bounds prune little.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned32
-from kmeans_engine.kernels.lanes import splat
+from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned32
+from kmeans_engine.kernels.lanes import minimum, smallest, splat, where
 from kmeans_engine.kernels.memory import load, store
 from kmeans_engine.kernels.rows import Csr
 from kmeans_engine.kernels.screen import Moves, Screen, list_moves, padded
 from kmeans_engine.kernels.sums import HEADER
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
 
 _NOISE = 1e-12
 """A squared distance below this share of the squared norms is rounding, and counts as zero."""
@@ -23,12 +23,14 @@ _NOISE = 1e-12
 class Norms(NamedTuple):
     """What a sparse distance needs besides coordinates. All columns must have the same scale."""
 
-    squares: Array  # |c|^2
+    squares: Array  # |c|^2, padded to whole vectors with infinity
     factor: float  # the squared scale
 
     @classmethod
     def of(cls, centroids: Array, scale: Array) -> "Norms":
-        return cls(np.einsum("ij,ij->i", centroids, centroids), float(scale[0]) ** 2)
+        squares = np.full(padded(len(centroids)), np.inf)
+        np.einsum("ij,ij->i", centroids, centroids, out=squares[: len(centroids)])
+        return cls(squares, float(scale[0]) ** 2)
 
 
 class SparseScreen(Screen):
@@ -36,7 +38,7 @@ class SparseScreen(Screen):
 
     def __init__(self, centroids: Array, scale: Array) -> None:
         k, d = centroids.shape
-        self._columns, self._scale = np.zeros((d, padded(k, 8) + 8)), scale
+        self._columns, self._scale = np.zeros((d, padded(k))), scale
         self.aim(centroids)
 
     def aim(self, centroids: Array) -> None:
@@ -48,12 +50,12 @@ class SparseScreen(Screen):
 
     def assign(self, points: Csr, labels: Array, bounds: None) -> Moves:
         rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
-        moved = _assign(points, self._columns, self._norms, np.empty(self._columns.shape[1]), labels, previous, rows)
+        moved = _assign(points, self._columns, self._norms, labels, previous, rows)
         return Moves(rows[:moved], previous[:moved])
 
     def squares(self, points: Csr, out: Array) -> None:
         """Every row's squared distance to every centroid."""
-        _squares(points, self._columns, self._norms, np.empty(self._columns.shape[1]), out)
+        _squares(points, self._columns, self._norms, np.empty(len(self._norms.squares)), out)
 
 
 @kernel
@@ -72,49 +74,43 @@ def _distance(own: float, dot: float, norms: Norms, cluster: int) -> float:
 
 
 @inlined
-def _own_square(points: Csr, row: int) -> float:
-    square = 0.0
-    for at in range(points.starts[row], points.starts[row + 1]):
-        square += points.values[at] * points.values[at]
-    return square
-
-
-@inlined
 def sparse_square(points: Csr, row: int, centroids: Array, cluster: int, norms: Norms) -> float:
     dot = 0.0
     for at in range(points.starts[row], points.starts[row + 1]):
         dot += points.values[at] * centroids[cluster, points.columns[at]]
-    return _distance(_own_square(points, row), dot, norms, cluster)
+    return _distance(points.squares[row], dot, norms, cluster)
 
 
 @inlined
-def _dots(points: Csr, row: int, columns: Array, k: int, dots: Array) -> float:
-    """The same sums as `sparse_square` for all centroids. Returns |x|^2."""
-    for first in range(0, k, LANES):
-        sums = splat(0.0)
-        for at in range(points.starts[row], points.starts[row + 1]):
-            sums = sums + splat(points.values[at]) * load(columns, points.columns[at] * columns.shape[1] + first)
-        store(dots, first, sums)
-    return _own_square(points, row)
+def _dots(points: Csr, row: int, columns: Array, first: int) -> Any:
+    """The same sum as in `sparse_square`, for 16 centroids."""
+    sums = splat(0.0)
+    for at in range(points.starts[row], points.starts[row + 1]):
+        sums = sums + splat(points.values[at]) * load(columns, points.columns[at] * columns.shape[1] + first)
+    return sums
 
 
 @kernel
-def _assign(points: Csr, columns: Array, norms: Norms, dots: Array, labels: Array, previous: Array, rows: Array) -> int:
-    k = len(norms.squares)
+def _assign(points: Csr, columns: Array, norms: Norms, labels: Array, previous: Array, rows: Array) -> int:
     for row in range(len(labels)):
-        own, label, best = _dots(points, row, columns, k, dots), -1, np.inf
-        for cluster in range(k):
-            square = own + norms.squares[cluster] - 2 * dots[cluster]
-            if square < best:
-                label, best = cluster, square
-        labels[row] = label
+        best, ids = splat(np.inf), splat(np.int32(-1))
+        for first in range(0, len(norms.squares), LANES):
+            dots = _dots(points, row, columns, first)
+            squares = splat(points.squares[row]) + load(norms.squares, first) - (dots + dots)
+            ids = where(squares < best, load(LANE_NUMBERS, 0) + splat(np.int32(first)), ids)
+            best = minimum(squares, best)
+        labels[row] = smallest(where(best <= splat(smallest(best)), ids, splat(np.int32(2**31 - 1))))
     return list_moves(labels, previous, rows)
 
 
 @kernel
-def row_squares(points: Csr, out: Array) -> None:
-    for row in range(len(out)):
-        out[row] = _own_square(points, row)
+def measure_rows(points: Csr) -> None:
+    """Fill in `points.squares`."""
+    for row in range(len(points.squares)):
+        square = 0.0
+        for at in range(points.starts[row], points.starts[row + 1]):
+            square += points.values[at] * points.values[at]
+        points.squares[row] = square
 
 
 @kernel
@@ -132,6 +128,7 @@ def add_moves(totals: Array, points: Csr, weights: Array, labels: Array, rows: A
 @kernel
 def _squares(points: Csr, columns: Array, norms: Norms, dots: Array, out: Array) -> None:
     for row in range(len(out)):
-        own = _dots(points, row, columns, signed(out.shape[1]), dots)
+        for first in range(0, len(dots), LANES):
+            store(dots, first, _dots(points, row, columns, first))
         for cluster in range(out.shape[1]):
-            out[row, cluster] = _distance(own, dots[cluster], norms, cluster)
+            out[row, cluster] = _distance(points.squares[row], dots[cluster], norms, cluster)

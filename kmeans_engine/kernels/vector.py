@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
 LANES = 16
+LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 INT = ir.IntType(32)
 
 

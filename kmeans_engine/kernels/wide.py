@@ -30,10 +30,9 @@ from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, sqrt, where
 from kmeans_engine.kernels.memory import gather, load, scatter, store
 from kmeans_engine.kernels.screen import GROW, SHRINK, Frame, Moves, Screen, append_lanes, list_moves, padded
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
 
 _ZERO, _FLOOR = np.float32(0), np.float32(2.0**-50)
-_POSITIONS = np.arange(LANES, dtype=np.int32)
 
 
 class _Groups(NamedTuple):
@@ -272,7 +271,7 @@ def _take_winners(
             position = max(position, (panel * LANES + lowest_bit(lanes)) * (lanes > 0))
         for panel in range(low, high):
             scores = load(batch.scores, slot * batch.scores.shape[1] + panel * LANES)
-            others = load(_POSITIONS, 0) != splat(np.int32(position - panel * LANES))
+            others = load(LANE_NUMBERS, 0) != splat(np.int32(position - panel * LANES))
             rest = minimum(where(others, scores, rest), rest)
         ranks.positions[unsigned(slot)], ranks.rest[unsigned(slot)] = (
             min(position, len(panels.ids) - 1),

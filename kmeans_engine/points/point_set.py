@@ -54,12 +54,13 @@ class PointSet:
         self.pool, self.metric = pool or CalculatorPool(), as_metric(metric)
         self.source, self.columns = read_rows(points)
         self._index: Array | None = None
+        self._blocks: dict[tuple[int, int], Block] = {}  # views, kept because making one slows a small pass
         self._size, self.dimension = self.source.data.shape
         self.scale, self.sparse = scale_for(metric, self.dimension), self.source.sparse
         self._weigh(NO_WEIGHTS if weights is None else as_weights(weights, self._size))
         if metric == "cosine":
             factors = self.map(lambda block: unit_factors(block.source, block.start, self.columns))
-            self.source = self.source.times(np.concatenate(list(factors)))
+            self.source, self._blocks = self.source.times(np.concatenate(list(factors))), {}
         self.dtype = self.source.dtype
         self._set_extent(
             max(self.map(lambda block: block.source.peak(block.start, self.columns), self.source.width / 4))
@@ -159,8 +160,16 @@ class PointSet:
         return (rng.random(count) * len(self)).astype(np.int64), np.full(count, 1 / len(self))
 
     def _block(self, span: slice) -> Block:
-        rows = self.source.part(span if self._index is None else self._index[span])
-        return Block(span.start, rows, self.given_weights[span], self.scale)
+        if (block := self._blocks.get((span.start, span.stop))) is None:
+            rows = self.source.part(span if self._index is None else self._index[span])
+            block = Block(span, rows, self.given_weights[span], self.scale)
+            if self._index is None:
+                self._blocks[span.start, span.stop] = block
+        return block
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle starts with no blocks."""
+        return vars(self) | {"_blocks": {}}
 
     def _weigh(self, weights: Array) -> None:
         self.given_weights = weights

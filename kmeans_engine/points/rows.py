@@ -14,7 +14,7 @@ from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rows import Csr, Directions
 from kmeans_engine.kernels.screen import Screen
-from kmeans_engine.kernels.sparse import Norms, row_squares
+from kmeans_engine.kernels.sparse import Norms, measure_rows
 from kmeans_engine.points.arrays import (
     FLOAT64,
     as_numbers,
@@ -127,7 +127,12 @@ class SparseRows(Rows):
         matrix.check_format()  # kernels check no index
         matrix.data = np.array(as_numbers("points", matrix.data), FLOAT64)
         matrix.sum_duplicates()
-        return cls(Csr(matrix.data, matrix.indices.astype(np.uint32), matrix.indptr.astype(np.uint64), matrix.shape))
+        return cls._measured(matrix.data, matrix.indices.astype(np.uint32), matrix.indptr, matrix.shape)
+
+    @classmethod
+    def _measured(cls, values: Array, columns: Array, starts: Array, shape: tuple[int, int]) -> "SparseRows":
+        measure_rows(data := Csr(values, columns, starts.astype(np.uint64), np.empty(shape[0]), shape))
+        return cls(data)
 
     @property
     def table(self) -> Any:
@@ -138,11 +143,12 @@ class SparseRows(Rows):
         return csr_array(parts, self.data.shape)
 
     def part(self, which: slice | Array) -> Rows:
-        values, columns, starts, (_, d) = self.data
+        values, columns, starts, squares, (_, d) = self.data
         if isinstance(which, slice):
-            return SparseRows(Csr(values, columns, starts[which.start : which.stop + 1], (which.stop - which.start, d)))
+            own = starts[which.start : which.stop + 1]
+            return SparseRows(Csr(values, columns, own, squares[which], (len(own) - 1, d)))
         places, own = self._places(which)
-        return SparseRows(Csr(values[places], columns[places], own.astype(np.uint64), (len(which), d)))
+        return self._measured(values[places], columns[places], own, (len(which), d))
 
     def take(self, indices: Array) -> Array:
         dense, (places, starts) = np.zeros((np.size(indices), self.data.shape[1])), self._places(np.ravel(indices))
@@ -159,13 +165,12 @@ class SparseRows(Rows):
         return peak
 
     def row_squares(self) -> Array:
-        squares = np.empty(len(self))
-        row_squares(self.data, squares)
-        return squares
+        return np.asarray(self.data.squares)
 
     def times(self, factors: Array) -> Rows:
-        values = self.data.values * np.repeat(factors, np.diff(self.data.starts).astype(np.int64))
-        return SparseRows(self.data._replace(values=values))
+        values, columns, starts, _, shape = self.data
+        own, starts = slice(starts[0], starts[-1]), (starts - starts[0]).astype(np.int64)
+        return self._measured(values[own] * np.repeat(factors, np.diff(starts)), columns[own], starts, shape)
 
     def nanoseconds(self, k: int) -> float:
         return 20 + (k + 8) * (self.width + 4) / 4

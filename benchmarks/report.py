@@ -1,0 +1,71 @@
+"""Tables and the chart, as the docs show them."""
+
+import platform
+import statistics
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from threadpoolctl import threadpool_info
+
+from kmeans_engine.cpus import available_cpus
+from kmeans_engine.files import replacing
+
+_PACKAGES = ("numba", "scikit-learn", "scikit-learn-intelex", "faiss-cpu", "superkmeans")
+
+
+def machine():
+    processor, versions = platform.processor(), []
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        processor = next(line.split(": ")[1] for line in lines if line.startswith("model name"))
+        processor += ", AVX-512" if any("avx512bw" in line for line in lines) else ", no AVX-512"
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            versions.append(f"{package} {version(package)}")
+    kernels = sorted(
+        {f"{pool['version']} {pool['architecture']}" for pool in threadpool_info() if "architecture" in pool}
+    )
+    return f"{available_cpus()} threads on {processor}; {', '.join(versions)}; OpenBLAS {', '.join(kernels)}."
+
+
+def line(cells):
+    return (
+        "| "
+        + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell).replace("|", r"\|") for cell in cells)
+        + " |"
+    )
+
+
+def summary(rows):
+    if "Speed-up" not in rows[0]:
+        return ""
+    ratios = [row["Speed-up"] for row in rows]
+    return (
+        f"Speed-up over {len(ratios)} cases: geometric mean {statistics.geometric_mean(ratios):.2f}, "
+        f"median {statistics.median(ratios):.2f}, lowest {min(ratios):.2f}. Times are in ms.\n\n"
+    )
+
+
+def write_table(path, title, command, rows):
+    table = "\n".join([line(rows[0]), line(["---"] * len(rows[0])), *(line(row.values()) for row in rows)])
+    with replacing(path) as file:
+        file.write(f"# {title}\n\n`{command}`\n\n{machine()}\n\n{summary(rows)}{table}\n".encode())
+
+
+def write_chart(path, title, rows):
+    figure = Figure(figsize=(8, 1.2 + 0.22 * len(rows)), layout="constrained")
+    axes, ratios = figure.subplots(), [row["Speed-up"] for row in rows]
+    colours = ["#2a7ab0" if ratio >= 2 else "#9ab8cc" if ratio >= 1 else "#c8553d" for ratio in ratios]
+    bars = axes.barh(range(len(rows)), [ratio - 1 for ratio in ratios], left=1, color=colours)
+    axes.bar_label(bars, [f"{row['Speed-up']:.1f}x {row['Against']}" for row in rows], padding=3, fontsize=7)
+    axes.set_yticks(range(len(rows)), [f"{row['Case']}, k={row['k']}" for row in rows], fontsize=7, parse_math=False)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.set(xlim=(min(1, 0.5 * min(ratios)), 2 * max(ratios)), ylim=(len(rows) - 0.4, -0.6))
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_title(f"{title}: speed-up over the fastest peer", fontsize=10)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    with replacing(path) as file:
+        figure.savefig(file, format="png", dpi=110)
