@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from kmeans_engine.names import Names
 from kmeans_engine.text import parse, shortened, written
@@ -64,26 +64,31 @@ class Kind(Generic[Plugin]):
         return self._adapt(given, [], {})
 
     def text(self, plugin: Any) -> str:
-        """The name, and every argument but those left at a default of None."""
+        """The name, and every argument but those left at a default of None.
+
+        An object's arguments are read from attributes of the same names; a missing one is written `...`.
+        """
         if isinstance(plugin, PlainFunction):
-            target, arguments, skipped = plugin.function, dict(plugin.options), len(self.arguments)
+            target, arguments = plugin.function, dict(plugin.options)
+            layout = _layout(target, len(self.arguments), self.bare)
         else:
-            target, arguments, skipped = type(plugin), _attributes(plugin), 0
-        parameters = list(_signature(target).parameters.values())[skipped:]
-        unset = {p.name for p in parameters if p.default is None and arguments.get(p.name) is None}
-        bare = {p.name for p in parameters[: self.bare] if p.kind != p.KEYWORD_ONLY}
+            target, layout = type(plugin), _class_layout(type(plugin), 0, self.bare)
+            arguments = {keyword: getattr(plugin, keyword, ...) for keyword in layout.keywords}
         parts = [
-            written(value) if keyword in bare else f"{keyword}={written(value)}"
+            written(value) if keyword in layout.bare else f"{keyword}={written(value)}"
             for keyword, value in arguments.items()
-            if keyword not in unset
+            if value is not None or keyword not in layout.optional
         ]
         return self.names.name_of(target) + (f"({', '.join(parts)})" if parts else "")
 
     def _make(self, name: str, values: list[Any], keywords: dict[str, Any]) -> Any:
         target = self.names.load(name)
         if isinstance(target, type) and issubclass(target, self.base):
-            _bind(name, target, values, keywords)
-            return target(*values, **keywords)
+            try:
+                return target(*values, **keywords)
+            except TypeError:
+                _bind(name, target, values, keywords)  # explains a mismatch in the words of the text
+                raise
         if isinstance(target, self.base):
             _bind(name, lambda: target, values, keywords)
             return target
@@ -120,25 +125,30 @@ class Converted(Generic[Given, Plugin]):
         instance.__dict__[self._name] = given if given is self._default else self._kind.convert(self._name, given)
 
 
-@lru_cache(maxsize=256)
-def _class_signature(cls: type) -> inspect.Signature:
-    return inspect.signature(cls)
+class _Layout(NamedTuple):
+    """A signature's parameters: all, those written without their keywords, and those whose default is None."""
+
+    keywords: list[str]
+    bare: list[str]
+    optional: list[str]
 
 
-def _signature(target: Callable[..., Any]) -> inspect.Signature:
-    return _class_signature(target) if isinstance(target, type) else inspect.signature(target)
+def _layout(target: Callable[..., Any], skipped: int, bare: int) -> _Layout:
+    parameters = list(inspect.signature(target).parameters.values())[skipped:]
+    return _Layout(
+        [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)],
+        [p.name for p in parameters[:bare] if p.kind != p.KEYWORD_ONLY],
+        [p.name for p in parameters if p.default is None],
+    )
 
 
-def _attributes(plugin: object) -> dict[str, Any]:
-    """An object's arguments, read from attributes of the same names. A missing one must not pass for its default."""
-    parameters = _signature(type(plugin)).parameters.values()
-    return {p.name: getattr(plugin, p.name, ...) for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+_class_layout = lru_cache(maxsize=256)(_layout)  # a function may hold data, so none is kept
 
 
 def _bind(
     name: str, target: Callable[..., Any], values: list[Any], keywords: Mapping[str, Any]
 ) -> inspect.BoundArguments:
-    signature = _signature(target)
+    signature = inspect.signature(target)
     try:
         return signature.bind(*values, **keywords)
     except TypeError as error:

@@ -43,6 +43,8 @@ def parse(text: str, make: Make, hint: str) -> Any:
 
 def written(value: Any) -> str:
     """The text of an argument."""
+    if type(value) in (int, float, bool):
+        return repr(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if value is ...:

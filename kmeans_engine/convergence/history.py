@@ -1,6 +1,7 @@
 """What a stopping rule can see."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -50,9 +51,9 @@ class History(list[Iteration]):
     @property
     def shifts(self) -> Array:
         """How far each centroid moved in the latest iteration."""
-        return np.sqrt(self._squares(self.centroids - self._before))
+        return np.sqrt(self._squares(self._fit().centroids - self._before))
 
-    @property
+    @cached_property
     def variance(self) -> float:
         """The mean variance of the columns: that within the clusters plus that between them, with no pass."""
         points, weights = self._fit().points, self.weights
@@ -74,7 +75,7 @@ class History(list[Iteration]):
 
     def _squares(self, gaps: Array) -> Array:
         scaled = gaps * self._fit().points.scale
-        return np.asarray(np.einsum("ij,ij->i", scaled, scaled))
+        return np.asarray((scaled * scaled).sum(axis=1))
 
     def _fit(self) -> Lloyd:
         if self._lloyd is None:
