@@ -68,11 +68,13 @@ class Kind(Generic[Plugin]):
 
         An object's arguments are read from attributes of the same names; a missing one is written `...`.
         """
+        target: Any
         if isinstance(plugin, PlainFunction):
             target, arguments = plugin.function, dict(plugin.options)
             layout = _layout(target, len(self.arguments), self.bare)
         else:
-            target, layout = type(plugin), _class_layout(type(plugin), 0, self.bare)
+            target = type(plugin)
+            layout = _class_layout(target, 0, self.bare)
             arguments = {keyword: getattr(plugin, keyword, ...) for keyword in layout.keywords}
         parts = [
             written(value) if keyword in layout.bare else f"{keyword}={written(value)}"

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import oracle
 import pytest
+from scipy.sparse import csr_array
 from sklearn.cluster import KMeans
 
 from kmeans_engine import (
@@ -99,6 +100,13 @@ def test_a_rule_sees_the_latest_clusters(standardize, offset):
 
     settings = KMeansClustering(12, policy=GivenCentroids(seen[0]), stop=rule, standardize=standardize)
     np.testing.assert_array_equal(settings.fit(points, weights).centroids, seen[5])
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_variance_under_cosine_is_that_of_the_unit_rows_in_units_of_cost(form):
+    points, seen = POINTS - 0.3, []
+    KMeansClustering(4, metric="cosine", stop=lambda history: seen.append(history.variance)).fit(form(points))
+    assert seen[-1] == pytest.approx((points / np.linalg.norm(points, axis=1)[:, None]).var(axis=0).mean() / 2)
 
 
 def test_patience_works_with_a_rule_that_reads_the_clusters():

@@ -8,6 +8,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 from kmeans_engine import (
     Comparison,
@@ -59,6 +60,11 @@ def test_records_equal_real_fits_with_weights_and_scaling():
     assert_records_match_real_fits(POINTS * [1, 10, 100], 300, RULES[:7], weights, seeds=[1], standardize=True)
 
 
+@pytest.mark.parametrize(("form", "metric"), [(np.asarray, "cosine"), (csr_array, "cosine"), (csr_array, "euclidean")])
+def test_records_equal_real_fits_on_sparse_rows_and_under_cosine(form, metric):
+    assert_records_match_real_fits(form(POINTS), 9, RULES, seeds=[0], metric=metric)
+
+
 def test_records_equal_real_fits_when_the_last_assignment_empties_a_cluster():
     points, start = np.array([[-1.2], [-1.1], [-1], [1], [1.1], [1.3]]), np.array([[-2.1], [0], [2.1]])
     lloyd = Lloyd(PointSet(points), start)
@@ -87,6 +93,12 @@ def test_policy_records_equal_real_fits():
         assert (record.iterations, record.cost) == (len(real.history), real.cost)
         assert record.seeding_cost == pytest.approx(weights @ oracle.squares(POINTS, start).min(axis=1))
         assert 0 < record.seeding_seconds < record.seconds
+
+
+@pytest.mark.parametrize("settings", [{"standardize": True}, {"metric": "cosine"}, {"sample": 200}])
+def test_policies_are_compared_on_a_source_that_is_read_once(settings):
+    records = compare_policies(iter(np.split(POINTS, 3)), 5, ["kmeans++"], seeds=2, **settings)
+    assert [r.cost for r in records] == [KMeansClustering(5, seed=s, **settings).fit(POINTS).cost for s in (0, 1)]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
+from scipy.sparse import csr_array
 from test_policies import SIX, assert_distributed, plus_plus_odds
 
 from kmeans_engine import (
@@ -62,6 +63,15 @@ def test_installed_policies_work_by_name(site, policy):
     np.testing.assert_allclose(np.sort(settings.fit(SIX).centroids[:, 0]), [0.1, 9.1])
     assert str(settings.policy) == policy
     check_policy(policy)
+
+
+@pytest.mark.parametrize("policy", ["farthest-first", "afk-mc2"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_installed_policies_do_not_care_where_the_rows_live(site, policy, metric, tmp_path):
+    np.save(tmp_path / "points.npy", POINTS)
+    settings = KMeansClustering(20, policy=policy, metric=metric)
+    for elsewhere in np.load(tmp_path / "points.npy", mmap_mode="r"), csr_array(POINTS):
+        np.testing.assert_array_equal(settings.fit(elsewhere).labels, settings.fit(POINTS).labels)
 
 
 def test_an_installed_criterion_works_by_name(site):

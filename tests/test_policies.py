@@ -38,6 +38,11 @@ def assert_distributed(counts, probabilities):
     assert stats.chisquare(*pooled).pvalue > 1e-4
 
 
+def stock_of(nearest, count):
+    """Candidates, and the index of each one's row."""
+    return nearest.candidates(count, np.random.default_rng(1)), nearest.draw(count, np.random.default_rng(1))[0]
+
+
 def plus_plus_odds(rows, weights, k, trials):
     """The exact probability of each sequence of rows that k-means++ can choose."""
     table, odds = oracle.squares(rows, rows), {(row,): w / weights.sum() for row, w in enumerate(weights)}
@@ -106,9 +111,9 @@ def test_candidates_that_outlive_a_centroid_are_drawn_afresh_in_effect():
     rng = np.random.default_rng(0)
     rows, weights = rng.normal(size=(12, 2)), rng.random(12)
     nearest = PointSet(rows, weights).nearest(rows[:1])
-    stock = nearest.candidates(20_000, rng)
+    stock, indices = stock_of(nearest, 20_000)
     nearest.add(rows[1:3])
-    counts = Counter(oracle.nearest(stock._rows[stock.draw(3000)], rows))
+    counts = Counter(indices[stock.draw(3000)])
     shares = weights * oracle.squares(rows, rows[:3]).min(axis=1)
     assert_distributed(counts, dict(enumerate(shares / shares.sum())))
 
@@ -119,12 +124,12 @@ def test_marked_rows_give_the_gains_of_all_rows(kind, d, dtype):
     rng = np.random.default_rng(0)
     rows, weights = oracle.KINDS[kind](rng, 3000, d).astype(dtype), rng.integers(3, size=3000)
     nearest = PointSet(rows, weights).nearest(rows[:5])
-    stock = nearest.candidates(64, rng)
-    assert stock._marks is not None
+    stock, indices = stock_of(nearest, 64)
+    assert len(stock._marks)
     for candidate in range(3):
         before = oracle.squares(rows, nearest.centroids).min(axis=1)
         np.testing.assert_allclose(nearest.at(np.arange(3000)), before, rtol=1e-12)
-        gains = weights @ np.maximum(before[:, None] - oracle.squares(rows, stock._rows), 0)
+        gains = weights @ np.maximum(before[:, None] - oracle.squares(rows, rows[indices]), 0)
         np.testing.assert_allclose(stock.gains(np.arange(64)), gains, rtol=1e-9, atol=1e-12 * (weights @ before))
         stock.add(candidate)
 
@@ -134,8 +139,8 @@ def test_marking_rows_changes_no_choice(trials, monkeypatch):
     points, mark, marked = PointSet(np.random.default_rng(0).normal(size=(20_000, 6))), NearestDistances._mark, []
     monkeypatch.setattr(NearestDistances, "_mark", lambda *given: marked.append(mark(*given)) or marked[-1])
     quick = KMeansPlusPlus(trials).select(60, points, np.random.default_rng(1))
-    assert any(marks is not None for marks in marked)
-    monkeypatch.setattr(NearestDistances, "_mark", lambda *_: None)
+    assert any(len(marks) for marks in marked)
+    monkeypatch.setattr(NearestDistances, "_mark", lambda *given: mark(*given)[:0])
     np.testing.assert_array_equal(quick, KMeansPlusPlus(trials).select(60, points, np.random.default_rng(1)))
 
 

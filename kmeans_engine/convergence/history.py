@@ -19,7 +19,7 @@ class History(list[Iteration]):
     """The iterations of a fit so far, and its clusters after the latest one.
 
     The clusters are read from the running fit when a rule asks, so they cost nothing otherwise, and
-    no earlier ones are kept. Distances are in the fit's units: standard deviations, if it standardizes.
+    no earlier ones are kept. Distances are scaled as the fit's are, so that their squares are costs.
     """
 
     def __init__(self, iterations: Iterable[Iteration] = (), *, lloyd: Lloyd | None = None) -> None:
@@ -56,10 +56,14 @@ class History(list[Iteration]):
     @cached_property
     def variance(self) -> float:
         """The mean variance of the columns: that within the clusters plus that between them, with no pass."""
-        points, weights = self._fit().points, self.weights
-        gaps, shares = self.centroids - self.centroids[weights.argmax()], weights / points.total_weight
-        between = (shares * self._squares(gaps - np.einsum("i,ij->j", shares, gaps))).sum()
-        return float(self[-1].cost / points.total_weight + between) / points.dimension
+        fit, means, weights, within = self._fit(), self.centroids, self.weights, self[-1].cost
+        if fit.points.metric == "cosine":  # a mean falls short of its unit centroid by the cluster's mean cost
+            costs = fit.clusters.place(fit.centroids, to_means=False).costs
+            short = np.divide(costs, weights, out=np.zeros(len(costs)), where=weights > 0)
+            means, within = means * (1 - short[:, None]), within - (costs * short).sum() / 2
+        gaps, total = means - means[weights.argmax()], fit.points.total_weight
+        between = (weights * self._squares(gaps - np.einsum("i,ij->j", weights / total, gaps))).sum()
+        return float(within + between) / total / fit.points.dimension
 
     def reasons(self, rule: "ConvergenceCriterion") -> Iterator["ConvergenceCriterion"]:
         """Why a rule fired after each iteration, from the latest back to the last time that it did not.

@@ -35,18 +35,17 @@ def compare_policies(
     rivals, chosen = labelled("policies", policies, as_policy), seed_list(seeds)
     refuse(settings, policy="put it in `policies`", seed="pass `seeds`", restarts="pass more `seeds`")
     clustering = KMeansClustering(k, **settings)
-    runs = {
-        (label, seed): warmed(partial(_fit, replace(clustering, policy=policy, seed=seed), points, weights, label))
-        for seed in chosen
-        for label, policy in rivals.items()
-    }
+    with clustering.open(points, weights) as prepared:
+        runs = {
+            (label, seed): warmed(partial(_fit, replace(clustering, policy=policy, seed=seed), prepared, label))
+            for seed in chosen
+            for label, policy in rivals.items()
+        }
     histories = {key: history for key, (_, history) in runs.items()}
     return Comparison([runs[label, seed][0] for label in rivals for seed in chosen], histories)
 
 
-def _fit(
-    clustering: KMeansClustering, points: ArrayLike | PointSet, weights: ArrayLike | None, label: str
-) -> tuple[PolicyRecord, tuple[Iteration, ...]]:
+def _fit(clustering: KMeansClustering, points: PointSet, label: str) -> tuple[PolicyRecord, tuple[Iteration, ...]]:
     starts: list[tuple[float, Array]] = []
 
     def timed(k: int, fitted: PointSet, rng: np.random.Generator) -> Array:
@@ -56,9 +55,8 @@ def _fit(
         return centroids
 
     watched, began = replace(clustering, policy=timed), perf_counter()
-    result = watched.fit(points, weights)
+    result = watched.fit(points)
     seconds, (seeding, start) = perf_counter() - began, starts[0]
-    with clustering.open(points, weights) as prepared:
-        start_cost = prepared.nearest(start).total
+    start_cost = points.nearest(start).total
     record = PolicyRecord(label, result.seed, seeding, start_cost, len(result.history), seconds, result.cost)
     return record, result.history
