@@ -12,7 +12,7 @@ from kmeans_engine.cli.readers import spelling
 from kmeans_engine.cli.readers.arrow import holds, to_numpy
 from kmeans_engine.kernels.jit import Array
 
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|index|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]")
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|#|index|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]")
 _FEWEST_COUNTER_ROWS = 5
 
 

@@ -5,9 +5,7 @@ each stretch of the file that has exactly one whole row on every line.
 """
 
 import csv
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from io import StringIO
 from itertools import chain, islice
 
@@ -17,14 +15,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from kmeans_engine.cli.readers.arrow import to_numpy
-from kmeans_engine.cli.readers.layout import HEAD_ROWS, Row, batched, find_layout, head_of, usual_rows
+from kmeans_engine.cli.readers.layout import HEAD_ROWS, batched, find_layout, head_of
+from kmeans_engine.cli.readers.rows import SEPARATORS, Rows, likeliest_separator, top_rows
 from kmeans_engine.cli.readers.source import Source
-from kmeans_engine.cli.readers.spelling import is_number_like
 from kmeans_engine.cli.readers.table import Batch, CellTable
 
-SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 _STRETCH = 2**22
-_SPACE_AFTER_QUOTE = re.compile(r'(?<=") +(?=[\r\n]|$)')
 
 
 class DelimitedTable(CellTable):
@@ -34,10 +30,10 @@ class DelimitedTable(CellTable):
         with source.text() as file:
             lines = list(islice(file, options.skip_rows, options.skip_rows + HEAD_ROWS))
             named = options.separator
-            self._separator = SEPARATORS.get(named, named) if named else _likeliest_separator(lines)
+            self._separator = SEPARATORS.get(named, named) if named else likeliest_separator(lines)
             if len(self._separator) != 1 or not self._separator.isascii() or self._separator in '"\r\n':
                 raise ValueError(f"--separator {named!r} is not one character, or one of {', '.join(SEPARATORS)}.")
-            head = head_of(_rows(chain(lines, file), self._separator, options.skip_rows + 1))
+            head = head_of(top_rows(chain(lines, file), self._separator, options.skip_rows + 1))
         layout = find_layout(head, options.header, spaced=self._separator == " ")
         super().__init__(layout.header, layout.notes)
         self._first_row = layout.first_row
@@ -52,7 +48,7 @@ class DelimitedTable(CellTable):
                     yield batch
                     continue
                 lines = StringIO(stretch, newline="").readlines()
-                rows = _Rows(chain(lines, file), self._separator, number)
+                rows = Rows(chain(lines, file), self._separator, number)
                 yield from batched(rows.up_to(number + len(lines)), len(self.columns))
                 number = rows.next_number
 
@@ -81,58 +77,3 @@ class DelimitedTable(CellTable):
             if not blank.any():
                 return Batch(cells, np.arange(number, number + len(table)))
         return None
-
-
-class _Rows:
-    """The rows in some lines, of which the first has this number. A quoted cell may span lines."""
-
-    def __init__(self, lines: Iterable[str], separator: str, number: int) -> None:
-        if separator == " ":
-            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        tidy = (_SPACE_AFTER_QUOTE.sub("", line) if '" ' in line else line for line in lines)
-        self._reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=True)
-        self._first = number
-
-    @property
-    def next_number(self) -> int:
-        return self._first + self._reader.line_num
-
-    def up_to(self, end: float) -> Iterator[Row]:
-        """Those that are not empty and start before line `end`."""
-        while (number := self.next_number) < end:
-            try:
-                cells = next(self._reader, None)
-            except csv.Error:
-                raise ValueError(
-                    f"Row {number:,} has a quote that is not closed where its cell ends. Correct that row, "
-                    "or if the file is cut up wrongly, pass --separator."
-                ) from None
-            if cells is None:
-                return
-            if any(map(str.strip, cells)):
-                yield Row(number, cells)
-
-
-def _rows(lines: Iterable[str], separator: str, number: int = 1) -> Iterator[Row]:
-    """The rows at the top of a file, without the line by which Excel names the separator."""
-    rows = _Rows(lines, separator, number).up_to(np.inf)
-    return (row for row in rows if not re.fullmatch("sep=.?", "".join(row.cells)))
-
-
-def _likeliest_separator(lines: list[str]) -> str:
-    """The one that cuts the most digits into rows of numbers that have one length."""
-
-    def merit(separator: str) -> tuple[int, int]:
-        head: list[Row] = []
-        with suppress(ValueError):  # the last line may end inside a quote
-            head.extend(_rows(sample, separator))
-        usual = usual_rows(head) if head else []
-        if not usual or len(usual[0].cells) == 1:
-            return 0, 0
-        return sum(sum(map(str.isdigit, cell)) for row in usual for cell in row.cells if is_number_like(cell)), 1
-
-    sample = lines[: max(12, len(lines) * 50_000 // max(1, sum(map(len, lines))))]
-    found = [separator for separator in SEPARATORS.values() if any(separator in line for line in sample)]
-    merits = {separator: merit(separator) for separator in found}
-    best = max(merits, key=merits.__getitem__, default=",")
-    return best if any(merits.get(best, ())) else ","

@@ -98,7 +98,9 @@ def batched(rows: Iterable[Row], width: int) -> Iterator[Batch]:
 
 
 def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#") and not is_missing(row.cells[0])
+    """A # and words. #DIV/0! or #1 at the start of a row of numbers is a cell like any other."""
+    numbers = list(map(is_number_like, row.cells[1:]))
+    return row.cells[0] == "#" and not all(numbers) if any(numbers) else row.cells[0].startswith("# ")
 
 
 def _has_number(row: Row) -> bool:

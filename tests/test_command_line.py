@@ -1,0 +1,222 @@
+"""The commands, as a user runs them."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import select
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet
+import pytest
+from typer.testing import CliRunner
+
+from kmeans_engine import BisectingKMeansClustering, Breathing, KMeansClustering, KMeansModel
+from kmeans_engine.cli import labelled
+from kmeans_engine.cli.main import app
+
+PROGRAM = [sys.executable, "-c", "from kmeans_engine.cli.main import app; app()"]
+RNG = np.random.default_rng(0)
+POINTS = (np.tile([[30, 3000], [50, 3500], [40, 5000]], (40, 1)) + RNG.normal(size=(120, 2)) * [1, 50]).round(2)
+WEIGHTS = RNG.integers(4, size=120)
+
+
+@pytest.fixture(autouse=True)
+def birds(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = (f'"bird, {i}",{bill:.2f},{mass:.2f},0{i}\n' for i, (bill, mass) in enumerate(POINTS))
+    Path("birds.csv").write_text("name,bill,mass,id\n" + "".join(rows))
+
+
+def run(command, *more, status=0, stdin=None):
+    result = CliRunner().invoke(app, [*command.split(), *more], input=stdin, catch_exceptions=False)
+    assert result.exit_code == status, result.stderr
+    return result
+
+
+def cells(text, separator=","):
+    return list(csv.reader(io.StringIO(text), delimiter=separator))
+
+
+def test_fit_explains_the_clusters_in_the_files_own_terms():
+    result = run("fit birds.csv -k 3")
+
+    assert "3 clusters of 120 rows" in result.stdout
+    assert "Converged after 2 iterations: moving-rate(0.001)" in result.stdout
+    assert f"40  33.3%  high mass ({POINTS[2::3, 1].mean():,.0f})" in result.stdout
+    assert "Columns used (2): bill, mass\nColumns left out: name (text); id (an id)" in result.stderr
+    assert "'mass' holds 99.9% of the variance" in result.stderr
+    assert "--standardize" not in run("fit birds.csv -k 3 --standardize").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "clustering"),
+    [
+        ("", KMeansClustering(7, restarts=10)),
+        ("--seed 3 --restarts 2 --workers 1", KMeansClustering(7, seed=3, restarts=2)),
+        (
+            "--policy random --stop max-iterations(1)",
+            KMeansClustering(7, policy="random", stop="max-iterations(1)", restarts=10),
+        ),
+        ("--standardize --refine", KMeansClustering(7, standardize=True, refine=Breathing(), restarts=10)),
+        ("--bisect", BisectingKMeansClustering(7, restarts=10)),
+    ],
+)
+def test_options_give_what_the_library_gives(options, clustering):
+    summary, result = json.loads(run(f"fit birds.csv -k 7 --json - {options}").stdout), clustering.fit(POINTS)
+
+    assert (summary["centroids"], summary["cost"]) == (result.centroids.tolist(), result.cost)
+    assert (summary["sizes"], summary["iterations"]) == (result.sizes.tolist(), len(result.history))
+    assert (summary["stop_reason"], summary["columns"], summary["rows"]) == (
+        str(result.stop_reason),
+        ["bill", "mass"],
+        120,
+    )
+
+
+def test_weights_from_a_pipe():
+    table = "a b w\n" + "".join(f"{a} {b} {w}\n" for (a, b), w in zip(POINTS, WEIGHTS, strict=True))
+    summary = json.loads(run("fit - -k 3 --weights w --json -", stdin=table).stdout)
+    assert summary["cost"] == KMeansClustering(3, restarts=10).fit(POINTS, WEIGHTS).cost
+    assert "Row 122, column 'w'" in run("fit - -k 3 --weights w", stdin=table + "1 2 -1\n", status=1).stderr
+
+
+def test_output_keeps_rows_values_and_order():
+    Path("birds.csv").write_text(text := Path("birds.csv").read_text() + "lost,NA,1.50,999\n")
+    labels = [*map(str, KMeansClustering(3, restarts=10).fit(POINTS).labels), ""]
+    expected = [[*row, label] for row, label in zip(cells(text), ["cluster", *labels], strict=True)]
+
+    assert cells(run("fit birds.csv -k 3 --drop-missing -o -").stdout) == expected
+    run("fit birds.csv -k 3 --drop-missing -o out.tsv.gz")
+    assert cells(gzip.decompress(Path("out.tsv.gz").read_bytes()).decode(), "\t") == expected
+    run("fit birds.csv -k 3 --drop-missing -o out.parquet")
+    rows = pyarrow.parquet.read_table("out.parquet").to_pylist()
+    assert rows[1] == {
+        "name": "bird, 1",
+        "bill": POINTS[1, 0],
+        "mass": POINTS[1, 1],
+        "id": "01",
+        "cluster": int(labels[1]),
+    }
+    assert rows[-1] == {"name": "lost", "bill": None, "mass": 1.5, "id": "999", "cluster": None}
+
+
+def test_a_saved_model_predicts_alike_everywhere():
+    fitted = cells(run("fit birds.csv -k 5 --standardize --model birds.npz -o -").stdout)
+    Path("new.csv").write_text("mass;cluster;bill\n" + "".join(f"{mass};9;{bill}\n" for bill, mass in POINTS))
+
+    predicted = cells(run("predict birds.npz new.csv").stdout, ";")
+
+    assert predicted[0] == ["mass", "cluster", "bill", "cluster (2)"]
+    assert [row[-1] for row in predicted[1:]] == [row[-1] for row in fitted[1:]]
+    assert KMeansModel.load("birds.npz").predict(POINTS).tolist() == [int(row[-1]) for row in fitted[1:]]
+    np.save("new.npy", POINTS)
+    assert "lacks: bill, mass" in run("predict birds.npz new.npy", status=1).stderr
+    renamed = cells(run("predict birds.npz new.npy --columns column1,column2").stdout)
+    assert [row[-1] for row in renamed] == [row[-1] for row in fitted]
+
+
+def test_a_sparse_file_may_lack_a_models_last_column():
+    run("fit - -k 2 --model m.npz --policy", "given([[0, 0], [9, 9]])", stdin="0 1:1\n1 1:9 2:9\n")
+    assert run("predict m.npz -", stdin="5 1:2\n6 1:30\n").stdout == "label,features,cluster\n5,1:2,0\n6,1:30,1\n"
+
+
+def test_text_stays_text():
+    table = "=A1,[bold]$x^$\x1b[2J,y\n=1+1,1,-2\n@me,2,-3\n-,9,-9\n-7 kg,8,-9\n"
+    result = run("fit - -k 2 -o out.csv --plot out.svg", stdin=table)
+
+    assert "[bold]$x^$" in result.stdout
+    assert "\x1b" not in result.output
+    assert [row[0] for row in cells(Path("out.csv").read_text())] == ["'=A1", "'=1+1", "'@me", "-", "-7 kg"]
+    assert Path("out.svg").read_text().startswith("<?xml")
+
+
+def test_choose_k():
+    result = run("choose-k birds.csv --standardize --min-k 1 --max-k 6 --json k.json --plot k.png")
+    summary = json.loads(Path("k.json").read_text())
+    assert "k=3 is recommended" in result.stdout
+    assert (summary["k"], [record["k"] for record in summary["records"]]) == (3, [1, 2, 3, 4, 5, 6])
+    assert Path("k.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_compare():
+    assert "unchanged-centroids" in run("compare birds.csv -k 3 --seeds 2 --plot rules.png").stdout
+    policies = json.loads(run("compare birds.csv -k 6 --seeds 1 --policy random --policy kmeans|| --json -").stdout)
+    expected = [KMeansClustering(6, policy=policy).fit(POINTS).cost for policy in ("random", "kmeans||")]
+    assert [record["cost"] for record in policies["records"]] == expected
+
+
+def test_plugins_and_warm_up(monkeypatch):
+    assert {"kmeans++", "moving-rate"} <= set(run("plugins").stdout.split())
+    calls = []
+    monkeypatch.setattr("kmeans_engine.warm_up", lambda: calls.append("warm"))
+    run("warm-up")
+    assert calls == ["warm"]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit absent.csv -k 3", "absent.csv: No such file"),
+        ("fit . -k 3", "Is a directory"),
+        ("fit birds.csv -k 500", "k=500 exceeds"),
+        ("fit birds.csv -k 3 --columns bil", "Did you mean 'bill'?"),
+        ("fit birds.csv -k 3 --columns name", "Row 2, column 'name'"),
+        ("fit birds.csv -k 3 --exclude bill,mass", "No column is left"),
+        ("fit birds.csv -k 3 --policy best", "kmeans++"),
+        ("fit birds.csv -k 3 --stop max-iterations(", "max-iterations"),
+        ("fit birds.csv -k 3 --encoding klingon", "--encoding klingon is not known"),
+        ("fit birds.csv -k 3 -o ./birds.csv", "would overwrite the input"),
+        ("fit birds.csv -k 3 --json link.json", "would overwrite the input"),
+        ("fit birds.csv -k 3 -o a.csv --json a.csv", "both name"),
+        ("fit birds.csv -k 3 -o no/a.csv", "folder does not exist"),
+        ("fit birds.csv -k 3 -o a.xlsx", "cannot write .xlsx"),
+        ("predict birds.csv birds.csv", "model"),
+        ("choose-k birds.csv --min-k 9 --max-k 3", "exceeds --max-k"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_writes_nothing(command, message):
+    Path("link.json").symlink_to("birds.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = run(command, status=1)
+    assert message in result.stderr.partition("Error: ")[2]
+    assert result.stdout == ""
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_an_interrupted_output_leaves_the_old_file(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(labelled._TextWriter, "_write_columns", interrupt)
+    Path("out.csv").write_text("old")
+    run("fit birds.csv -k 3 -o out.csv", status=130)
+    assert (sorted(os.listdir()), Path("out.csv").read_text()) == (["birds.csv", "out.csv"], "old")
+
+
+def test_help_loads_no_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *PROGRAM[1:], "fit", "--help"], capture_output=True, text=True
+    )
+    assert "Cluster the rows" in done.stdout
+    assert not {"numpy", "numba", "pandas", "pyarrow"} & set(done.stderr.split())
+
+
+def test_a_terminal_shows_progress_while_data_goes_to_the_pipe():
+    terminal, device = pytest.importorskip("pty").openpty()
+    command, shown = [*PROGRAM, "fit", "birds.csv", "-k", "3", "-o", "-"], b""
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=device, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        while b"--standardize" not in shown and process.poll() is None:
+            if select.select([terminal], [], [], 0.1)[0]:
+                shown += os.read(terminal, 65536)
+        rows = cells(process.stdout.read().decode())
+    os.close(terminal)
+    os.close(device)
+    assert b"Clustering 120 rows" in shown
+    assert len(rows) == 121
