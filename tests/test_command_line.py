@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet
 import pytest
+from scipy.sparse import csr_array
+from sklearn.datasets import dump_svmlight_file
 from typer.testing import CliRunner
 
 from kmeans_engine import BisectingKMeansClustering, Breathing, KMeansClustering, KMeansModel
@@ -63,6 +65,7 @@ def test_fit_explains_the_clusters_in_the_files_own_terms():
             KMeansClustering(7, policy="random", stop="max-iterations(1)", restarts=10),
         ),
         ("--standardize --refine", KMeansClustering(7, standardize=True, refine=Breathing(), restarts=10)),
+        ("--metric cosine", KMeansClustering(7, metric="cosine", restarts=10)),
         ("--bisect", BisectingKMeansClustering(7, restarts=10)),
     ],
 )
@@ -220,3 +223,22 @@ def test_a_terminal_shows_progress_while_data_goes_to_the_pipe():
     os.close(device)
     assert b"Clustering 120 rows" in shown
     assert len(rows) == 121
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_wide_sparse_file_stays_sparse(metric):
+    rng = np.random.default_rng(0)
+    rows, columns = np.repeat(np.arange(300, dtype=np.int32), 4), (rng.integers(30, size=1200) * 999).astype(np.int32)
+    matrix = csr_array((rng.integers(1, 9, size=1200).astype(float), (rows, columns)))
+    dump_svmlight_file(matrix, np.zeros(300), "words.svm", zero_based=False)
+    expected = KMeansClustering(3, metric=metric).fit(matrix)
+
+    result = run(f"fit words.svm -k 3 --restarts 1 --metric {metric} --model m.npz --plot p.png")
+
+    assert "high column" in result.stdout
+    np.testing.assert_array_equal(KMeansModel.load("m.npz").centroids, expected.centroids)
+    assert [int(row[-1]) for row in cells(run("predict m.npz words.svm").stdout)[1:]] == expected.labels.tolist()
+
+
+def test_cosine_names_a_zero_row_as_the_file_numbers_it():
+    assert "Row 4 is all zeros" in run("fit - -k 2 --metric cosine", stdin="x,y\n1,2\n\n0,0\n3,1\n", status=1).stderr

@@ -122,7 +122,8 @@ def test_numbers(content, options, values, read):
         ("x,y\n1,5,2,5\n3,5,4,5\n", "--separator"),
         ("land,2019,2020\na,1.5,2\nb,3,4\n", "--header or --no-header"),
         ("0,1\n1.5,2\n3,4\n", "--header or --no-header"),
-        ("7,5\n1,2,3\n4,5,6\n", "Row 1 has numbers.*--skip-rows 1"),
+        ("7,5\n1,2,3\n4,5,6\n", "Row 1 has 2 cells.*--skip-rows"),
+        ("rows,2\nx,y,z\n1,2,3\n4,5,6\n", "Row 1 has numbers.*--skip-rows 1"),
         (CLEAN + "dee,1\n", "Row 5 has 2 cells, but the table has 3"),
         (CLEAN + "dee,1,2,3\n", "Row 5 has 4 cells"),
         ('x,name\n1,"a\n2,b\n3,"c"\n', "Row 2 has a quote"),
@@ -138,7 +139,7 @@ def test_numbers(content, options, values, read):
         ("0 1:2\n1 1:x\n", "Row 2, index 1: 'x'"),
         ("0 1:2\n1 1:3 1:4\n", "Row 2 has index 1 twice"),
         ("0 1:2\n0 1:3\n1 1:3 7\n", "Row 3 is not"),
-        ("0 1:2\n1 99999999999:3\n", "the limit is 100,000"),
+        ("0 1:2\n1 99999999999:3\n", "the limit is 2,000,000"),
     ],
 )
 def test_refusals(content, message, read):

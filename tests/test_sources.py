@@ -71,7 +71,7 @@ def test_a_memory_map_is_never_loaded_whole(dtype, order, tmp_path, monkeypatch)
         ([POINTS[:0]], "no rows"),
         ([POINTS, POINTS[:, :3]], "3 columns in block 1, but 8"),
         ([POINTS[0]], r"shape \(8,\) in block 0"),
-        ([POINTS[:50], [[np.nan] * 8]], "NaN in row 50"),
+        ([POINTS[:50], [[np.nan] * 8]], "NaN.* in row 50"),
     ],
 )
 def test_a_bad_source_is_named(blocks, message):

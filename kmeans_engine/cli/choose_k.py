@@ -18,7 +18,7 @@ _SCORES = ["cost", "silhouette", "calinski_harabasz", "davies_bouldin"]
 def run(source: Input, lowest: int, highest: int, settings: dict[str, Any], outputs: Outputs) -> None:
     if lowest > highest:
         raise ValueError(f"--min-k {lowest} exceeds --max-k {highest}; raise --max-k.")
-    with loaded(source) as data:
+    with loaded(source, settings["metric"]) as data:
         if data.rows <= max(2, lowest):
             raise ValueError(f"There are too few rows ({data.rows}) to score {max(2, lowest)} clusters; pass more.")
         ks = range(lowest, min(highest, data.rows - 1) + 1)
@@ -31,8 +31,8 @@ def run(source: Input, lowest: int, highest: int, settings: dict[str, Any], outp
         outputs.write_json({"k": choice.k, "clear": choice.clear, "records": records} | data.summary())
         outputs.write_plot(lambda: scores_against_k(choice))
         outputs.show(str(choice))
-        if not settings["standardize"]:
-            report.advise_on_scale(data.names, report.deviations_of(data))
+        if not settings["standardize"] and settings["metric"] == "euclidean":
+            report.advise_on_scale(data.names, report.deviations_of(data, "euclidean"))
         outputs.say_written()
 
 

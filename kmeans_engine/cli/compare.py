@@ -31,7 +31,7 @@ def run(
         raise ValueError("--stop and --policy are both repeated; compare one kind at a time.")
     for setting in [*({"stop": stop} for stop in stops), *({"policy": policy} for policy in policies)]:
         KMeansClustering(k, **given(**setting))  # a slip is better found before a long read
-    with loaded(source) as data, progress("Comparing"):
+    with loaded(source, settings["metric"]) as data, progress("Comparing"):
         common: dict[str, Any] = settings | {"weights": data.weights}
         comparison: Any
         if len(policies) > 1:

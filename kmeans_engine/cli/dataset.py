@@ -163,7 +163,22 @@ def _complete_rows(table: Table, needed: Sequence[int], drop_missing: bool) -> A
 def _weights(table: Table, index: int, kept: Array | None) -> Array:
     weights: Array = table.numbers([index], kept)[:, 0]
     if weights.min() < 0:
-        place = int((table.numbers([index])[:, 0] < 0).argmax())
-        row = np.concatenate([batch.rows for batch in table.batches()])[place]
+        row = _row_number(table, kept, int(weights.argmin()))
         raise ValueError(f"Row {row:,}, column {table.columns[index].name!r}: a weight cannot be negative.")
     return weights
+
+
+def refuse_zero_rows(data: Dataset) -> None:
+    """For the cosine metric. The engine would refuse them too, but knows no row by its number in the file."""
+    if isinstance(data.points, np.ndarray):
+        filled = np.concatenate([block.any(axis=1) for block in slices(data.points)])
+    else:
+        filled = abs(data.points).sum(axis=1) > 0
+    if not filled.all():
+        row = _row_number(data.table, data.kept, int(filled.argmin()))
+        raise ValueError(f"Row {row:,} is all zeros, so it has no direction for the cosine metric; remove it.")
+
+
+def _row_number(table: Table, kept: Array | None, place: int) -> int:
+    numbers = np.concatenate([batch.rows for batch in table.batches()])
+    return int((numbers if kept is None else numbers[kept])[place])

@@ -17,7 +17,7 @@ RESTARTS = 10
 
 
 def run(source: Input, clustering: KMeansClustering, outputs: Outputs, *, choose_restarts: bool) -> None:
-    with loaded(source) as data:
+    with loaded(source, clustering.metric) as data:
         if choose_restarts and data.rows <= MOST_ROWS_FOR_RESTARTS:
             clustering = replace(clustering, restarts=RESTARTS)
         with progress(f"Clustering {data.rows:,} rows") as tell:
@@ -27,10 +27,10 @@ def run(source: Input, clustering: KMeansClustering, outputs: Outputs, *, choose
             outputs.write_json(summary(result) | data.summary())
             outputs.write_rows(data, result.labels)
             outputs.write_plot(lambda: scatter(result, columns=data.names))
-        deviations = report.deviations_of(data)
+        deviations = report.deviations_of(data, clustering.metric)
         described = report.clusters(result, data.names, deviations)
         outputs.show(f"{report.outcome(result, clustering.restarts)}\n\n{described}")
-        if not clustering.standardize:
+        if not clustering.standardize and clustering.metric == "euclidean":
             report.advise_on_scale(data.names, deviations)
         outputs.say_written()
 

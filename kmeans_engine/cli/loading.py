@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from kmeans_engine.cli.dataset import Dataset, choose_columns, dataset_of, listing
+from kmeans_engine.cli.dataset import Dataset, choose_columns, dataset_of, listing, refuse_zero_rows
 from kmeans_engine.cli.readers.formats import open_table
 from kmeans_engine.cli.readers.table import Table
 from kmeans_engine.cli.request import Input, Selection
@@ -21,7 +21,7 @@ def opened(source: Input) -> Iterator[Table]:
         yield table
 
 
-def selected(table: Table, selection: Selection) -> Dataset:
+def selected(table: Table, selection: Selection, metric: str) -> Dataset:
     choice = choose_columns(table, selection)
     names = [table.columns[index].name for index in choice.used]
     say(f"Columns used ({len(names):,}): {listing(names)}")
@@ -32,10 +32,12 @@ def selected(table: Table, selection: Selection) -> Dataset:
     dataset = dataset_of(table, choice, selection.drop_missing)
     if dataset.rows < len(table):
         say(f"Rows left out for a missing value: {len(table) - dataset.rows:,} of {len(table):,}")
+    if metric == "cosine":
+        refuse_zero_rows(dataset)
     return dataset
 
 
 @contextmanager
-def loaded(source: Input) -> Iterator[Dataset]:
+def loaded(source: Input, metric: str = "euclidean") -> Iterator[Dataset]:
     with opened(source) as table:
-        yield selected(table, source.selection)
+        yield selected(table, source.selection, metric)

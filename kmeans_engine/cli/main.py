@@ -30,6 +30,7 @@ def fit(
     ] = None,
     refine: Annotated[bool, o.clustering("--refine", help="Search for a lower cost by breathing k-means.")] = False,
     bisect: Annotated[bool, o.clustering("--bisect", help="Split one cluster at a time until there are k.")] = False,
+    metric: o.Metric = "euclidean",
     standardize: o.Standardize = False,
     seed: o.Seed = 0,
     workers: o.Workers = None,
@@ -55,7 +56,9 @@ def fit(
 
     reading = ReadOptions(encoding, separator, decimal, header, skip_rows, sheet)
     source = Input(file, reading, Selection(columns or (), exclude or (), weights, drop_missing))
-    settings = given(policy=policy, stop=stop, restarts=restarts, standardize=standardize, seed=seed, workers=workers)
+    settings = given(
+        policy=policy, stop=stop, restarts=restarts, metric=metric, standardize=standardize, seed=seed, workers=workers
+    )
     outputs = Outputs([file], rows=output, model=model, plot=plot, json=json)
     kind = BisectingKMeansClustering if bisect else KMeansClustering
     run(source, kind(k, refine=Breathing() if refine else None, **settings), outputs, choose_restarts=restarts is None)
@@ -96,6 +99,7 @@ def choose_k(
     max_k: Annotated[int, typer.Option(min=2, metavar="N", help="The highest k to try.")] = 20,
     policy: o.Policy = None,
     stop: o.Stop = None,
+    metric: o.Metric = "euclidean",
     standardize: o.Standardize = False,
     seed: o.Seed = 0,
     workers: o.Workers = None,
@@ -118,7 +122,7 @@ def choose_k(
 
     reading = ReadOptions(encoding, separator, decimal, header, skip_rows, sheet)
     source = Input(file, reading, Selection(columns or (), exclude or (), weights, drop_missing))
-    settings = given(policy=policy, stop=stop, standardize=standardize, seed=seed, workers=workers)
+    settings = given(policy=policy, stop=stop, metric=metric, standardize=standardize, seed=seed, workers=workers)
     run(source, min_k, max_k, settings, Outputs([file], plot=plot, json=json))
 
 
@@ -132,6 +136,7 @@ def compare(
     ] = None,
     policy: Annotated[list[str] | None, o.clustering(metavar="TEXT", help="Repeat it to compare policies.")] = None,
     seeds: Annotated[int, o.clustering(min=1, metavar="N", help="How many seeds to average over. Default: 5.")] = 5,
+    metric: o.Metric = "euclidean",
     standardize: o.Standardize = False,
     workers: o.Workers = None,
     columns: o.Columns = None,
@@ -153,7 +158,7 @@ def compare(
 
     reading = ReadOptions(encoding, separator, decimal, header, skip_rows, sheet)
     source = Input(file, reading, Selection(columns or (), exclude or (), weights, drop_missing))
-    settings = given(seeds=seeds, standardize=standardize, workers=workers)
+    settings = given(seeds=seeds, metric=metric, standardize=standardize, workers=workers)
     run(source, k, stop or (), policy or (), settings, Outputs([file], plot=plot, json=json))
 
 

@@ -21,6 +21,7 @@ Policy = Annotated[str | None, clustering(metavar="TEXT", help="How to start: km
 Stop = Annotated[str | None, clustering(metavar="TEXT", help="When to stop: 'moving-rate(0.01) | max-iterations(50)'.")]
 Workers = Annotated[int | None, clustering(metavar="N", help="The most threads to use. It never changes a result.")]
 Seed = Annotated[int, clustering(metavar="N", help="Fixes every random choice. Default: 0.")]
+Metric = Annotated[str, clustering(metavar="NAME", help="euclidean (default), or cosine to cluster by direction.")]
 Standardize = Annotated[bool, clustering("--standardize", help="Give every column the same variance.")]
 
 Columns = Annotated[list[str] | None, columns(metavar="A,B", help="Use only these. Default: all numeric columns.")]

@@ -24,7 +24,7 @@ def run(model_path: Path, source: Input, outputs: Outputs, workers: int | None) 
                     f"in this order: {listing(model.columns)}."
                 )
             selection = replace(selection, columns=model.columns)
-        data = selected(table, selection)
+        data = selected(table, selection, model.metric)
         if len(data.names) != (width := model.centroids.shape[1]):
             raise ValueError(f"The model has {width} columns, not {len(data.names)}; name them with --columns.")
         with progress(f"Labelling {data.rows:,} rows"):

@@ -20,15 +20,23 @@ _LEAST_TRAIT = 0.5
 """How many standard deviations from the mean set a cluster apart."""
 
 
-def deviations_of(data: Dataset) -> Array:
-    """Each column's weighted standard deviation. In a large table, that of a sample."""
+def deviations_of(data: Dataset, metric: str) -> Array:
+    """Each column's weighted standard deviation, as the metric sees the rows. In a large table, that of a sample."""
+    dense = isinstance(data.points, np.ndarray)
     weighted = None if data.weights is None else np.flatnonzero(data.weights)
-    count, most = data.rows if weighted is None else len(weighted), max(100, _SAMPLE_VALUES // len(data.names))
+    count = data.rows if weighted is None else len(weighted)
+    most = max(1000, _SAMPLE_VALUES // len(data.names)) if dense else count
     drawn = np.arange(count) if count <= most else np.sort(np.random.default_rng(0).integers(count, size=most))
     rows = drawn if weighted is None else weighted[drawn]
-    sample, weights = np.asarray(data.points[rows], np.float64), None if data.weights is None else data.weights[rows]
-    sample -= sample[0]
-    return np.asarray(np.sqrt(np.average((sample - np.average(sample, 0, weights)) ** 2, 0, weights)))
+    sample = data.points[rows].astype(np.float64)
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    if metric == "cosine":
+        sample = sample / np.sqrt((sample * sample).sum(axis=1))[:, None]
+    if dense:
+        sample -= sample[0]  # keeps the digits of columns that lie far from zero
+    shares = (weights / weights.sum())[:, None]
+    variances = (sample * sample * shares).sum(axis=0) - (sample * shares).sum(axis=0) ** 2
+    return np.asarray(np.sqrt(np.maximum(variances, 0)))
 
 
 def outcome(result: ClusteringResult, restarts: int) -> str:

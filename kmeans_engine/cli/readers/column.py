@@ -21,7 +21,7 @@ class Cell(NamedTuple):
     text: str
 
 
-@dataclass
+@dataclass(slots=True)
 class Column:
     """A column's tally over the rows read so far.
 

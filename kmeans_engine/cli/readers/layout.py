@@ -144,7 +144,11 @@ def _best_header(above: Sequence[Row], width: int, numeric: Sequence[int], space
         named = sum(not is_missing(names[index]) for index in numeric)
         return len({name for name in names if name.strip()}) if 2 * named >= len(numeric) else 0
 
-    best = max(reversed(above), key=names_in, default=None)
+    def merit(row: Row) -> tuple[int, bool, int]:
+        """In a tie, the first row after the last empty one."""
+        return names_in(row), not _is_comment(row), row.number - above.index(row)
+
+    best = max(above, key=merit, default=None)
     return best if best is not None and names_in(best) else None
 
 

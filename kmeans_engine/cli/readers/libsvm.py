@@ -13,10 +13,11 @@ from kmeans_engine.cli.readers.layout import HEAD_ROWS
 from kmeans_engine.cli.readers.source import Source
 from kmeans_engine.cli.readers.table import Batch, Table, kept_rows
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.points.arrays import MOST_COLUMNS
 from kmeans_engine.points.sources import Scratch, spooled
 
 _LINE = re.compile(r"\s*(?:([^\s:#]+)(?!\S))?\s*(?:qid:[0-9]+)?((?:\s*[0-9]{1,15}:[^\s:#]+(?![^\s#]))*+)\s*(?:#.*)?\s*")
+MOST_FEATURES = 2_000_000
+_MOST_DENSE_VALUES = 2**22
 _STRETCH = 2**21
 _BLOCK_VALUES = 2**20
 
@@ -59,30 +60,49 @@ class LibsvmTable(Table):
                 self._parts.append([scratch.add(array) for array in (numbers, places, indices, values)])
             self._stored = scratch.contents()
         self._indices: list[int] = []
-        self.expect([f"column{index}" for index in range(lowest, highest + 1)])
+        self._add_columns(range(lowest, highest + 1))
 
     def expect(self, names: Sequence[str]) -> None:
-        known = set(self._indices)
-        for name in names:
-            if (match := re.fullmatch("column([0-9]{1,5}|100000)", name)) and int(match[1]) not in known:
-                self._indices.append(int(match[1]))
-                self.columns.append(Column(name, None, rows=len(self), numbers=len(self)))
+        indices = {int(match[1]) for name in names if (match := re.fullmatch("column([0-9]{1,7})", name))}
+        self._add_columns(sorted(index for index in indices - set(self._indices) if index <= MOST_FEATURES))
 
     def numbers(self, columns: Sequence[int], kept: Array | None = None) -> Any:
-        return spooled(kept_rows(self._blocks(columns), kept))
+        """A SciPy matrix if the table is large and mostly zeros, and otherwise an array."""
+        stored = sum(values.size for *_, values in self._parts)
+        if len(self) * len(columns) <= max(_MOST_DENSE_VALUES, 8 * stored, len(self)):
+            return spooled(kept_rows(self._dense_blocks(columns), kept))
+        try:
+            from scipy import sparse
+        except ImportError:
+            raise ImportError('A large sparse file needs SciPy: run pip install ".[formats]" in a clone.') from None
+        parts = [sparse.csr_array((values, at), (size, len(columns))) for size, at, values in self._selected(columns)]
+        matrix = sparse.vstack(parts, format="csr")
+        return matrix if kept is None else matrix[kept]
 
-    def _blocks(self, columns: Sequence[int]) -> Iterator[Array]:
-        position = np.full(MOST_COLUMNS + 1, len(columns))
-        position[[self._indices[i - 1] for i in columns if i]] = [place for place, i in enumerate(columns) if i]
+    def _add_columns(self, indices: Sequence[int]) -> None:
+        self._indices.extend(indices)
+        rows = len(self)
+        self.columns.extend(Column(f"column{index}", None, rows=rows, numbers=rows) for index in indices)
+
+    def _dense_blocks(self, columns: Sequence[int]) -> Iterator[Array]:
+        step = 1 + _BLOCK_VALUES // len(columns)
+        for size, (rows, places), values in self._selected(columns):
+            for start in range(0, size, step):
+                block = np.zeros((min(step, size - start), len(columns)))
+                own = (rows >= start) & (rows < start + step)
+                block[rows[own] - start, places[own]] = values[own]
+                yield block
+
+    def _selected(self, columns: Sequence[int]) -> Iterator[tuple[int, tuple[Array, Array], Array]]:
+        """For each stretch: how many rows it has, and the positions and values of its entries in these columns."""
+        place_of = np.full(max(self._indices, default=0) + 2, -1)  # the label takes the last slot
+        place_of[np.array([-1, *self._indices])[columns]] = np.arange(len(columns))
         for part in self._parts:
-            labels, places, indices, values = (slot.of(self._stored) for slot in part)
-            for start in range(0, len(labels), step := 1 + _BLOCK_VALUES // len(columns)):
-                block = np.zeros((min(step, len(labels) - start), len(columns) + 1))
-                own = slice(*np.searchsorted(places, [start, start + step]))
-                block[places[own] - start, position[indices[own]]] = values[own]
-                if 0 in columns:
-                    block[:, columns.index(0)] = labels[start : start + step]
-                yield block[:, :-1]
+            labels, rows, indices, values = (slot.of(self._stored) for slot in part)
+            rows, values = np.concatenate([rows, np.arange(len(labels))]), np.concatenate([values, labels])
+            places = place_of[np.concatenate([indices, np.full(len(labels), -1)])]
+            wanted = places >= 0
+            yield len(labels), (rows[wanted], places[wanted]), values[wanted]
 
     def _stretches(self) -> Iterator[tuple[Array, Sequence[str], Sequence[str], Sequence[str]]]:
         """The numbers of some rows, their labels, all that follows those, and their pairs."""
@@ -106,11 +126,11 @@ def _entries(rows: Array, pairs: Sequence[str]) -> tuple[Array, Array, Array]:
     places = np.repeat(np.arange(len(rows), dtype=np.int32), [text.count(":") for text in pairs])
     words = " ".join(pairs).replace(":", " ").split()
     indices = np.array(words[::2], np.int64)
-    if len(far := np.flatnonzero(indices > MOST_COLUMNS)):
-        raise ValueError(f"Row {rows[places[far[0]]]:,} has index {indices[far[0]]:,}; the limit is {MOST_COLUMNS:,}.")
-    keys = np.sort(places.astype(np.int64) * (MOST_COLUMNS + 1) + indices)
+    if len(far := np.flatnonzero(indices > MOST_FEATURES)):
+        raise ValueError(f"Row {rows[places[far[0]]]:,} has index {indices[far[0]]:,}; the limit is {MOST_FEATURES:,}.")
+    keys = np.sort(places.astype(np.int64) * (MOST_FEATURES + 1) + indices)
     if len(twice := keys[1:][keys[1:] == keys[:-1]]):
-        place, index = divmod(twice[0], MOST_COLUMNS + 1)
+        place, index = divmod(twice[0], MOST_FEATURES + 1)
         raise ValueError(f"Row {rows[place]:,} has index {index} twice; correct it.")
     values = (
         Column("value", None, decimal=".").read(pa.array(words[1::2], pa.string()), places) if words else np.empty(0)

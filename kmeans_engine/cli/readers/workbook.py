@@ -35,7 +35,8 @@ class WorkbookTable(CellTable):
                 if wanted is not None and wanted not in book.sheet_names:
                     raise ValueError(f"There is no sheet {wanted!r}; pass one of {book.sheet_names}.")
                 names = book.sheet_names if wanted is None else [wanted]
-                return {name: list(self._rows_of(book.get_sheet_by_name(name))) for name in names}
+                sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+                return {sheet.name: list(self._rows_of(sheet)) for sheet in sheets}
         except CalamineError as error:
             raise ValueError(
                 f"{source.name} is not a readable spreadsheet ({error}). If it is a zip archive, unpack it."
