@@ -1,7 +1,6 @@
 """The speed tables. Each function times one case and returns its row, or None if the table does not apply."""
 
 import math
-import statistics
 import tracemalloc
 from functools import partial
 
@@ -68,8 +67,12 @@ def default(points, k):
     }
     KMeansClustering(k, stop=MaxIterations(1)).fit(points)  # loads the kernels
     timings = race({name: partial(seeded, name, fit) for name, fit in fits.items()}, rounds=7, patience=4)
-    ours, theirs = (statistics.mean(costs[name].values()) for name in fits)
-    row = {"Seeds": " / ".join(str(len(costs[name])) for name in fits), "Cost ratio": f"{ours / theirs:.4f}"}
+    ours, theirs = (np.array(list(costs[name].values())) for name in fits)
+    error = math.hypot(*(each.std(ddof=1) / each.mean() / len(each) ** 0.5 for each in (ours, theirs) if len(each) > 1))
+    row = {
+        "Seeds": f"{len(ours)} / {len(theirs)}",
+        "Mean cost ratio": f"{ours.mean() / theirs.mean():.4f} ±{error:.4f}",
+    }
     return timings | row | {"Speed-up": timings["scikit-learn"].median / timings[OURS].median}
 
 

@@ -34,7 +34,8 @@ class Assignment:
         def calculate(block: Block) -> LocalMultiset:
             if (cache := self._caches.get(block.span.start)) is None:
                 cache = self._caches[block.start] = self.labels[block.span], self._screen.new_bounds(len(block.source))
-            return CentroidCalculator.calculate(block, *cache, self._screen, origins)
+            labels, bounds = cache
+            return CentroidCalculator.calculate(block, labels, bounds, self._screen, origins)
 
         return self._points.map(calculate, self._nanoseconds)
 

@@ -119,13 +119,13 @@ def test_candidates_that_outlive_a_centroid_are_drawn_afresh_in_effect():
 
 
 @pytest.mark.parametrize("kind", oracle.KINDS)
-@pytest.mark.parametrize(("d", "dtype"), [(2, np.float64), (70, np.float32)])
+@pytest.mark.parametrize(("d", "dtype"), [(2, np.float64), (9, np.float32), (21, np.float64), (70, np.float32)])
 def test_marked_rows_give_the_gains_of_all_rows(kind, d, dtype):
     rng = np.random.default_rng(0)
     rows, weights = oracle.KINDS[kind](rng, 3000, d).astype(dtype), rng.integers(3, size=3000)
     nearest = PointSet(rows, weights).nearest(rows[:5])
     stock, indices = stock_of(nearest, 64)
-    assert len(stock._marks)
+    assert bool(len(stock._marks)) == (d > 9)  # fewer columns go 16 rows abreast instead
     for candidate in range(3):
         before = oracle.squares(rows, nearest.centroids).min(axis=1)
         np.testing.assert_allclose(nearest.at(np.arange(3000)), before, rtol=1e-12)
@@ -136,7 +136,7 @@ def test_marked_rows_give_the_gains_of_all_rows(kind, d, dtype):
 
 @pytest.mark.parametrize("trials", [1, 4])
 def test_marking_rows_changes_no_choice(trials, monkeypatch):
-    points, mark, marked = PointSet(np.random.default_rng(0).normal(size=(20_000, 6))), NearestDistances._mark, []
+    points, mark, marked = PointSet(np.random.default_rng(0).normal(size=(20_000, 17))), NearestDistances._mark, []
     monkeypatch.setattr(NearestDistances, "_mark", lambda *given: marked.append(mark(*given)) or marked[-1])
     quick = KMeansPlusPlus(trials).select(60, points, np.random.default_rng(1))
     assert any(len(marks) for marks in marked)

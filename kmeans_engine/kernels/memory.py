@@ -36,6 +36,21 @@ def load_first(_: Any, array: Any, at: Any, count: Any) -> Any:
 
 
 @intrinsic
+def load_strided(_: Any, array: Any, at: Any, step: Any) -> Any:
+    def write(e: Emitter, _: Any, at: Any, step: Any) -> Any:
+        return _assembled(e, e.element(0, at), [e.builder.mul(step, step.type(lane)) for lane in range(LANES)])
+
+    return emitting(Vector(array.dtype)(array, types.intp, types.intp), write)
+
+
+def _assembled(e: Emitter, start: Any, places: list[Any]) -> Any:
+    vector = e.result(None)
+    for lane, place in enumerate(places):
+        vector = e.builder.insert_element(vector, e.builder.load(e.builder.gep(start, [place])), INT(lane))
+    return vector
+
+
+@intrinsic
 def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     def write(e: Emitter, _: Any, at: Any, vector: Any) -> None:
         e.builder.store(vector, e.builder.bitcast(e.element(0, at), vector.type.as_pointer()), align=1)
@@ -54,10 +69,7 @@ def gather(_: Any, array: Any, places: Any, first: Any, offset: Any) -> Any:
     """The element at `places[first + lane] + offset` in each lane."""
 
     def write(e: Emitter, _: Any, __: Any, first: Any, offset: Any) -> Any:
-        vector, start = e.result(None), e.element(0, offset)
-        for lane, place in enumerate(_places(e, first)):
-            vector = e.builder.insert_element(vector, e.builder.load(e.builder.gep(start, [place])), INT(lane))
-        return vector
+        return _assembled(e, e.element(0, offset), _places(e, first))
 
     return emitting(Vector(array.dtype)(array, places, types.intp, types.intp), write)
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, encode, measure, plan_fetching, score
-from kmeans_engine.kernels.jit import Array, kernel, signed, unsigned
-from kmeans_engine.kernels.lanes import lowest_bit, mask, splat
+from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
+from kmeans_engine.kernels.lanes import lowest_bit, mask, minimum, splat, to_float64, total, where
 from kmeans_engine.kernels.measure import any_square
-from kmeans_engine.kernels.memory import load
+from kmeans_engine.kernels.memory import load, load_strided, store
 from kmeans_engine.kernels.screen import GROW, Frame
 from kmeans_engine.kernels.vector import LANES
 
@@ -92,13 +92,18 @@ def try_candidates(
     chosen: Array,
     owner: int,
     gains: Array,
+    tile: Array | None,
 ) -> None:
     """Add to `gains` the cost that each candidate would save on the rows marked in its column, `chosen`.
 
     Empty `marks` mean all rows. Unless `owner` is negative, the candidate also takes those rows, under that id.
+    Given a `tile` of room, whole runs of dense rows are taken 16 abreast: quicker for few columns.
     """
     n = len(squares)
     for run in range(-(-n // RUN)):
+        if tile is not None and n - run * RUN >= RUN:
+            _try_abreast(points, run * RUN, weights, ruler, squares, owners, candidates, owner, gains, tile)
+            continue
         present = -1 if n - run * RUN >= RUN else (1 << (n - run * RUN)) - 1
         for at in range(len(chosen)):
             bits, gain = marks[run, chosen[at]] & present if len(marks) else present, 0.0
@@ -113,3 +118,35 @@ def try_candidates(
                     squares[row] = after
                     owners[row] += (owner - owners[row]) * (square < before)
             gains[at] += gain
+
+
+@inlined
+def _try_abreast(
+    points: Array,
+    start: int,
+    weights: Array,
+    scale: Array,
+    squares: Array,
+    owners: Array,
+    candidates: Array,
+    owner: int,
+    gains: Array,
+    tile: Array,
+) -> None:
+    d = points.shape[1]
+    for j in range(d):
+        for lane in range(0, RUN, LANES):
+            store(tile, j * RUN + lane, to_float64(load_strided(points, (start + lane) * d + j, d)))
+    for at in range(len(candidates)):
+        saved = splat(0.0)
+        for lane in range(0, RUN, LANES):
+            own, before = splat(0.0), load(squares, start + lane)
+            for j in range(d):
+                gaps = (load(tile, j * RUN + lane) - splat(candidates[at, j])) * splat(scale[j])
+                own = own + gaps * gaps
+            after = minimum(own, before)
+            saved = saved + ((before - after) * load(weights, start + lane) if len(weights) else before - after)
+            if owner >= 0:
+                store(squares, start + lane, after)
+                store(owners, start + lane, where(own < before, splat(np.int32(owner)), load(owners, start + lane)))
+        gains[at] += total(saved)

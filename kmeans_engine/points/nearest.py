@@ -11,6 +11,7 @@ from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.screen import Frame
 from kmeans_engine.kernels.seeding import RUN, mark_rivals, try_candidates
+from kmeans_engine.kernels.vector import LANES
 from kmeans_engine.points.arrays import as_centroids
 from kmeans_engine.points.values import RowValues
 
@@ -30,6 +31,7 @@ class NearestDistances(RowValues):
     def __init__(self, points: "PointSet", centroids: Array) -> None:
         super().__init__(points, np.full(len(points), np.inf))
         self._owners = np.zeros(len(points), np.int32)
+        self._abreast = points.dimension < LANES and isinstance(points.source.data, np.ndarray)
         self._centroids: list[Array] = []
         self.count = 0
         self._add(centroids)
@@ -76,12 +78,13 @@ class NearestDistances(RowValues):
 
         def own_gains(block: Block) -> Array:
             gains, span = np.zeros(len(columns)), block.span
+            tile = np.empty((points.dimension, RUN)) if self._abreast and not len(marks) else None
             rows = block.source.data, block.given_weights, ruler, self._values[span], self._owners[span]
-            try_candidates(*rows, candidates, marks[_runs(span)], columns, owner, gains)
+            try_candidates(*rows, candidates, marks[_runs(span)], columns, owner, gains, tile)
             return gains
 
         share = 2.0 ** (2 - self.count.bit_length()) if len(marks) else 1.0
-        gains, *others = points.map(own_gains, len(columns) * share * (2 + points.source.width / 4))
+        gains, *others = points.map(own_gains, (1 + len(columns)) * share * (1 + points.source.width / 6))
         for other in others:
             gains += other
         if take:
@@ -91,7 +94,8 @@ class NearestDistances(RowValues):
     def _mark(self, indices: Array) -> Array:
         """One bit for each row that each candidate might win, unless too many would be set to save time."""
         points, count, d = self._points, len(indices), self._points.dimension
-        if self.count < (2 if d >= 64 else 4) or count < 8 or len(points) * count * (d + 12) < 2e6 or points.sparse:
+        early, small = self.count < (2 if d >= 64 else 4), len(points) < max(16 * count, 2e6 / count / (d + 12))
+        if early or small or count < 8 or points.sparse or (self._abreast and self.count * d**2 < 2000):
             return _ALL_ROWS
         candidates = points.take(indices)
         frame = Frame.around(candidates, points.scale, points.extent, points.dtype)
