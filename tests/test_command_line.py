@@ -9,17 +9,17 @@ import select
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pyarrow.parquet
 import pytest
 from scipy.sparse import csr_array
 from sklearn.datasets import dump_svmlight_file
-from typer.testing import CliRunner
 
 from kmeans_engine import BisectingKMeansClustering, Breathing, KMeansClustering, KMeansModel
-from kmeans_engine.cli import labelled
-from kmeans_engine.cli.main import app
+from kmeans_engine.cli import labelled, main
 
 PROGRAM = [sys.executable, "-c", "from kmeans_engine.cli.main import app; app()"]
 RNG = np.random.default_rng(0)
@@ -34,9 +34,12 @@ def birds(tmp_path, monkeypatch):
     Path("birds.csv").write_text("name,bill,mass,id\n" + "".join(rows))
 
 
-def run(command, *more, status=0, stdin=None):
-    result = CliRunner().invoke(app, [*command.split(), *more], input=stdin, catch_exceptions=False)
-    assert result.exit_code == status, result.stderr
+def run(command, *more, status=0, stdin=""):
+    streams = {name: io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for name in ("stdout", "stderr")}
+    with mock.patch.multiple(sys, stdin=io.TextIOWrapper(io.BytesIO(stdin.encode())), **streams):
+        found = main.run([*command.split(), *more])
+    result = SimpleNamespace(**{name: stream.buffer.getvalue().decode() for name, stream in streams.items()})
+    assert found == status, result.stderr
     return result
 
 
@@ -133,7 +136,7 @@ def test_text_stays_text():
     result = run("fit - -k 2 -o out.csv --plot out.svg", stdin=table)
 
     assert "[bold]$x^$" in result.stdout
-    assert "\x1b" not in result.output
+    assert "\x1b" not in result.stdout + result.stderr
     assert [row[0] for row in cells(Path("out.csv").read_text())] == ["'=A1", "'=1+1", "'@me", "-", "-7 kg"]
     assert Path("out.svg").read_text().startswith("<?xml")
 

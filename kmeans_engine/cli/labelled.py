@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from kmeans_engine.cli.dataset import Dataset
+from kmeans_engine.cli.readers.ahead import ahead
 from kmeans_engine.cli.readers.column import Column
 from kmeans_engine.cli.readers.spelling import NUMBER_LIKE
 from kmeans_engine.cli.readers.table import Batch, Table, distinct_names
@@ -47,7 +48,7 @@ def write_labelled(file: Any, suffixes: Sequence[str], data: Dataset, labels: Ar
 
 def _with_labels(table: Table, labels: Array) -> Iterator[tuple[Batch, pa.Array]]:
     start = 0
-    for batch in table.batches():
+    for batch in ahead(table.batches()):
         own = labels[start : start + len(batch.rows)]
         start += len(batch.rows)
         if start > len(labels):

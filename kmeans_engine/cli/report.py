@@ -10,7 +10,6 @@ from rich.cells import cell_len
 from kmeans_engine.cli.dataset import Dataset
 from kmeans_engine.cli.terminal import say
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.names import CRITERIA, POLICIES
 from kmeans_engine.result import ClusteringResult
 
 _SAMPLE_VALUES = 2**20
@@ -89,16 +88,6 @@ def advise_on_scale(names: Sequence[str], deviations: Array) -> None:
         )
 
 
-def plugin_list() -> str:
-    parts = []
-    for title, names in {"Policies (--policy)": POLICIES, "Stopping rules (--stop)": CRITERIA}.items():
-        listings = list(names.listings())
-        padded = _aligned([[item.name for item in listings], [item.package for item in listings]], left=True)
-        lines = (f"  {start}  {item.error or item.summary}" for start, item in zip(padded, listings, strict=True))
-        parts.append("\n".join([title, *lines]))
-    return "\n\n".join(parts)
-
-
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -113,11 +102,10 @@ def _number(value: float, deviation: float) -> str:
     return f"{value:z,.{max(0, 2 - math.floor(math.log10(scale)))}f}"
 
 
-def _aligned(columns: Sequence[Sequence[str]], *, left: bool = False) -> list[str]:
+def _aligned(columns: Sequence[Sequence[str]]) -> list[str]:
     def padded(column: Sequence[str]) -> list[str]:
         width = max(map(cell_len, column))
-        gaps = (" " * (width - cell_len(cell)) for cell in column)
-        return [cell + gap if left else gap + cell for cell, gap in zip(column, gaps, strict=True)]
+        return [" " * (width - cell_len(cell)) + cell for cell in column]
 
     return list(map("  ".join, zip(*map(padded, columns), strict=True)))
 

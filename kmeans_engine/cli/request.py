@@ -1,7 +1,8 @@
 """What the user asked for, as plain values."""
 
+from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,18 @@ class Input:
     reading: ReadOptions
     selection: Selection
 
+    @classmethod
+    def of(cls, arguments: Namespace) -> "Input":
+        def filled(kind: Any) -> Any:
+            return kind(**given(arguments, *(field.name for field in fields(kind))))
 
-def given(**settings: Any) -> dict[str, Any]:
-    """The settings that the user gave, so that the engine's own defaults fill the rest."""
-    return {name: value for name, value in settings.items() if value is not None}
+        return cls(arguments.file, filled(ReadOptions), filled(Selection))
+
+
+def given(arguments: Namespace, *names: str) -> dict[str, Any]:
+    """Those of these options that have a value, so that defaults fill the rest."""
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+
+
+def engine_settings(arguments: Namespace) -> dict[str, Any]:
+    return given(arguments, "policy", "stop", "restarts", "seed", "metric", "standardize", "workers")

@@ -1,14 +1,10 @@
 """What the user sees. All but data goes to standard error, and text from files is never read as markup."""
 
 import re
-import signal
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-
-import typer
 
 _CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -23,29 +19,6 @@ def say(message: object) -> None:
 
 def show(data: object) -> None:
     print(printable(str(data)).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True)
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """Turn a mistake into one message and status 1, and a warning into one line. `kill` unwinds like Ctrl-C."""
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        with warnings.catch_warnings(action="default", category=UserWarning):
-            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
-            yield
-    except BrokenPipeError:
-        raise  # typer ends quietly
-    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-        say(f"Error: {_explained(error)}")
-        raise typer.Exit(1) from None
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
-    return str(error) or type(error).__name__
 
 
 @contextmanager

@@ -15,7 +15,7 @@ import numpy as np
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.points.arrays import FLOAT32, FLOAT64, as_numbers
 
-MOST_BYTES_IN_MEMORY = 2**27
+MOST_BYTES_IN_MEMORY = 2**24
 _SLICE_VALUES = 2**20
 
 Contents = bytes | mmap.mmap

@@ -20,8 +20,6 @@ from kmeans_engine.cli.request import STANDARD_STREAM, ReadOptions
 @contextmanager
 def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
     """The surveyed table. A pipe is first copied to a scratch file that has no name."""
-    if options.decimal not in (None, ".", ","):
-        raise ValueError(f"--decimal {options.decimal!r} is not a decimal mark; pass '.' or ','.")
     with ExitStack() as files:
         file = sys.stdin.buffer if path == STANDARD_STREAM else files.enter_context(path.open("rb"))
         if path == STANDARD_STREAM or not file.seekable():

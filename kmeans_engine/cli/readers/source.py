@@ -3,7 +3,7 @@
 import gzip
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -44,4 +44,5 @@ class Source:
                 f"{self.name} is not {encoding} text; pass its encoding, as in --encoding cp1252 or --encoding utf-16."
             ) from None
         finally:
-            file.detach()
+            with suppress(ValueError):  # after an error, the file may be closed before its reader is
+                file.detach()

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from kmeans_engine.cli.readers.ahead import ahead
 from kmeans_engine.cli.readers.column import Column
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.points.sources import Scratch, Slot, spooled
@@ -70,8 +72,8 @@ class CellTable(Table):
 
     def survey(self) -> None:
         self._parts: list[tuple[int, dict[int, Slot]]] = []
-        with Scratch() as scratch:
-            for batch in self.batches():
+        with Scratch() as scratch, closing(ahead(self.batches())) as batches:
+            for batch in batches:
                 slots = {}
                 for index, (column, cells) in enumerate(zip(self.columns, batch.cells, strict=True)):
                     before, values = column.numbers, column.read(cells, batch.rows)

@@ -1,7 +1,7 @@
 """The `predict` command."""
 
+from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 
 from kmeans_engine.cli.dataset import listing
 from kmeans_engine.cli.loading import opened, selected
@@ -11,8 +11,9 @@ from kmeans_engine.cli.terminal import progress
 from kmeans_engine.model import KMeansModel
 
 
-def run(model_path: Path, source: Input, outputs: Outputs, workers: int | None) -> None:
-    model, selection = KMeansModel.load(model_path), source.selection
+def run(arguments: Namespace) -> None:
+    source, outputs = Input.of(arguments), Outputs([arguments.file, arguments.model], rows=arguments.output)
+    model, selection = KMeansModel.load(arguments.model), source.selection
     with opened(source) as table:
         if model.columns is not None and not selection.columns:
             table.expect(model.columns)
@@ -28,6 +29,6 @@ def run(model_path: Path, source: Input, outputs: Outputs, workers: int | None) 
         if len(data.names) != (width := model.centroids.shape[1]):
             raise ValueError(f"The model has {width} columns, not {len(data.names)}; name them with --columns.")
         with progress(f"Labelling {data.rows:,} rows"):
-            labels = model.predict(data.points, workers=workers)
+            labels = model.predict(data.points, workers=arguments.workers)
         outputs.write_rows(data, labels)
         outputs.say_written()

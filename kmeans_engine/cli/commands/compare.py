@@ -1,18 +1,20 @@
 """The `compare` command."""
 
 import math
+from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
-from kmeans_engine.cli.request import Input, given
+from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
-from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.convergence.criteria import as_criterion
 from kmeans_engine.experiments.criteria import compare_criteria
 from kmeans_engine.experiments.policies import compare_policies
 from kmeans_engine.plot.convergence import convergence_curves, cost_against_time
+from kmeans_engine.policies.base import as_policy
 
 USUAL_RULES = [
     "moving-rate(0.01)",
@@ -23,23 +25,21 @@ USUAL_RULES = [
 ]
 
 
-def run(
-    source: Input, k: int, stops: Sequence[str], policies: Sequence[str], settings: dict[str, Any], outputs: Outputs
-) -> None:
+def run(arguments: Namespace) -> None:
     """Compare whichever is given more than once. Of the other, one may be given, and holds for every fit."""
+    k, stops, policies = arguments.k, arguments.stops or [], arguments.policies or []
     if len(stops) > 1 and len(policies) > 1:
         raise ValueError("--stop and --policy are both repeated; compare one kind at a time.")
-    for setting in [*({"stop": stop} for stop in stops), *({"policy": policy} for policy in policies)]:
-        KMeansClustering(k, **given(**setting))  # a slip is better found before a long read
-    with loaded(source, settings["metric"]) as data, progress("Comparing"):
-        common: dict[str, Any] = settings | {"weights": data.weights}
+    stops, policies = list(map(as_criterion, stops)), list(map(as_policy, policies))
+    outputs = Outputs([arguments.file], plot=arguments.plot, json=arguments.json)
+    with loaded(Input.of(arguments), arguments.metric) as data, progress("Comparing"):
+        settings: dict[str, Any] = {"seeds": arguments.seeds, "weights": data.weights, **engine_settings(arguments)}
         comparison: Any
         if len(policies) > 1:
-            comparison = compare_policies(data.points, k, policies, **given(stop=_only(stops)), **common)
+            comparison = compare_policies(data.points, k, policies, **settings, **_only("stop", stops))
             outputs.write_plot(lambda: cost_against_time(comparison))
         else:
-            rules = stops or USUAL_RULES
-            comparison = compare_criteria(data.points, k, rules, **given(policy=_only(policies)), **common)
+            comparison = compare_criteria(data.points, k, stops or USUAL_RULES, **settings, **_only("policy", policies))
             outputs.write_plot(lambda: convergence_curves(comparison))
         records = [
             {name: None if value == math.inf else value for name, value in asdict(record).items()}
@@ -50,5 +50,5 @@ def run(
     outputs.say_written()
 
 
-def _only(texts: Sequence[str]) -> str | None:
-    return texts[0] if texts else None
+def _only(name: str, values: Sequence[Any]) -> dict[str, Any]:
+    return {name: values[0]} if values else {}

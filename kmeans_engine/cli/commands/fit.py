@@ -1,24 +1,32 @@
 """The `fit` command."""
 
+from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
 from kmeans_engine.cli import report
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
-from kmeans_engine.cli.request import Input
+from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.plot.clusters import scatter
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.search.bisecting import BisectingKMeansClustering
+from kmeans_engine.search.breathing import Breathing
 
 MOST_ROWS_FOR_RESTARTS = 100_000
 RESTARTS = 10
 
 
-def run(source: Input, clustering: KMeansClustering, outputs: Outputs, *, choose_restarts: bool) -> None:
-    with loaded(source, clustering.metric) as data:
-        if choose_restarts and data.rows <= MOST_ROWS_FOR_RESTARTS:
+def run(arguments: Namespace) -> None:
+    kind = BisectingKMeansClustering if arguments.bisect else KMeansClustering
+    clustering = kind(arguments.k, refine=Breathing() if arguments.refine else None, **engine_settings(arguments))
+    outputs = Outputs(
+        [arguments.file], rows=arguments.output, model=arguments.model, plot=arguments.plot, json=arguments.json
+    )
+    with loaded(Input.of(arguments), clustering.metric) as data:
+        if arguments.restarts is None and data.rows <= MOST_ROWS_FOR_RESTARTS:
             clustering = replace(clustering, restarts=RESTARTS)
         with progress(f"Clustering {data.rows:,} rows") as tell:
             result = clustering.fit(data.points, data.weights, on_iteration=tell)

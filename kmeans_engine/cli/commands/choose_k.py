@@ -2,12 +2,12 @@
 
 import math
 import warnings
-from typing import Any
+from argparse import Namespace
 
 from kmeans_engine.cli import report
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
-from kmeans_engine.cli.request import Input
+from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.plot.scores import scores_against_k
 from kmeans_engine.search.choosing import KRecord, NoClearClustersWarning, choose_k
@@ -15,10 +15,12 @@ from kmeans_engine.search.choosing import KRecord, NoClearClustersWarning, choos
 _SCORES = ["cost", "silhouette", "calinski_harabasz", "davies_bouldin"]
 
 
-def run(source: Input, lowest: int, highest: int, settings: dict[str, Any], outputs: Outputs) -> None:
+def run(arguments: Namespace) -> None:
+    lowest, highest, settings = arguments.min_k, arguments.max_k, engine_settings(arguments)
+    outputs = Outputs([arguments.file], plot=arguments.plot, json=arguments.json)
     if lowest > highest:
         raise ValueError(f"--min-k {lowest} exceeds --max-k {highest}; raise --max-k.")
-    with loaded(source, settings["metric"]) as data:
+    with loaded(Input.of(arguments), settings["metric"]) as data:
         if data.rows <= max(2, lowest):
             raise ValueError(f"There are too few rows ({data.rows}) to score {max(2, lowest)} clusters; pass more.")
         ks = range(lowest, min(highest, data.rows - 1) + 1)
