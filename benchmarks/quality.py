@@ -1,0 +1,158 @@
+"""Refinement, bisecting and choosing k, beside bkmeans and scikit-learn: `python -m benchmarks.quality [FOLDER]`.
+
+The folder holds NAME.npz files (`X`, and `centers` where the truth is known) and reference_costs.csv.
+Without them, shipped and generated sets are used, and a cost is compared with the lowest that the run found.
+"""
+
+import csv
+import sys
+import warnings
+from functools import partial
+from pathlib import Path
+from statistics import fmean, geometric_mean
+
+import numpy as np
+from bkmeans import BKMeans
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from sklearn import cluster, datasets, metrics
+
+from benchmarks.cases import read, shipped
+from benchmarks.timing import OURS, race
+from kmeans_engine import BisectingKMeansClustering, Breathing, KMeansClustering, KMeansModel, NoClearClustersWarning, choose_k
+
+KS = {"a3": 50, "birch1": 100, "u1060": 50, "pcb3038": 100, "letter": 50}
+KS |= {"pendigits": 50, "spam": 50, "cloud": 50, "shuttle": 25, "skin": 20}
+LABELLED = ["s1", "s2", "s3", "s4", "a1", "a2", "a3", "unbalance", "birch1", "birch2"]
+SWEPT = ["s1", "pendigits", "birch1"]
+SEEDS, MORE_EFFORT, SILHOUETTE_ROWS = range(5), 4, 2000
+
+
+def files(folder, names):
+    return {name: path for name in names if folder and (path := Path(folder, f"{name}.npz")).exists()}
+
+
+def cases(folder, names):
+    """Name, points and k."""
+    found = [(name, read(path), KS.get(name)) for name, path in files(folder, names).items()]
+    return found or [(case.name, case.load().astype(float)[:50_000], 50) for case in shipped()]
+
+
+def labelled_cases(folder):
+    """Name, points and true centres."""
+    found = [(name, read(path), np.load(path)["centers"]) for name, path in files(folder, LABELLED).items()]
+    for k, d in (12, 10), (25, 32):
+        points, _, centres = datasets.make_blobs(5000, d, centers=k, cluster_std=2, random_state=0, return_centers=True)
+        found.append((f"blobs, d={d}", points, centres))
+    return found
+
+
+def reference_costs(folder):
+    """The lowest listed cost for each name and k."""
+    path = Path(folder, "reference_costs.csv") if folder else None
+    rows = csv.DictReader(path.read_text("utf-8").splitlines()) if path and path.exists() else []
+    costs = sorted(((float(row["cost"]), row["dataset"], int(row["k"])) for row in rows), reverse=True)
+    return {(name, k): cost for cost, name, k in costs}
+
+
+def show(title, columns, rows):
+    table = Table(*columns, title=title, box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*map(str, row))
+    Console(width=120).print(table)
+
+
+def mean_cost(clustering, points, k, **settings):
+    return fmean(clustering(k, seed=seed, **settings).fit(points).cost for seed in SEEDS)
+
+
+def mean_inertia(estimator, points, k):
+    return fmean(estimator(n_clusters=k, random_state=seed).fit(points).inertia_ for seed in SEEDS)
+
+
+def refinement(folder):
+    references, rows, gaps, speeds = reference_costs(folder), [], [], []
+    for name, points, k in cases(folder, KS):
+        ours = partial(mean_cost, KMeansClustering, points, k)
+        KMeansClustering(k, refine=Breathing()).fit(points)  # loads the kernels
+        runners = {
+            "unrefined": ours,
+            "bkmeans": partial(mean_inertia, BKMeans, points, k),
+            OURS: partial(ours, refine=Breathing()),
+            "more": partial(ours, refine=Breathing(MORE_EFFORT)),
+        }
+        timings = race(runners, rounds=1)
+        reference = references.get((name, k)) or min(timing.outcome for timing in timings.values())
+        gaps.append([timing.outcome / reference - 1 for timing in timings.values()])
+        speeds.append([timings["bkmeans"].median / timings[ours].median for ours in (OURS, "more")])
+        rows.append((name, k))
+    rows.append(("mean", ""))
+    gaps.append(np.mean(gaps, axis=0))
+    speeds.append(list(map(geometric_mean, zip(*speeds, strict=True))))
+    show(
+        f"Cost above the reference, mean of {len(SEEDS)} seeds, and speed as a multiple of bkmeans's",
+        ["set", "k", "unrefined", "bkmeans", "effort 1", f"effort {MORE_EFFORT}", "speed 1", f"speed {MORE_EFFORT}"],
+        [
+            (*row, *(f"{gap:z.2%}" for gap in own_gaps), *(f"{speed:.1f}x" for speed in own_speeds))
+            for row, own_gaps, own_speeds in zip(rows, gaps, speeds, strict=True)
+        ],
+    )
+
+
+def centroid_index(centroids, truth):
+    """How many centres of either set are the nearest to none of the other: 0 if every cluster was found."""
+    return max(len(a) - len(set(KMeansModel(a).predict(b))) for a, b in ((centroids, truth), (truth, centroids)))
+
+
+def true_clusters(folder):
+    rows = []
+    for name, points, truth in labelled_cases(folder):
+        k, found = len(truth), []
+        for refine in None, Breathing():
+            results = (KMeansClustering(k, seed=seed, refine=refine).fit(points) for seed in range(20))
+            found.append(sum(centroid_index(result.centroids, truth) == 0 for result in results))
+        rows.append((name, k, *found, choose_k(points, range(2, 2 * k + 1)).k))
+    title = "Seeds of 20 that find every true cluster, and the k chosen from 2 to twice the truth"
+    show(title, ["set", "true k", "unrefined", "Breathing()", "choose_k"], rows)
+
+
+def bisecting(folder):
+    rows = []
+    for name, points, k in cases(folder, KS):
+        runners = {
+            OURS: partial(mean_cost, BisectingKMeansClustering, points, k),
+            "scikit-learn": partial(mean_inertia, cluster.BisectingKMeans, points, k),
+        }
+        ours, theirs = race(runners, rounds=3, patience=2).values()
+        rows.append((name, k, ours.outcome / theirs.outcome, theirs.median / ours.median))
+    rows.append(("mean", "", fmean(row[2] for row in rows), geometric_mean(row[3] for row in rows)))
+    show(
+        f"Bisecting beside scikit-learn's BisectingKMeans, mean of {len(SEEDS)} seeds",
+        ["set", "k", "cost", "speed"],
+        [(name, k, f"{cost - 1:+.1%}", f"{speed:.1f}x") for name, k, cost, speed in rows],
+    )
+
+
+def sweep(folder):
+    def loop(points, ks):
+        labels = (cluster.KMeans(k, random_state=0).fit_predict(points) for k in ks)
+        return [metrics.silhouette_score(points, own, sample_size=SILHOUETTE_ROWS, random_state=0) for own in labels]
+
+    rows, ks = [], range(2, 31)
+    for name, points, _ in cases(folder, SWEPT):
+        runners = {OURS: partial(choose_k, points, ks), "scikit-learn": partial(loop, points, ks)}
+        ours, theirs = race(runners, rounds=3, patience=3).values()
+        rows.append((name, "{:,} x {}".format(*points.shape), ours, theirs, f"{theirs.median / ours.median:.1f}x"))
+    title = f"k = 2..30, in ms, beside KMeans with a silhouette of {SILHOUETTE_ROWS:,} sampled rows"
+    show(title, ["set", "shape", "choose_k", "scikit-learn", "speed"], rows)
+
+
+def main(folder):
+    warnings.simplefilter("ignore", NoClearClustersWarning)
+    for table in refinement, true_clusters, bisecting, sweep:
+        table(folder)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1] if len(sys.argv) > 1 else None)
