@@ -20,7 +20,14 @@ from sklearn import cluster, datasets, metrics
 
 from benchmarks.cases import read, shipped
 from benchmarks.timing import OURS, race
-from kmeans_engine import BisectingKMeansClustering, Breathing, KMeansClustering, KMeansModel, NoClearClustersWarning, choose_k
+from kmeans_engine import (
+    BisectingKMeansClustering,
+    Breathing,
+    KMeansClustering,
+    KMeansModel,
+    NoClearClustersWarning,
+    choose_k,
+)
 
 KS = {"a3": 50, "birch1": 100, "u1060": 50, "pcb3038": 100, "letter": 50}
 KS |= {"pendigits": 50, "spam": 50, "cloud": 50, "shuttle": 25, "skin": 20}
@@ -63,6 +70,11 @@ def show(title, columns, rows):
     Console(width=120).print(table)
 
 
+def warm_race(runners, **limits):
+    runners[OURS]()  # compiles or loads the kernels
+    return race(runners, **limits)
+
+
 def mean_cost(clustering, points, k, **settings):
     return fmean(clustering(k, seed=seed, **settings).fit(points).cost for seed in SEEDS)
 
@@ -75,14 +87,13 @@ def refinement(folder):
     references, rows, gaps, speeds = reference_costs(folder), [], [], []
     for name, points, k in cases(folder, KS):
         ours = partial(mean_cost, KMeansClustering, points, k)
-        KMeansClustering(k, refine=Breathing()).fit(points)  # loads the kernels
         runners = {
             "unrefined": ours,
             "bkmeans": partial(mean_inertia, BKMeans, points, k),
             OURS: partial(ours, refine=Breathing()),
             "more": partial(ours, refine=Breathing(MORE_EFFORT)),
         }
-        timings = race(runners, rounds=1)
+        timings = warm_race(runners, rounds=1)
         reference = references.get((name, k)) or min(timing.outcome for timing in timings.values())
         gaps.append([timing.outcome / reference - 1 for timing in timings.values()])
         speeds.append([timings["bkmeans"].median / timings[ours].median for ours in (OURS, "more")])
@@ -124,7 +135,7 @@ def bisecting(folder):
             OURS: partial(mean_cost, BisectingKMeansClustering, points, k),
             "scikit-learn": partial(mean_inertia, cluster.BisectingKMeans, points, k),
         }
-        ours, theirs = race(runners, rounds=3, patience=2).values()
+        ours, theirs = warm_race(runners, rounds=3, patience=2).values()
         rows.append((name, k, ours.outcome / theirs.outcome, theirs.median / ours.median))
     rows.append(("mean", "", fmean(row[2] for row in rows), geometric_mean(row[3] for row in rows)))
     show(
@@ -142,7 +153,7 @@ def sweep(folder):
     rows, ks = [], range(2, 31)
     for name, points, _ in cases(folder, SWEPT):
         runners = {OURS: partial(choose_k, points, ks), "scikit-learn": partial(loop, points, ks)}
-        ours, theirs = race(runners, rounds=3, patience=3).values()
+        ours, theirs = warm_race(runners, rounds=3, patience=3).values()
         rows.append((name, "{:,} x {}".format(*points.shape), ours, theirs, f"{theirs.median / ours.median:.1f}x"))
     title = f"k = 2..30, in ms, beside KMeans with a silhouette of {SILHOUETTE_ROWS:,} sampled rows"
     show(title, ["set", "shape", "choose_k", "scikit-learn", "speed"], rows)

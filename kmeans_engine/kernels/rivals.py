@@ -1,9 +1,8 @@
-"""Each row's best cluster other than its own, and moves between the two. All in float64, in a fixed order."""
+"""How rows stand between their own cluster and the others, in float64. Empty `weights` mean ones."""
 
 import numpy as np
 
-from kmeans_engine.kernels.distance import quick_square
-from kmeans_engine.kernels.jit import Array, kernel, signed, unsigned
+from kmeans_engine.kernels.jit import Array, kernel, unsigned
 from kmeans_engine.kernels.lanes import minimum, smallest, splat, where
 from kmeans_engine.kernels.memory import load
 from kmeans_engine.kernels.vector import LANES
@@ -34,29 +33,21 @@ def find_rivals(points: Array, labels: Array, panels: Array, scale: Array, rival
 
 
 @kernel
-def move_singly(
-    points: Array, weights: Array, pairs: Array, means: Array, totals: Array, scale: Array, sweeps: int
-) -> float:
-    """Move a row from the first cluster of its pair to the second whenever that lowers the cost.
+def add_by_label(labels: Array, values: Array, weights: Array, totals: Array) -> None:
+    for row in range(len(labels)):
+        totals[unsigned(labels[row])] += values[row] * weights[row] if len(weights) else values[row]
 
-    `means` and the clusters' total weights follow each move, and the pair is swapped. Returns the cost saved.
+
+@kernel
+def sum_silhouettes(labels: Array, weights: Array, own: Array, other: Array, extras: Array, factors: Array) -> float:
+    """The weighted sum of (b - a) / max(a, b), where b is `other`, and a is (`own` + extra) x factor.
+
+    Extras and factors are by cluster. A factor of zero leaves its cluster out.
     """
-    saved = 0.0
-    for _ in range(sweeps):
-        before = saved
-        for row in range(len(points)):
-            home, rival, weight = signed(pairs[row, 0]), signed(pairs[row, 1]), weights[row]
-            left, joined = totals[home] - weight, totals[rival] + weight
-            if left <= 1e-6 * weight:  # what stays behind would be nothing, or rounding
-                continue
-            relief = quick_square(points, row, means, home, scale) * (totals[home] / left)
-            burden = quick_square(points, row, means, rival, scale) * (totals[rival] / joined)
-            if burden < relief * (1 - 1e-9):
-                for j in range(points.shape[1]):
-                    means[home, j] -= (points[row, j] - means[home, j]) * (weight / left)
-                    means[rival, j] += (points[row, j] - means[rival, j]) * (weight / joined)
-                totals[home], totals[rival], pairs[row, 0], pairs[row, 1] = left, joined, rival, home
-                saved += weight * (relief - burden)
-        if saved == before:
-            break
-    return saved
+    total = 0.0
+    for row in range(len(labels)):
+        cluster = unsigned(labels[row])
+        a, b = (own[row] + extras[cluster]) * factors[cluster], other[row]
+        if factors[cluster] > 0 and a != b:
+            total += (b - a) / max(a, b) * (weights[row] if len(weights) else 1.0)
+    return total

@@ -16,15 +16,26 @@ from sortedcontainers import SortedKeyList
 from kmeans_engine.checks import whole_number
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.controller import run_until
-from kmeans_engine.convergence.criteria import ConvergenceCriterion, MaxIterations, UnchangedCentroids
+from kmeans_engine.convergence.criteria import (
+    CRITERION,
+    ConvergenceCriterion,
+    CriterionLike,
+    MaxIterations,
+    MovingPointRate,
+    UnchangedCentroids,
+)
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.lloyd import Lloyd
+from kmeans_engine.plugins import Converted
+from kmeans_engine.points.arrays import read_only
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.policies.base import filled
+from kmeans_engine.policies.base import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.search.halving import Halves, HartiganHalves
 
-_MOST_COPIED_BYTES = 2**28  # a larger cluster is read in place, which is slower
+DEFAULT_POLICY = HartiganHalves()
+DEFAULT_STOP = MovingPointRate(0.02) | UnchangedCentroids() | MaxIterations(300)
 
 
 class SplitOrder(StrEnum):
@@ -109,6 +120,8 @@ class BisectingKMeansClustering(KMeansClustering):
     """
 
     _: KW_ONLY
+    policy: Converted[PolicyLike, SelectInitialCentroidsPolicy] = Converted(POLICY, DEFAULT_POLICY)  # noqa: RUF009
+    stop: Converted[CriterionLike, ConvergenceCriterion] = Converted(CRITERION, DEFAULT_STOP)  # noqa: RUF009
     split: SplitOrder | str = SplitOrder.COSTLIEST
 
     def __post_init__(self) -> None:
@@ -137,7 +150,7 @@ class BisectingKMeansClustering(KMeansClustering):
         history = [*run_until(whole, MaxIterations(1), on_iteration)[0]]
         root, splits = ClusterNode(0, whole.centroids[0], fitted.total_weight, history[0].cost), []
         costs = {0: root.cost}
-        for split, moved in islice(self._splits(fitted, root, rng, seed), self.k - 1):
+        for split, moved in islice(self._splits(fitted, root, rng), self.k - 1):
             splits.append(split)
             costs |= {half.id: half.cost for half in split.halves}
             shift = max(math.hypot(*(half.centroid - split.parent.centroid) * points.scale) for half in split.halves)
@@ -148,22 +161,21 @@ class BisectingKMeansClustering(KMeansClustering):
                 on_iteration(history[-1])
         return BisectingResult._of_leaves(SplitTree(root, tuple(splits)), self.k, points, tuple(history), seed)
 
-    def _splits(
-        self, points: PointSet, root: ClusterNode, rng: np.random.Generator, seed: int
-    ) -> Iterator[tuple[Split, int]]:
+    def _splits(self, points: PointSet, root: ClusterNode, rng: np.random.Generator) -> Iterator[tuple[Split, int]]:
         """Each split and the rows that it moves, for as long as a cluster has two distinct rows."""
-        halving = KMeansClustering(2, policy=self.policy, stop=self.stop, workers=1, restarts=self.restarts)
         largest, next_id = self.split == SplitOrder.LARGEST, 1
-        queue = SortedKeyList([(root, points)], key=lambda leaf: leaf[0].weight if largest else leaf[0].cost)
+        queue = SortedKeyList(key=lambda leaf: leaf[0].weight if largest else leaf[0].cost)
+        queue.add((root, points, None))
         while queue:
-            parent, rows = queue.pop()
-            small = len(rows) * rows.dimension * rows.dtype.itemsize <= _MOST_COPIED_BYTES
-            two = halving._fit(rows.gathered() if small else rows, rng, seed, None)
+            parent, rows, members = queue.pop()
+            rows = rows if members is None else rows.subset(members.nonzero()[0])
+            tries = (Halves.of(rows, self.policy, self.stop, rng) for _ in range(self.restarts))
+            two = min(tries, key=lambda halves: sum(halves.costs))
             if len(two.centroids) == 2:
-                facts = (parent.id, next_id), two.centroids, two.cluster_weights.tolist(), two.cluster_costs.tolist()
-                halves, next_id = tuple(map(ClusterNode, *facts)), next_id + 1
-                moved = np.count_nonzero(two.labels * rows.given_weights if len(rows.given_weights) else two.labels)
+                halves = tuple(map(ClusterNode, (parent.id, next_id), read_only(two.centroids), two.weights, two.costs))
+                second, next_id = two.labels == 1, next_id + 1
+                moved = np.count_nonzero(rows.given_weights[second] if len(rows.given_weights) else second)
                 yield Split(parent, halves, two.stop_reason), int(moved)
-                for side, half in enumerate(halves):
+                for half, members in zip(halves, (~second, second), strict=True):
                     if half.cost > 0:
-                        queue.add((half, rows.subset(np.flatnonzero(two.labels == side))))
+                        queue.add((half, rows, members))

@@ -8,8 +8,8 @@ import numpy as np
 from kmeans_engine.checks import whole_number
 from kmeans_engine.controller import run_until
 from kmeans_engine.convergence.criteria import ConvergenceCriterion, MaxIterations, MovingPointRate
+from kmeans_engine.kernels.hartigan import move_singly
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.rivals import move_singly
 from kmeans_engine.lloyd import Lloyd
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.values import RowValues
@@ -59,7 +59,7 @@ class Breathing:
         best = state = _settled(points, centroids)
         while failures < self.effort * len(depths) and best.cost > 0:
             grown = _iterated(points, _breathe_in(state.partition, depths[failures // self.effort], rng), _AFTER_IN)
-            state = _settled(points, _breathe_out(grown, k, rng))
+            state = _settled(points, _breathe_out(_partition(grown), k, rng))
             failures += not state.cost < best.cost * (1 - _PROGRESS)
             if state.cost < best.cost:
                 best = state
@@ -70,18 +70,17 @@ class Breathing:
 
 @dataclass(frozen=True, eq=False)
 class Grown(SelectInitialCentroidsPolicy):
-    """Starts from the centroids of a smaller k, with one breath that takes in more than it lets out."""
+    """Starts from the clusters of a smaller k, with a breath that takes in more than it lets out."""
 
-    centroids: Array
+    smaller: Partition
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
-        lloyd = _iterated(points, np.array(self.centroids), MaxIterations(1))
-        while (wanted := k + _SPARE - len(lloyd.centroids)) > 0:
-            centroids = _breathe_in(_partition(lloyd), wanted, rng)
-            if centroids is lloyd.centroids:
+        partition = self.smaller
+        while (wanted := k + _SPARE - len(partition.centroids)) > 0:
+            if (centroids := _breathe_in(partition, wanted, rng)) is partition.centroids:
                 break
-            lloyd = _iterated(points, centroids, _AFTER_IN)
-        return _breathe_out(lloyd, k, rng) if len(lloyd.centroids) > k else lloyd.centroids
+            partition = _partition(_iterated(points, centroids, _AFTER_IN))
+        return _breathe_out(partition, k, rng) if len(partition.centroids) > k else partition.centroids
 
 
 def _depths(k: int) -> list[int]:
@@ -96,20 +95,20 @@ def _breathe_in(partition: Partition, depth: int, rng: np.random.Generator) -> A
         return centroids
     rows, _ = squares.draw(4 * len(centroids), rng)
     clusters, first = np.unique(partition.labels[rows], return_index=True)
-    chosen = np.argsort(-_noisy(partition.totals(partition.squares)[clusters], rng), kind="stable")[:depth]
+    chosen = np.argsort(-_noisy(partition.costs[clusters], rng), kind="stable")[:depth]
     homes = centroids[clusters[chosen]]
     return np.concatenate([centroids, homes + 0.1 * (points.take(rows[first[chosen]]) - homes)])
 
 
-def _breathe_out(lloyd: Lloyd, k: int, rng: np.random.Generator) -> Array:
+def _breathe_out(partition: Partition, k: int, rng: np.random.Generator) -> Array:
     """Keep the k centroids whose rows would miss them most. The neighbour of one that goes must stay."""
-    centroids, partition = lloyd.centroids, _partition(lloyd)
-    utilities = _noisy(partition.totals(partition.rivals().squares - partition.squares), rng)
+    centroids, scale = partition.centroids, partition.points.scale
+    utilities = _noisy(partition.totals(partition.rivals().squares) - partition.costs, rng)
     kept = np.ones(len(centroids), bool)
     for _ in range(len(centroids) - k):
         useless = utilities.argmin()
         kept[useless] = False
-        squares = (((centroids - centroids[useless]) * lloyd.points.scale) ** 2).sum(axis=1)
+        squares = (((centroids - centroids[useless]) * scale) ** 2).sum(axis=1)
         utilities[[useless, np.where(kept, squares, np.inf).argmin()]] = np.inf
     return centroids[kept]
 
@@ -134,7 +133,7 @@ def _settled(points: PointSet, centroids: Array) -> _State:
     """
     lloyd = _iterated(points, centroids, _AFTER_OUT)
     partition = _partition(lloyd)
-    means, totals, cost = lloyd.centroids.copy(), lloyd.clusters.weights, partition.totals(partition.squares).sum()
+    means, totals, cost = lloyd.centroids.copy(), lloyd.clusters.weights, partition.costs.sum()
     if totals.all():
         rivals, place = partition.rivals(), -1 - min(len(points) // 2, _BORDER_ROWS)
         closeness = partition.squares / (partition.squares + rivals.squares + 1e-300)

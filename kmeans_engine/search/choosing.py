@@ -46,10 +46,9 @@ class KRecord:
     model: KMeansModel = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, result: ClusteringResult, points: PointSet) -> "KRecord":
+    def of(cls, result: ClusteringResult, scorer: Scorer) -> "KRecord":
         if len(result.centroids) == 1:
             return cls(1, result.cost, math.nan, math.nan, math.nan, result.model)
-        scorer = Scorer(points, result.labels, np.array(result.centroids))
         scores = scorer.squared_silhouette(), scorer.calinski_harabasz(), scorer.davies_bouldin()
         return cls(len(result.centroids), result.cost, *scores, result.model)
 
@@ -105,8 +104,9 @@ def choose_k(
     clustering = KMeansClustering(ks[-1], **settings)
     records: list[KRecord] = []
     with clustering.open(points, weights, cancel) as prepared:
-        for result in _fits(replace(clustering, standardize=False), ks, prepared, cancel, "policy" not in settings):
-            records.append(record := KRecord.of(result, prepared))
+        clustering, grow = replace(clustering, standardize=False), "policy" not in settings
+        for record, result in _fits(clustering, ks, prepared, cancel, grow):
+            records.append(record)
             if max(records, key=_merit) is record:
                 best, best_result = record, result
             if on_record is not None:
@@ -131,17 +131,18 @@ def _checked(ks: Iterable[int]) -> list[int]:
 
 def _fits(
     clustering: KMeansClustering, ks: list[int], points: PointSet, cancel: Event | None, grow: bool
-) -> Iterator[ClusteringResult]:
+) -> Iterator[tuple[KRecord, ClusteringResult]]:
     """A fit for each k, all with one seed, until the distinct rows run out."""
     found = 0
     for k in ks:
         result = replace(clustering, k=k).fit(points, cancel=cancel)
+        scorer = Scorer(points, result.labels, np.array(result.centroids))
         if len(result.centroids) > found:
-            yield result
+            yield KRecord.of(result, scorer), result
         if (found := len(result.centroids)) < k:
             return
         clustering = replace(
-            clustering, seed=result.seed, policy=Grown(result.centroids) if grow else clustering.policy
+            clustering, seed=result.seed, policy=Grown(scorer.partition) if grow else clustering.policy
         )
 
 

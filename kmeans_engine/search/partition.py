@@ -7,7 +7,7 @@ import numpy as np
 from kmeans_engine.blocks import Block
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.rivals import find_rivals
+from kmeans_engine.kernels.rivals import add_by_label, find_rivals
 from kmeans_engine.kernels.screen import padded
 from kmeans_engine.kernels.vector import LANES
 from kmeans_engine.points.point_set import PointSet
@@ -25,6 +25,7 @@ class Partition:
 
     Attributes:
         squares: Each row's squared distance to the centroid of its label.
+        costs: Each cluster's weighted sum of those.
     """
 
     def __init__(self, points: PointSet, labels: Array, centroids: Array) -> None:
@@ -35,11 +36,13 @@ class Partition:
             squares_to_own(block.rows, centroids, block.scale, labels[block.span], False, self.squares[block.span])
 
         list(points.map(measure, 1 + points.dimension / 2))
+        self.costs = self.totals(self.squares)
 
     def totals(self, values: Array) -> Array:
         """Each cluster's sum of weight x value."""
-        weights = self.points.given_weights
-        return np.bincount(self.labels, values * weights if len(weights) else values, len(self.centroids))
+        totals = np.zeros(len(self.centroids))
+        add_by_label(self.labels, values, self.points.given_weights, totals)
+        return totals
 
     def rivals(self, surcharges: Array | float = 0.0) -> Rivals:
         """A cluster's surcharge is added to the squared distances to it. There must be at least two clusters."""

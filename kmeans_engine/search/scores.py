@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from kmeans_engine.calculator import CentroidCalculator
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.rivals import sum_silhouettes
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.multiset import MergedMultiset
 from kmeans_engine.points.point_set import PointSet
@@ -24,6 +25,9 @@ class Scorer:
     """Measures labelled rows about their clusters' means. Each label must have a row of positive weight.
 
     `origins` has a point in or near each cluster.
+
+    Attributes:
+        partition: The rows, their labels and the means.
     """
 
     def __init__(self, points: PointSet, labels: Array, origins: Array) -> None:
@@ -32,15 +36,13 @@ class Scorer:
             clusters.merge(local)
         self._points, self._labels, self._weights = points, labels, clusters.weights
         self._means = clusters.place(origins, to_means=True).centroids
-        self._partition = Partition(points, labels, self._means)
-        self._costs = self._partition.totals(self._partition.squares)
+        self.partition = Partition(points, labels, self._means)
         self._unit = float(points.given_weights.min(initial=1.0, where=points.given_weights > 0))
 
     def squared_silhouette(self) -> float:
         """The mean squared distance to a cluster's rows is that to their mean plus their variance."""
-        variances = self._costs / self._weights
-        own = self._partition.squares + variances.take(self._labels)
-        return self._silhouette(own, self._partition.rivals(variances).squares)
+        variances = self.partition.costs / self._weights
+        return self._silhouette(self.partition.squares, variances, self.partition.rivals(variances).squares)
 
     def silhouette(self) -> float:
         points, labels, n = self._points, self._labels, len(self._points)
@@ -63,27 +65,27 @@ class Scorer:
             other[span] = table.min(axis=1)
 
         list(points.pool.map(measure, [slice(start, start + step) for start in range(0, n, step)]))
-        return self._silhouette(own, other)
+        return self._silhouette(own, np.zeros(len(starts)), other)
 
     def calinski_harabasz(self) -> float:
-        total, k, within = self._points.total_weight, len(self._means), float(self._costs.sum())
+        total, k, within = self._points.total_weight, len(self._means), float(self.partition.costs.sum())
         gaps = (self._means - self._means[0]) * self._points.scale
         gaps -= np.average(gaps, axis=0, weights=self._weights)
         between = float((self._weights * (gaps**2).sum(axis=1)).sum())
         return between / within * (total / self._unit - k) / (k - 1) if within else 1.0
 
     def davies_bouldin(self) -> float:
-        radii = self._partition.totals(np.sqrt(self._partition.squares)) / self._weights
+        radii = self.partition.totals(np.sqrt(self.partition.squares)) / self._weights
         apart = KMeansModel(self._means, self._points.scale).distances(self._means, workers=1)
         apart[apart == 0] = np.inf
         return float(((radii[:, None] + radii) / apart).max(axis=1).mean())
 
-    def _silhouette(self, own: Array, other: Array) -> float:
-        """From each row's mean distance to its cluster, itself included, and to the next best. Loners score 0."""
-        company = self._weights > self._unit
-        own = own * (self._weights / np.where(company, self._weights - self._unit, 1.0)).take(self._labels)
-        widths = (other - own) / np.maximum(np.maximum(own, other), 5e-324)
-        return float(self._partition.totals(widths)[company].sum() / self._points.total_weight)
+    def _silhouette(self, own: Array, extras: Array, other: Array) -> float:
+        """A row's mean distance to its cluster, itself included, is `own` plus the cluster's extra. Loners score 0."""
+        company = self._weights - self._unit
+        factors = self._weights / np.where(company > 0, company, np.inf)
+        total = sum_silhouettes(self._labels, self._points.given_weights, own, other, extras, factors)
+        return total / self._points.total_weight
 
 
 def squared_silhouette_score(
@@ -130,6 +132,8 @@ def _scorer(
         names = np.asarray(labels)
         if names.shape != (len(rows),):
             raise ValueError(f"labels has shape {names.shape}, but there are {len(rows)} points; pass one for each.")
+        if len(missing := np.flatnonzero(names != names)):
+            raise ValueError(f"labels has NaN in row {missing[0]}; drop that row or give it a label.")
         if not rows.given_weights.all():
             names, rows = names[rows.given_weights > 0], rows.subset(rows.given_weights > 0)
         _, members, ids = np.unique(names, return_index=True, return_inverse=True)

@@ -1,0 +1,66 @@
+"""Splitting one cluster in two."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kmeans_engine.controller import run_until
+from kmeans_engine.convergence.criteria import ConvergenceCriterion, UnchangedCentroids
+from kmeans_engine.kernels.hartigan import halve
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.lloyd import Lloyd
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.policies.base import SelectInitialCentroidsPolicy, initial_centroids
+
+_DRAWN_ROWS = 256
+_FEW_ROWS = 1024  # up to here, setting up the engine takes longer than the whole split
+
+
+class Halves(NamedTuple):
+    """Two clusters, or one if the rows were all the same."""
+
+    centroids: Array
+    labels: Array
+    weights: list[float]
+    costs: list[float]
+    stop_reason: ConvergenceCriterion
+
+    @classmethod
+    def of(
+        cls,
+        points: PointSet,
+        policy: SelectInitialCentroidsPolicy,
+        stop: ConvergenceCriterion,
+        rng: np.random.Generator,
+    ) -> "Halves":
+        if isinstance(policy, HartiganHalves) and len(points) <= _FEW_ROWS:
+            every = np.arange(len(points))
+            if halves := _by_single_moves(points.take(every), points.weights_at(every), points.scale, rng):
+                return halves
+        lloyd = Lloyd(points, initial_centroids(policy, 2, points, rng))
+        _, reason = run_until(lloyd, stop)
+        last = lloyd.clusters.place(lloyd.centroids, to_means=False) if lloyd.clusters.counts.all() else lloyd.finish()
+        return cls(
+            last.centroids, lloyd.assignment.labels, lloyd.clusters.weights.tolist(), last.costs.tolist(), reason
+        )
+
+
+@dataclass(frozen=True)
+class HartiganHalves(SelectInitialCentroidsPolicy):
+    """Starts a split from the halves that Hartigan's single-point moves find among some drawn rows.
+
+    A small cluster is split by those moves on all its rows, which leaves Lloyd's algorithm nothing to do.
+    """
+
+    def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
+        rows = points.take(points.draw(_DRAWN_ROWS, rng)[0])
+        halves = _by_single_moves(rows, np.full(len(rows), 1 / len(rows)), points.scale, rng)
+        return halves.centroids[:k] if halves else rows[:1]
+
+
+def _by_single_moves(rows: Array, weights: Array, scale: Array, rng: np.random.Generator) -> Halves | None:
+    pairs, means, facts = np.empty((len(rows), 2), np.int32), np.empty((4, rows.shape[1])), np.empty((2, 2))
+    if not halve(rows, weights, scale, rng.random(), pairs, means, facts):
+        return None
+    return Halves(means[:2], pairs[:, 0], facts[0].tolist(), facts[1].tolist(), UnchangedCentroids())
