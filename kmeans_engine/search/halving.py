@@ -35,8 +35,8 @@ class Halves(NamedTuple):
         rng: np.random.Generator,
     ) -> "Halves":
         if isinstance(policy, HartiganHalves) and len(points) <= _FEW_ROWS:
-            every = np.arange(len(points))
-            if halves := _by_single_moves(points.take(every), points.weights_at(every), points.scale, rng):
+            rows = np.concatenate(list(points.map(lambda block: block.rows, 1.0)), dtype=np.float64)  # can be cancelled
+            if halves := _by_single_moves(rows, points.weights_at(np.arange(len(rows))), points.scale, rng):
                 return halves
         lloyd = Lloyd(points, initial_centroids(policy, 2, points, rng))
         _, reason = run_until(lloyd, stop)
