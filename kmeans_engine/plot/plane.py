@@ -1,15 +1,14 @@
 """The plane in which points of any dimension are drawn."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.plot.canvas import literal
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.search.noise import principal_axes
-
-_SAMPLE_VALUES, _FEWEST_SAMPLE_ROWS = 2**20, 100
+from kmeans_engine.search.axes import PrincipalAxes
 
 
 class Plane:
@@ -27,13 +26,10 @@ class Plane:
         self._points, self._origin, self._axes = points, np.zeros(d), np.eye(2, d)
         self.names = [*map(literal, names[:2]), "cluster"][:2]
         if d > 2:
-            counted = np.flatnonzero(points.weights_at(np.arange(len(points))))
-            sample = np.random.default_rng(0).permutation(counted)[: max(_FEWEST_SAMPLE_ROWS, _SAMPLE_VALUES // d)]
-            spreads, axes = principal_axes(points, np.resize(sample, max(2, len(sample))))
-            axes = np.array([axis * np.sign(axis[np.abs(axis).argmax()]) for axis in axes[:2]])
-            self._origin, self._axes = points.take(sample).mean(axis=0), axes * points.scale
+            self._origin, variances, axes = PrincipalAxes.of(points, np.random.default_rng(0))
+            self._axes = axes * points.scale
             for at, axis in enumerate(axes):
-                share, main = spreads[at] ** 2 / (spreads**2).sum(), np.abs(axis).argmax()
+                share, main = variances[at : at + 1].sum() / (variances.sum() or 1.0), np.abs(axis).argmax()
                 hint = f"\nmostly {literal(names[main][:40])}" if axis[main] ** 2 > 0.5 else ""
                 self.names[at] = f"principal axis {at + 1} ({share:.0%} of variance){hint}"
 
@@ -46,5 +42,7 @@ class Plane:
             centres[1] = np.arange(len(centroids))
         return spots, centres
 
-    def _project(self, rows: Array) -> Array:
+    def _project(self, rows: Any) -> Array:
+        if not isinstance(rows, np.ndarray):  # sparse, which centring would fill in
+            return np.asarray(self._axes @ rows.T - self._axes @ self._origin[:, None])
         return np.asarray(np.einsum("aj,ij->ai", self._axes, rows - self._origin))

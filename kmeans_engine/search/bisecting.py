@@ -153,7 +153,8 @@ class BisectingKMeansClustering(KMeansClustering):
         for split, moved in islice(self._splits(fitted, root, rng), self.k - 1):
             splits.append(split)
             costs |= {half.id: half.cost for half in split.halves}
-            shift = max(math.hypot(*(half.centroid - split.parent.centroid) * points.scale) for half in split.halves)
+            steps = np.array([half.centroid for half in split.halves]) - split.parent.centroid
+            shift = math.sqrt(((steps * points.scale) ** 2).sum(axis=1).max())
             rate, elapsed = split.halves[1].weight / root.weight, perf_counter() - began
             times = elapsed - history[-1].elapsed, elapsed
             history.append(Iteration(len(costs), moved, rate, sum(costs.values()), shift, *times))

@@ -14,7 +14,7 @@ from kmeans_engine.lloyd import Lloyd
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.values import RowValues
 from kmeans_engine.policies.base import SelectInitialCentroidsPolicy
-from kmeans_engine.search.partition import Partition
+from kmeans_engine.search.partition import Partition, allows_single_moves
 
 # A breath need only show which way the cost is going: later ones finish its work.
 _AFTER_IN = MovingPointRate(0.002) | MaxIterations(4)
@@ -134,7 +134,7 @@ def _settled(points: PointSet, centroids: Array) -> _State:
     lloyd = _iterated(points, centroids, _AFTER_OUT)
     partition = _partition(lloyd)
     means, totals, cost = lloyd.centroids.copy(), lloyd.clusters.weights, partition.costs.sum()
-    if totals.all():
+    if totals.all() and allows_single_moves(points):
         rivals, place = partition.rivals(), -1 - min(len(points) // 2, _BORDER_ROWS)
         closeness = partition.squares / (partition.squares + rivals.squares + 1e-300)
         rows = np.flatnonzero(closeness > np.partition(closeness, place)[place])

@@ -18,6 +18,7 @@ from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.search.breathing import Grown
 from kmeans_engine.search.noise import beats_noise
+from kmeans_engine.search.partition import Partition
 from kmeans_engine.search.scores import Scorer
 
 MOST_KS = 10_000
@@ -46,9 +47,10 @@ class KRecord:
     model: KMeansModel = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, result: ClusteringResult, scorer: Scorer) -> "KRecord":
+    def of(cls, result: ClusteringResult, points: PointSet) -> "KRecord":
         if len(result.centroids) == 1:
             return cls(1, result.cost, math.nan, math.nan, math.nan, result.model)
+        scorer = Scorer(points, result.labels, np.array(result.centroids))
         scores = scorer.squared_silhouette(), scorer.calinski_harabasz(), scorer.davies_bouldin()
         return cls(len(result.centroids), result.cost, *scores, result.model)
 
@@ -105,8 +107,8 @@ def choose_k(
     records: list[KRecord] = []
     with clustering.open(points, weights, cancel) as prepared:
         clustering, grow = replace(clustering, standardize=False), "policy" not in settings
-        for record, result in _fits(clustering, ks, prepared, cancel, grow):
-            records.append(record)
+        for result in _fits(clustering, ks, prepared, cancel, grow):
+            records.append(record := KRecord.of(result, prepared))
             if max(records, key=_merit) is record:
                 best, best_result = record, result
             if on_record is not None:
@@ -131,27 +133,30 @@ def _checked(ks: Iterable[int]) -> list[int]:
 
 def _fits(
     clustering: KMeansClustering, ks: list[int], points: PointSet, cancel: Event | None, grow: bool
-) -> Iterator[tuple[KRecord, ClusteringResult]]:
+) -> Iterator[ClusteringResult]:
     """A fit for each k, all with one seed, until the distinct rows run out."""
     found = 0
     for k in ks:
         result = replace(clustering, k=k).fit(points, cancel=cancel)
-        scorer = Scorer(points, result.labels, np.array(result.centroids))
         if len(result.centroids) > found:
-            yield KRecord.of(result, scorer), result
+            yield result
         if (found := len(result.centroids)) < k:
             return
         clustering = replace(
-            clustering, seed=result.seed, policy=Grown(scorer.partition) if grow else clustering.policy
+            clustering,
+            seed=result.seed,
+            policy=Grown(Partition(points, result.labels, np.array(result.centroids))) if grow else clustering.policy,
         )
 
 
 def _merit(record: KRecord) -> float:
-    """Calinski-Harabasz over the square of what the silhouette lacks of 1.
+    """Calinski-Harabasz times the fourth power of the silhouette.
 
     Alone, the silhouette stops at a few far groups of clusters, and Calinski-Harabasz leans to a
-    high k in one dimension and a low k in many.
+    high k in one dimension and a low k in many. The power was tuned on generated mixtures.
     """
     if record.k == 1:
         return -math.inf
-    return record.calinski_harabasz / (1 - record.silhouette) ** 2 if record.silhouette < 1 else math.inf
+    if record.cost == 0 and record.silhouette > 0.9:  # nearly every row has copies: Calinski-Harabasz is undefined
+        return math.inf
+    return record.calinski_harabasz * max(record.silhouette, 0) ** 4

@@ -12,6 +12,8 @@ from kmeans_engine.kernels.jit import Array
 from kmeans_engine.lloyd import Lloyd
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.base import SelectInitialCentroidsPolicy, initial_centroids
+from kmeans_engine.policies.plus_plus import KMeansPlusPlus
+from kmeans_engine.search.partition import allows_single_moves
 
 _DRAWN_ROWS = 256
 _FEW_ROWS = 1024  # up to here, setting up the engine takes longer than the whole split
@@ -34,7 +36,7 @@ class Halves(NamedTuple):
         stop: ConvergenceCriterion,
         rng: np.random.Generator,
     ) -> "Halves":
-        if isinstance(policy, HartiganHalves) and len(points) <= _FEW_ROWS:
+        if isinstance(policy, HartiganHalves) and len(points) <= _FEW_ROWS and allows_single_moves(points):
             rows = np.concatenate(list(points.map(lambda block: block.rows, 1.0)), dtype=np.float64)  # can be cancelled
             if halves := _by_single_moves(rows, points.weights_at(np.arange(len(rows))), points.scale, rng):
                 return halves
@@ -51,9 +53,12 @@ class HartiganHalves(SelectInitialCentroidsPolicy):
     """Starts a split from the halves that Hartigan's single-point moves find among some drawn rows.
 
     A small cluster is split by those moves on all its rows, which leaves Lloyd's algorithm nothing to do.
+    Sparse rows and the cosine metric get k-means++.
     """
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
+        if not allows_single_moves(points):
+            return KMeansPlusPlus().select(k, points, rng)
         rows = points.take(points.draw(_DRAWN_ROWS, rng)[0])
         halves = _by_single_moves(rows, np.full(len(rows), 1 / len(rows)), points.scale, rng)
         return halves.centroids[:k] if halves else rows[:1]

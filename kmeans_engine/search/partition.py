@@ -9,6 +9,7 @@ from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rivals import add_by_label, find_rivals
 from kmeans_engine.kernels.screen import padded
+from kmeans_engine.kernels.sparse import SparseScreen
 from kmeans_engine.kernels.vector import LANES
 from kmeans_engine.points.point_set import PointSet
 
@@ -30,12 +31,12 @@ class Partition:
 
     def __init__(self, points: PointSet, labels: Array, centroids: Array) -> None:
         self.points, self.labels, self.centroids = points, labels, centroids
-        self.squares = np.empty(len(points))
+        self.squares, ruler = np.empty(len(points)), points.source.ruler(centroids, points.scale)
 
         def measure(block: Block) -> None:
-            squares_to_own(block.rows, centroids, block.scale, labels[block.span], False, self.squares[block.span])
+            squares_to_own(block.source.data, centroids, ruler, labels[block.span], False, self.squares[block.span])
 
-        list(points.map(measure, 1 + points.dimension / 2))
+        list(points.map(measure, 1 + points.source.width / 2))
         self.costs = self.totals(self.squares)
 
     def totals(self, values: Array) -> Array:
@@ -46,14 +47,34 @@ class Partition:
 
     def rivals(self, surcharges: Array | float = 0.0) -> Rivals:
         """A cluster's surcharge is added to the squared distances to it. There must be at least two clusters."""
-        (k, d), n = self.centroids.shape, len(self.points)
+        n, search = len(self.points), self._search_sparse if self.points.sparse else self._search_dense
+        search(surcharges, rivals := Rivals(np.empty(n, np.int32), np.empty(n)))
+        return rivals
+
+    def _search_dense(self, surcharges: Array | float, out: Rivals) -> None:
+        k, d = self.centroids.shape
         table = np.zeros((padded(k), d + 1))
         table[:k, :d], table[:k, d], table[k:, d] = self.centroids, surcharges, np.inf
         panels = np.ascontiguousarray(table.reshape(-1, LANES, d + 1).transpose(0, 2, 1))
-        ids, squares = rivals = Rivals(np.empty(n, np.int32), np.empty(n))
 
-        def measure(block: Block) -> None:
-            find_rivals(block.rows, self.labels[block.span], panels, block.scale, ids[block.span], squares[block.span])
+        def search(block: Block) -> None:
+            span = block.span
+            find_rivals(block.rows, self.labels[span], panels, block.scale, out.ids[span], out.squares[span])
 
-        list(self.points.map(measure, 8 + len(table) * (d + 2) / 10))
-        return rivals
+        list(self.points.map(search, 8 + len(table) * (d + 2) / 10))
+
+    def _search_sparse(self, surcharges: Array | float, out: Rivals) -> None:
+        k, screen = len(self.centroids), SparseScreen(self.centroids, self.points.scale)
+
+        def search(block: Block) -> None:
+            screen.squares(block.source.data, table := np.empty((len(block.source), k)))
+            table += surcharges
+            table[np.arange(len(table)), self.labels[block.span]] = np.inf
+            out.ids[block.span], out.squares[block.span] = table.argmin(axis=1), table.min(axis=1)
+
+        list(self.points.map(search, self.points.source.nanoseconds(k) + 10 * k))
+
+
+def allows_single_moves(points: PointSet) -> bool:
+    """Hartigan's rule is worked out for plain means, and its kernels read dense rows."""
+    return points.metric == "euclidean" and not points.sparse

@@ -1,8 +1,10 @@
 """Scores of a clustering that need no true labels. They agree with scikit-learn's, and also take weights.
 
 Whole weights count as repeats of a row. If a positive weight is below 1, the lightest row counts as one.
+A `PointSet` with the cosine metric is scored by its unit rows.
 """
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from kmeans_engine.calculator import CentroidCalculator
 from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.cpus import available_cpus
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.rivals import sum_silhouettes
 from kmeans_engine.model import KMeansModel
@@ -25,27 +28,28 @@ class Scorer:
     """Measures labelled rows about their clusters' means. Each label must have a row of positive weight.
 
     `origins` has a point in or near each cluster.
-
-    Attributes:
-        partition: The rows, their labels and the means.
     """
 
     def __init__(self, points: PointSet, labels: Array, origins: Array) -> None:
-        clusters, every = MergedMultiset(origins, points), np.ones(len(origins), bool)
+        flat = copy.copy(points)
+        flat.metric = "euclidean"  # the scores need plain means, even of unit rows
+        clusters, every = MergedMultiset(origins, flat), np.ones(len(origins), bool)
         for local in points.map(lambda block: CentroidCalculator.recount(block, labels[block.span], every, origins)):
             clusters.merge(local)
         self._points, self._labels, self._weights = points, labels, clusters.weights
         self._means = clusters.place(origins, to_means=True).centroids
-        self.partition = Partition(points, labels, self._means)
+        self._partition = Partition(points, labels, self._means)
         self._unit = float(points.given_weights.min(initial=1.0, where=points.given_weights > 0))
 
     def squared_silhouette(self) -> float:
         """The mean squared distance to a cluster's rows is that to their mean plus their variance."""
-        variances = self.partition.costs / self._weights
-        return self._silhouette(self.partition.squares, variances, self.partition.rivals(variances).squares)
+        variances = self._partition.costs / self._weights
+        return self._silhouette(self._partition.squares, variances, self._partition.rivals(variances).squares)
 
     def silhouette(self) -> float:
         points, labels, n = self._points, self._labels, len(self._points)
+        if points.sparse:
+            raise TypeError("points is sparse; pass points.toarray(), or use squared_silhouette_score.")
         if n > MOST_PAIRWISE_ROWS:
             raise ValueError(
                 f"points has {n:,} rows, but the silhouette measures every pair and takes up to "
@@ -68,14 +72,14 @@ class Scorer:
         return self._silhouette(own, np.zeros(len(starts)), other)
 
     def calinski_harabasz(self) -> float:
-        total, k, within = self._points.total_weight, len(self._means), float(self.partition.costs.sum())
+        total, k, within = self._points.total_weight, len(self._means), float(self._partition.costs.sum())
         gaps = (self._means - self._means[0]) * self._points.scale
         gaps -= np.average(gaps, axis=0, weights=self._weights)
         between = float((self._weights * (gaps**2).sum(axis=1)).sum())
         return between / within * (total / self._unit - k) / (k - 1) if within else 1.0
 
     def davies_bouldin(self) -> float:
-        radii = self.partition.totals(np.sqrt(self.partition.squares)) / self._weights
+        radii = self._partition.totals(np.sqrt(self._partition.squares)) / self._weights
         apart = KMeansModel(self._means, self._points.scale).distances(self._means, workers=1)
         apart[apart == 0] = np.inf
         return float(((radii[:, None] + radii) / apart).max(axis=1).mean())
@@ -127,7 +131,8 @@ def davies_bouldin_score(
 def _scorer(
     points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None, workers: int | None
 ) -> Iterator[Scorer]:
-    settings = KMeansClustering(1) if workers is None else KMeansClustering(1, workers=workers)
+    metric = points.metric if isinstance(points, PointSet) else "euclidean"
+    settings = KMeansClustering(1, workers=available_cpus() if workers is None else workers, metric=metric)
     with settings.open(points, weights) as rows:
         names = np.asarray(labels)
         if names.shape != (len(rows),):
