@@ -93,6 +93,12 @@ def test_recommends_the_true_k(k, d, spread):
     assert_sound(choice.result, points)
 
 
+def test_finds_small_clusters_beside_large_ones_in_many_dimensions():
+    points, truth = datasets.make_blobs([400, 30] * 6, 100, cluster_std=5, random_state=0)
+    assert metrics.adjusted_rand_score(truth, choose_k(points, range(2, 17)).result.labels) == 1
+    assert metrics.adjusted_rand_score(truth, KMeansClustering(12, refine=Breathing()).fit(points).labels) == 1
+
+
 def test_looks_inside_far_groups_of_unequal_clusters():
     centres = np.array([[0, 0], [12, 0], [6, 11], [150, 0], [180, 0], [165, 30]])
     points = centres.repeat([900, 900, 900, 50, 50, 50], axis=0) + np.random.default_rng(0).normal(size=(2850, 2))

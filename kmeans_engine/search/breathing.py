@@ -1,5 +1,6 @@
 """Breathing k-means."""
 
+import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ _AFTER_OUT = MovingPointRate(0.002) | MaxIterations(6)
 _PROGRESS = 1e-4  # a breath that saves a smaller share of the cost has failed
 _DETOUR = 5e-3  # the search goes on from a state that costs up to this much more than the best
 _NOISE = 0.5  # errors and utilities are raised by up to this share, so that a failed breath is not repeated
-_SPARE = 3  # centroids that growing takes in and lets out again
+_SPARE = 2  # growing takes in at least this many centroids that it lets out again
 _BORDER_ROWS, _SWEEPS = 4096, 6  # bound the single-point moves, which run on one thread
 
 
@@ -84,24 +85,29 @@ class Grown(SelectInitialCentroidsPolicy):
 
 
 def _depths(k: int) -> list[int]:
-    """How many centroids a breath moves: 5 down to 1, after ..., 20, 10 where that is at most a tenth of them."""
+    """How many clusters a breath splits: 5 down to 1, after ..., 20, 10 where that is at most a tenth of them."""
     return [10 << doubling for doubling in reversed(range((k // 100).bit_length()))] + [*range(min(5, k), 0, -1)]
 
 
 def _breathe_in(partition: Partition, depth: int, rng: np.random.Generator) -> Array:
-    """Give each of the costliest clusters a second centroid, a short step towards one of its outer rows."""
+    """Give each of the costliest clusters a second centroid, a short step towards one of its outer rows.
+
+    One more goes towards the farthest row drawn: in many dimensions, a large sound cluster can cost
+    more than two small ones that share a centroid.
+    """
     points, centroids, squares = partition.points, partition.centroids, RowValues(partition.points, partition.squares)
     if not squares.total > 0:
         return centroids
     rows, _ = squares.draw(4 * len(centroids), rng)
     clusters, first = np.unique(partition.labels[rows], return_index=True)
     chosen = np.argsort(-_noisy(partition.costs[clusters], rng), kind="stable")[:depth]
-    homes = centroids[clusters[chosen]]
-    return np.concatenate([centroids, homes + 0.1 * (points.take(rows[first[chosen]]) - homes)])
+    goals = np.append(rows[first[chosen]], rows[partition.squares[rows].argmax()])
+    homes = centroids[partition.labels[goals]]
+    return np.concatenate([centroids, homes + 0.1 * (points.take(goals) - homes)])
 
 
 def _breathe_out(partition: Partition, k: int, rng: np.random.Generator) -> Array:
-    """Keep the k centroids whose rows would miss them most. The neighbour of one that goes must stay."""
+    """Keep the k centroids whose rows would miss them most. The neighbour of one that goes is spared."""
     centroids, scale = partition.centroids, partition.points.scale
     utilities = _noisy(partition.totals(partition.rivals().squares) - partition.costs, rng)
     kept = np.ones(len(centroids), bool)
@@ -109,7 +115,7 @@ def _breathe_out(partition: Partition, k: int, rng: np.random.Generator) -> Arra
         useless = utilities.argmin()
         kept[useless] = False
         squares = (((centroids - centroids[useless]) * scale) ** 2).sum(axis=1)
-        utilities[[useless, np.where(kept, squares, np.inf).argmin()]] = np.inf
+        utilities[np.where(kept, squares, np.inf).argmin()], utilities[useless] = sys.float_info.max, np.inf
     return centroids[kept]
 
 
