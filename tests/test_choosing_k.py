@@ -155,6 +155,10 @@ def test_hard_data_gets_finite_scores(kind, settings):
     assert np.isfinite([[r.silhouette, r.calinski_harabasz, r.davies_bouldin] for r in choice.records]).all()
 
 
+def test_ks_up_to_the_number_of_rows_do_not_win():
+    assert choose_k(blobs(3, 4, n=24), range(2, 25)).k == 3
+
+
 def test_the_sweep_ends_with_the_distinct_rows():
     with pytest.warns(FewerClustersWarning) as caught:
         choice = choose_k(np.eye(4).repeat(20, axis=0), range(2, 10))

@@ -26,7 +26,7 @@ class Plane:
         self._points, self._origin, self._axes = points, np.zeros(d), np.eye(2, d)
         self.names = [*map(literal, names[:2]), "cluster"][:2]
         if d > 2:
-            self._origin, variances, axes = PrincipalAxes.of(points, np.random.default_rng(0))
+            self._origin, variances, axes = PrincipalAxes.of(points)
             self._axes = axes * points.scale
             for at, axis in enumerate(axes):
                 share, main = variances[at : at + 1].sum() / (variances.sum() or 1.0), np.abs(axis).argmax()

@@ -1,4 +1,4 @@
-"""Principal axes, for pictures and for imitating the points' shape. No fit depends on them."""
+"""Principal axes, for pictures and for judging k. No fit depends on them, so they may use BLAS."""
 
 from typing import NamedTuple
 
@@ -22,11 +22,16 @@ class PrincipalAxes(NamedTuple):
     variances: Array
     leading: Array
 
+    @property
+    def dimension(self) -> float:
+        """How many axes of equal variance would be as spread out: the participation ratio."""
+        return float(1 / ((self.variances / self.variances.sum()) ** 2).sum()) if self.variances[0] else 1.0
+
     @classmethod
-    def of(cls, points: PointSet, rng: np.random.Generator) -> "PrincipalAxes":
+    def of(cls, points: PointSet) -> "PrincipalAxes":
         counted = np.flatnonzero(points.given_weights) if len(points.given_weights) else np.arange(len(points))
         # Either way, the table of products below has a side of at most _MOST_ROWS.
-        count = _MOST_ROWS**2 // min(points.dimension, _MOST_ROWS)
+        count, rng = _MOST_ROWS**2 // min(points.dimension, _MOST_ROWS), np.random.default_rng(0)
         sample = points.subset(np.sort(rng.choice(counted, min(count, len(counted)), replace=False))).gathered()
         rows, shares = sample.source.table, sample.weights_at(np.arange(len(sample))) / sample.total_weight
         origin, roots = np.zeros(points.dimension) if points.sparse else sample.take(0), np.sqrt(shares)[:, None]

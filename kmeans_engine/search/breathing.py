@@ -98,7 +98,7 @@ def _breathe_in(partition: Partition, depth: int, rng: np.random.Generator) -> A
     points, centroids, squares = partition.points, partition.centroids, RowValues(partition.points, partition.squares)
     if not squares.total > 0:
         return centroids
-    rows, _ = squares.draw(4 * len(centroids), rng)
+    rows, _ = squares.draw(256 + 4 * len(centroids), rng)
     clusters, first = np.unique(partition.labels[rows], return_index=True)
     chosen = np.argsort(-_noisy(partition.costs[clusters], rng), kind="stable")[:depth]
     goals = np.append(rows[first[chosen]], rows[partition.squares[rows].argmax()])

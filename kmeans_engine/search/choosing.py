@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from threading import Event
 from typing import Any
@@ -16,6 +17,7 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.search.axes import PrincipalAxes
 from kmeans_engine.search.breathing import Grown
 from kmeans_engine.search.noise import beats_noise
 from kmeans_engine.search.partition import Partition
@@ -107,13 +109,15 @@ def choose_k(
     records: list[KRecord] = []
     with clustering.open(points, weights, cancel) as prepared:
         clustering, grow = replace(clustering, standardize=False), "policy" not in settings
+        axes, rows = PrincipalAxes.of(prepared), int(np.count_nonzero(prepared.given_weights)) or len(prepared)
+        merit = partial(_merit, rows=rows, dimension=axes.dimension)
         for result in _fits(clustering, ks, prepared, cancel, grow):
             records.append(record := KRecord.of(result, prepared))
-            if max(records, key=_merit) is record:
+            if max(records, key=merit) is record:
                 best, best_result = record, result
             if on_record is not None:
                 on_record(record)
-        clear = best.k > 1 and beats_noise(prepared, best.k, best.silhouette, best_result.seed)
+        clear = best.k > 1 and beats_noise(prepared, axes, best.k, best.silhouette, best_result.seed)
     choice = KChoice(best.k, clear, best_result, tuple(records))
     if not clear:
         warnings.warn(choice.verdict, NoClearClustersWarning, stacklevel=2)
@@ -149,14 +153,14 @@ def _fits(
         )
 
 
-def _merit(record: KRecord) -> float:
-    """Calinski-Harabasz times the fourth power of the silhouette.
+def _merit(record: KRecord, rows: int, dimension: float) -> float:
+    """The silhouette times itself, over the variance within clusters as a share of what noise would keep.
 
-    Alone, the silhouette stops at a few far groups of clusters, and Calinski-Harabasz leans to a
-    high k in one dimension and a low k in many. The power was tuned on generated mixtures.
+    In d dimensions, the variance that k clusters leave in noise falls as k^(-2/d). Alone, the
+    silhouette stops at a few far groups of clusters, and the variance rewards slicing long ones.
     """
     if record.k == 1:
         return -math.inf
-    if record.cost == 0 and record.silhouette > 0.9:  # nearly every row has copies: Calinski-Harabasz is undefined
-        return math.inf
-    return record.calinski_harabasz * max(record.silhouette, 0) ** 4
+    if record.cost == 0:  # the best there is, if most rows have copies; else a k as high as the rows
+        return math.inf if record.silhouette > 0.9 else 0.0
+    return float(max(record.silhouette, 0) ** 2 * (rows - record.k) / record.cost / record.k ** (2 / dimension))

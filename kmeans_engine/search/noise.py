@@ -15,7 +15,7 @@ from kmeans_engine.search.scores import Scorer
 _ROWS, _ROWS_A_CLUSTER, _COPIES = 2000, 40, 3
 
 
-def beats_noise(points: PointSet, k: int, silhouette: float, seed: int) -> bool:
+def beats_noise(points: PointSet, axes: PrincipalAxes, k: int, silhouette: float, seed: int) -> bool:
     """Whether this squared silhouette is clearly above that of k clusters in noise of the points' shape.
 
     The noise is uniform, with the points' variance along each principal axis: a Gaussian scores lower
@@ -24,7 +24,7 @@ def beats_noise(points: PointSet, k: int, silhouette: float, seed: int) -> bool:
     rng, weights = np.random.default_rng(seed), points.given_weights
     effective = round(1 / ((weights / points.total_weight) ** 2).sum()) if len(weights) else len(points)
     count = max(k + 1, min(effective, max(_ROWS_A_CLUSTER * k, _ROWS)))
-    mean, variances, _ = PrincipalAxes.of(points, rng)
+    mean, variances, _ = axes
     unit = variances[0] or 1.0
     reach = np.sqrt(3 * (variances / unit)) if variances[0] else np.ones(1)
 
