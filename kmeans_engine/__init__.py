@@ -1,7 +1,8 @@
 """Exact, reproducible, multithreaded k-means."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from kmeans_engine.forks import import_module
 
 if TYPE_CHECKING:
     from kmeans_engine.calculator import CentroidCalculator as CentroidCalculator

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from kmeans_engine import storage
 from kmeans_engine.blocks import split
 from kmeans_engine.checks import whole_number
 from kmeans_engine.cpus import available_cpus
+from kmeans_engine.forks import cached_property
 from kmeans_engine.kernels.distance import label_unscreened, squares_to_all
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own

@@ -3,10 +3,10 @@
 import inspect
 import sys
 from collections.abc import Iterator, Mapping
-from functools import cached_property, reduce
-from importlib import import_module
+from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from kmeans_engine.forks import cached_property, import_module
 from kmeans_engine.text import shortened
 
 if TYPE_CHECKING:

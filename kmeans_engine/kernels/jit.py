@@ -1,14 +1,16 @@
 """How every kernel is compiled."""
 
-import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+import numpy.ma  # or else a first call imports it, at a moment when a fork would not wait
+from llvmlite.binding import ffi
 from numba import njit
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
+from kmeans_engine.forks import wait_before_forks
 from kmeans_engine.kernels.cache import KernelCache
 
 Array = NDArray[Any]
@@ -36,10 +38,5 @@ def inlined(function: Callable[..., Any]) -> Any:
     return njit(**INLINED)(function)
 
 
-# A child forked while another thread compiles would wait for this lock for ever.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
+# llvmlite's lock is also taken outside a compile, by whichever thread collects the compiler's garbage.
+wait_before_forks(global_compiler_lock, ffi.lib._lock)

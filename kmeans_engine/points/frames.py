@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from kmeans_engine.forks import import_module
 from kmeans_engine.kernels.jit import Array
 
 
@@ -12,7 +13,7 @@ def is_frame(given: Any) -> bool:
 
 def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, tuple[str, ...] | None]:
     """A frame's numbers, from the `wanted` columns if it has names, and those names."""
-    import narwhals as nw  # only frames pay for the import
+    nw = import_module("narwhals")  # only frames pay for the import
 
     try:
         frame: Any = nw.from_native(given, eager_only=True)

@@ -1,0 +1,52 @@
+"""Staying usable in a forked child.
+
+A child has only the thread that forked, so a lock that another thread held stays locked for ever.
+Hence a fork waits for imports and compiles to end, and nothing else may depend on a shared lock.
+"""
+
+import functools
+import importlib
+import logging  # noqa: F401 - imported first, it takes its own lock last: an import that a fork waits for may log
+import os
+import threading
+from contextlib import AbstractContextManager, ExitStack
+from types import ModuleType
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
+
+_IMPORTING = threading.RLock()
+_locks: list[AbstractContextManager[Any]] = [_IMPORTING]
+_forking = threading.local()
+
+
+def import_module(name: str) -> ModuleType:
+    """Import a module late, in one thread at a time and never across a fork."""
+    with _IMPORTING:
+        return importlib.import_module(name)
+
+
+def wait_before_forks(*locks: AbstractContextManager[Any]) -> None:
+    """Make each fork wait for these re-entrant locks, in this order."""
+    _locks.extend(locks)
+
+
+class cached_property(functools.cached_property[Value]):
+    """Without the lock that Python 3.11 shares among all instances. Threads that race get the same value."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
+
+
+def _acquire() -> None:
+    _forking.held = ExitStack()
+    for lock in _locks:  # the import that it waits for first may add more
+        _forking.held.enter_context(lock)
+
+
+def _release() -> None:
+    _forking.held.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_acquire, after_in_parent=_release, after_in_child=_release)
