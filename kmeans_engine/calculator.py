@@ -20,6 +20,13 @@ class Task(NamedTuple):
     span: slice
     replies: SimpleQueue[tuple[int, Any, BaseException | None]]
 
+    def run(self, caught: type[BaseException]) -> None:
+        """Do the job. An error of this class goes back to whoever sent the task."""
+        try:
+            self.replies.put((self.number, self.job(self.span), None))
+        except caught as error:
+            self.replies.put((self.number, None, error))
+
 
 class CentroidCalculator:
     """Takes blocks of points from a bounded queue and returns their local cluster multisets.
@@ -31,12 +38,9 @@ class CentroidCalculator:
         self._queue = queue
 
     def run(self) -> None:
-        """Work until the queue yields None. An error goes back to whoever sent the task."""
+        """Work until the queue yields None."""
         while task := self._queue.get():
-            try:
-                task.replies.put((task.number, task.job(task.span), None))
-            except BaseException as error:
-                task.replies.put((task.number, None, error))
+            task.run(BaseException)
 
     @staticmethod
     def calculate(block: Block, labels: Array, bounds: object, screen: Screen, origins: Array) -> LocalMultiset:

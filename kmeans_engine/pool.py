@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from threading import Event, Thread
+from threading import Event, Thread, get_ident
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -26,11 +26,11 @@ class CalculatorPool:
     """Up to `workers` calculators, for the length of a `with` block.
 
     The caller's thread is one of them. The others start when a job first has blocks for them, so a
-    small fit starts none. Outside the `with` block the caller does all the work.
+    small fit starts none. Outside the `with` block, and in any other thread, the caller does all the work.
     """
 
     def __init__(self, workers: int = 1, cancel: Event | None = None) -> None:
-        self._workers, self._cancel = workers, cancel
+        self._workers, self._cancel, self._owner = workers, cancel, get_ident()
         self._queue: SimpleQueue[Task | None] = SimpleQueue()
         self._threads: list[Thread] = []
         self._worth_threads = perf_counter() + _SECONDS_ALONE
@@ -54,8 +54,9 @@ class CalculatorPool:
         return CalculatorPool, ()
 
     def map(self, job: Callable[[slice], Result], spans: Sequence[slice]) -> Iterator[Result]:
-        """Run a job on each block, and yield the results in block order."""
-        if self._workers > 1 and (len(spans) > 2 or (len(spans) == 2 and perf_counter() > self._worth_threads)):
+        """Run a job on each block, and yield the results in block order. The first block to fail raises."""
+        worth_sharing = len(spans) > 2 or (len(spans) == 2 and perf_counter() > self._worth_threads)
+        if worth_sharing and self._workers > 1 and get_ident() == self._owner:
             yield from self._share(job, spans)
         else:
             for span in spans:
@@ -64,10 +65,12 @@ class CalculatorPool:
 
     def _share(self, job: Callable[[slice], Result], spans: Sequence[slice]) -> Iterator[Result]:
         while len(self._threads) < min(self._workers, len(spans)) - 1:
-            self._threads.append(Thread(target=CentroidCalculator(self._queue).run, name="CentroidCalculator"))
-            self._threads[-1].start()
+            # As a daemon it cannot hang the process's exit, should a Ctrl-C cut `__exit__` short.
+            thread = Thread(target=CentroidCalculator(self._queue).run, name="CentroidCalculator", daemon=True)
+            self._threads.append(thread)
+            thread.start()
         replies: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
-        waiting: dict[int, Result] = {}
+        waiting: dict[int, tuple[Result, BaseException | None]] = {}
         sent = 0
         for turn in range(len(spans)):
             while sent < min(len(spans), turn + _BLOCKS_AHEAD * self._workers):
@@ -76,12 +79,14 @@ class CalculatorPool:
             while turn not in waiting:
                 self._check_cancel()
                 if replies.empty() and (task := self._take()):
-                    task.replies.put((task.number, task.job(task.span), None))
-                    continue
-                number, waiting[number], error = replies.get()
-                if error is not None:
-                    raise error
-            yield waiting.pop(turn)
+                    task.run(Exception)  # a Ctrl-C does not wait for its turn
+                else:
+                    number, result, error = replies.get()
+                    waiting[number] = result, error
+            result, error = waiting.pop(turn)
+            if error is not None:
+                raise error
+            yield result
 
     def _take(self) -> Task | None:
         with suppress(Empty):
