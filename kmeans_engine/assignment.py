@@ -8,7 +8,7 @@ from kmeans_engine.blocks import Block
 from kmeans_engine.calculator import CentroidCalculator
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.multiset import LocalMultiset
+from kmeans_engine.multiset import LocalMultiset, MergedMultiset, Placement
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.values import RowValues
 
@@ -38,6 +38,15 @@ class Assignment:
             return CentroidCalculator.calculate(block, labels, bounds, self._screen, origins)
 
         return self._points.map(calculate, self._nanoseconds)
+
+    def place(self, clusters: MergedMultiset, centroids: Array, *, to_means: bool) -> Placement:
+        """Measure the clusters, summing again any whose sums have lost too many digits."""
+        while (placement := clusters.place(centroids, to_means=to_means)).stale:
+            stale = np.isnan(placement.costs)
+            clusters.forget(stale, placement.centroids[stale])
+            for local in self.recount(stale, clusters.origins):
+                clusters.merge(local)
+        return placement
 
     def recount(self, wanted: Array, origins: Array) -> Iterator[LocalMultiset]:
         """Yield each block's part of the clusters for which `wanted` is true."""

@@ -23,6 +23,10 @@ class Lloyd:
         clusters: The sums of the latest pass.
     """
 
+    centroids: Array
+    assignment: Assignment
+    clusters: MergedMultiset
+
     def __init__(self, points: PointSet, centroids: Array) -> None:
         self.points = points
         self._start_from(centroids)
@@ -33,7 +37,7 @@ class Lloyd:
         for number in itertools.count(1):
             started = perf_counter()
             moved, moved_weight = self._assign()
-            means = self._place(to_means=True)
+            means = self.assignment.place(self.clusters, self.centroids, to_means=True)
             shift = max(means.max_shift, self._refill(means.centroids)) if means.empty else means.max_shift
             if moved or shift:
                 self.centroids = means.centroids
@@ -45,7 +49,7 @@ class Lloyd:
         """The last assignment. It leaves no cluster empty: one that no row can refill is dropped."""
         while True:
             self._assign()
-            placement = self._place(to_means=False)
+            placement = self.assignment.place(self.clusters, self.centroids, to_means=False)
             if not placement.empty:
                 return placement
             if self._refill(placement.centroids):
@@ -68,15 +72,6 @@ class Lloyd:
                 moved, moved_weight = moved + local.moved, moved_weight + local.moved_weight
             self._assigned_to = self.centroids
         return moved, moved_weight
-
-    def _place(self, *, to_means: bool) -> Placement:
-        """Measure the clusters, summing again any whose sums have lost too many digits."""
-        while (placement := self.clusters.place(self.centroids, to_means=to_means)).stale:
-            stale = np.isnan(placement.costs)
-            self.clusters.forget(stale, placement.centroids[stale])
-            for local in self.assignment.recount(stale, self.clusters.origins):
-                self.clusters.merge(local)
-        return placement
 
     def _refill(self, centroids: Array) -> float:
         """Move the centroids of empty clusters to the farthest distinct rows. Returns the longest move."""

@@ -1,8 +1,8 @@
 """k-means on batches as they arrive."""
 
+import os
 import threading
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,43 +10,49 @@ from numpy.typing import ArrayLike
 
 from kmeans_engine import storage
 from kmeans_engine.assignment import Assignment
-from kmeans_engine.checks import real_number
+from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.controller import run_until
 from kmeans_engine.convergence.criteria import MaxIterations
+from kmeans_engine.forks import cached_property
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.lloyd import Lloyd
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.multiset import MergedMultiset
 from kmeans_engine.points.arrays import as_centroids, as_vector
+from kmeans_engine.points.frames import is_frame, read_frame
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.policies.base import SelectInitialCentroidsPolicy, filled, initial_centroids
+from kmeans_engine.policies.base import PolicyLike, filled, initial_centroids
 from kmeans_engine.pool import CalculatorPool
 
 _DEAD_SHARE = 1e-8
 _IDLE_ROWS = 10
 """A cluster is dead once it weighs under that share of the heaviest, and k times this many rows have passed it by."""
 
+_VECTORS = ("weights", "costs", "sizes", "idle")
+"""What a state has one number of for each cluster."""
+
 
 @dataclass(frozen=True)
 class _State:
-    """All that a stream remembers. Each array but the first has one number a cluster."""
+    """All that a stream remembers."""
 
     centroids: Array
     weights: Array  # decayed
     costs: Array  # decayed, about the centroid
     sizes: Array  # rows taken
     idle: Array  # rows seen since the cluster last took one
+    columns: tuple[str, ...] | None  # of the first batch, if it was a frame
 
     def padded(self, centroids: Array) -> "_State":
         """With these centroids, of which the last ones are new."""
         extra = np.zeros(len(centroids) - len(self.weights))
-        return _State(centroids, *(np.r_[old, extra] for old in (self.weights, self.costs, self.sizes, self.idle)))
+        return replace(self, centroids=centroids, **{name: np.r_[getattr(self, name), extra] for name in _VECTORS})
 
     @cached_property
     def model(self) -> KMeansModel:
         squares = np.divide(self.costs, self.weights, out=np.zeros(len(self.costs)), where=self.weights > 0)
-        return KMeansModel(self.centroids, sizes=self.sizes, radii=np.sqrt(squares))
+        return KMeansModel(self.centroids, sizes=self.sizes, radii=np.sqrt(squares), columns=self.columns)
 
 
 class StreamingKMeans:
@@ -65,7 +71,7 @@ class StreamingKMeans:
         k: int,
         decay: float = 1.0,
         *,
-        policy: SelectInitialCentroidsPolicy | None = None,
+        policy: PolicyLike | None = None,
         workers: int | None = None,
         seed: int | None = 0,
     ) -> None:
@@ -73,13 +79,10 @@ class StreamingKMeans:
         self._settings, self._fits_first = KMeansClustering(k, seed=seed, **chosen), policy is None
         self._decay = real_number("decay", decay, most=1)
         self._state: _State | None = None
-        self._lock = threading.Lock()
+        self._locks: dict[int, threading.Lock] = {}  # by process, since a fork may copy one that is held
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_lock"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        return vars(self) | {"_locks": {}}
 
     def __repr__(self) -> str:
         return f"StreamingKMeans({self.k}, decay={self.decay})"
@@ -102,9 +105,11 @@ class StreamingKMeans:
         """The weight that each cluster remembers."""
         return self._started().weights.copy()
 
-    def update(self, batch: ArrayLike, weights: ArrayLike | None = None) -> "StreamingKMeans":
-        """Learn from a batch of rows. One that is refused changes nothing."""
-        with self._lock, CalculatorPool(self._settings.workers) as pool:
+    def update(self, batch: Any, weights: ArrayLike | None = None) -> "StreamingKMeans":
+        """Learn from a batch of rows. A frame's columns are matched by name. A refused batch changes nothing."""
+        with self._locks.setdefault(os.getpid(), threading.Lock()), CalculatorPool(self._settings.workers) as pool:
+            if self._state and self._state.columns and is_frame(batch):
+                batch, _ = read_frame(batch, self._state.columns)
             points = PointSet(batch, weights, pool=pool)
             state = self._state or self._first_state(points)
             if points.dimension != (d := state.centroids.shape[1]):
@@ -117,16 +122,23 @@ class StreamingKMeans:
     def save(self, file: storage.File) -> None:
         """Write all that `load` needs to go on exactly as this stream would. A path is replaced atomically."""
         state = self._started()
-        arrays = {field.name: getattr(state, field.name) for field in fields(state)}
+        arrays = {
+            name: value for name in ("centroids", *_VECTORS, "columns") if (value := getattr(state, name)) is not None
+        }
         storage.write(file, "stream", {"k": self.k, "decay": self.decay, **arrays})
 
     @classmethod
     def load(cls, file: storage.File, *, workers: int | None = None) -> "StreamingKMeans":
+        """Read what `save` wrote. Any other content gets a ValueError; nothing is unpickled."""
+        workers = None if workers is None else whole_number("workers", workers)
         with storage.reading(file, "stream") as entries:
-            stream = cls(entries["k"].item(), entries["decay"].item(), workers=workers)
             centroids = as_centroids("centroids", entries["centroids"])
-            vectors = (as_vector(field.name, entries[field.name], len(centroids)) for field in fields(_State)[1:])
-            stream._state = _State(centroids, *vectors)
+            stream = cls(
+                whole_number("k", entries["k"].item(), len(centroids)), entries["decay"].item(), workers=workers
+            )
+            vectors = {name: as_vector(name, entries[name], len(centroids)) for name in _VECTORS}
+            checked = KMeansModel(centroids, columns=entries["columns"].tolist() if "columns" in entries else None)
+            stream._state = _State(centroids, columns=checked.columns, **vectors)
             return stream
 
     def _started(self) -> _State:
@@ -139,28 +151,23 @@ class StreamingKMeans:
         if self._fits_first:
             run_until(lloyd := Lloyd(points, centroids), MaxIterations(10))
             centroids = lloyd.centroids
-        return _State(centroids, *np.zeros((4, len(centroids))))
+        return _State(centroids, columns=points.columns, **{name: np.zeros(len(centroids)) for name in _VECTORS})
 
     def _absorb(self, state: _State, points: PointSet) -> _State:
-        assignment, batch = (
-            Assignment(points, state.centroids, once=True),
-            MergedMultiset(state.centroids, points),
-        )
+        assignment = Assignment(points, state.centroids, once=True)
+        batch = MergedMultiset(state.centroids, points)
         for local in assignment.assign(state.centroids, batch.origins):
             batch.merge(local)
-        means, counts, fresh = batch.place(state.centroids, to_means=True), batch.counts, batch.weights
-        weights = state.weights * self.decay + fresh
-        shares, gaps = fresh / np.maximum(weights, 5e-324), means.centroids - state.centroids
-        centroids = means.centroids - (1 - shares)[:, None] * gaps
-        between = np.einsum("ij,ij->i", gaps, gaps) * fresh * (1 - shares)
-        costs = state.costs * self.decay + np.fmax(means.costs, 0) + between  # a stale cost is too small to matter
+        means = assignment.place(batch, state.centroids, to_means=True)
+        counts, fresh, past = batch.counts, batch.weights, state.weights * self.decay
+        weights, gaps = past + fresh, means.centroids - state.centroids
+        past_shares = past / np.maximum(weights, 5e-324)
+        centroids = means.centroids - past_shares[:, None] * gaps
+        costs = state.costs * self.decay + means.costs + np.einsum("ij,ij->i", gaps, gaps) * fresh * past_shares
         sizes, idle = state.sizes + counts, (state.idle + len(points)) * (counts == 0)
-        if (
-            means.empty
-            and (dead := np.flatnonzero((weights < _DEAD_SHARE * weights.max()) & (idle >= _IDLE_ROWS * self.k))).size
-        ):
-            rows, _ = assignment.squares(centroids).largest(len(dead))
-            dead = dead[: len(rows)]
-            centroids[dead] = points.take(rows)
-            weights[dead] = costs[dead] = sizes[dead] = idle[dead] = 0
-        return _State(centroids, weights, costs, sizes, idle)
+        if means.empty and (dead := (weights < _DEAD_SHARE * weights.max()) & (idle >= _IDLE_ROWS * self.k)).any():
+            rows, _ = assignment.squares(centroids).largest(dead.sum())
+            refilled = np.flatnonzero(dead)[: len(rows)]
+            centroids[refilled] = points.take(rows)
+            weights[refilled] = costs[refilled] = sizes[refilled] = idle[refilled] = 0
+        return _State(centroids, weights, costs, sizes, idle, state.columns)

@@ -5,6 +5,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from oracle import KINDS, nearest
 
@@ -32,6 +33,23 @@ def test_centroids_and_radii_are_those_of_the_decayed_rows(decay, d, k):
         np.testing.assert_allclose(stream.weights, np.bincount(labels, weights))
         np.testing.assert_allclose(stream.model.radii**2 * stream.weights, costs)
         np.testing.assert_array_equal(stream.model.sizes, np.bincount(labels))
+
+
+@pytest.mark.parametrize("jump", [1e3, 1e18])
+def test_a_stream_that_jumps_far_loses_no_digits(jump):
+    batch = np.random.default_rng(0).normal(size=(1000, 2))
+    model = StreamingKMeans(1, decay=0).update(batch + jump).update(batch).model
+    np.testing.assert_allclose(model.centroids[0], batch.mean(axis=0), rtol=0, atol=1e-9)
+    assert model.radii[0] ** 2 == pytest.approx(batch.var(axis=0).sum())
+
+
+def test_frames_are_matched_by_name_after_a_save_too():
+    frame, file = pd.DataFrame({"a": [0.0, 2.0], "b": [10.0, 30.0]}), io.BytesIO()
+    StreamingKMeans(1).update(frame).save(file)
+    stream = StreamingKMeans.load(file).update(frame[["b", "a"]])
+    assert (stream.model.columns, stream.model.centroids.tolist()) == (("a", "b"), [[1, 20]])
+    with pytest.raises(ValueError, match="no column 'b'"):
+        stream.update(frame.rename(columns={"b": "c"}))
 
 
 def test_centroids_are_added_until_there_are_k():
