@@ -23,11 +23,14 @@ from numba.core.serialize import dumps
 from kmeans_engine.files import replacing
 
 _PACKAGE = Path(__file__).parent
-_SOURCE = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("*.py"))))
+_FILES = sorted(_PACKAGE.glob("*.py"))
+_SOURCE = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES))
 
 
 def folders() -> list[Path]:
     """Where machine code is looked for. It is written to the first of these that allows it."""
+    if not _FILES:  # an install without sources cannot tell what is stale
+        return []
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return [Path(chosen, "kmeans_engine")]
     personal = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "kmeans_engine")
