@@ -1,0 +1,133 @@
+"""What matters inside a service: python -m benchmarks.service [FOLDER]
+
+Latency of small calls, start-up, streaming against MiniBatchKMeans, and how soon a fit can be cancelled.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from sklearn.cluster import KMeans, MiniBatchKMeans
+
+from benchmarks import cases, peers
+from benchmarks.timing import OURS, fastest_peer, race
+from kmeans_engine import FitCancelled, KMeansClustering, KMeansModel, StreamingKMeans, warm_up
+
+_FIRST_FIT = """
+import numpy, kmeans_engine
+kmeans_engine.KMeansClustering({2}).fit(numpy.random.default_rng(0).random(({0}, {1})))
+"""
+_CALLS, _BATCH = 200, 1024
+
+
+def _compare(title, runners, calls=1, unit="us", remark=lambda timings: ""):
+    timings = race(runners)
+    peer, factor = fastest_peer(timings), {"us": 1e6, "ms": 1e3}[unit] / calls
+    ours, theirs = timings[OURS].median * factor, timings[peer].median * factor
+    print(f"{title:40} {ours:7.1f} {unit}  {peer:12} {theirs:7.1f} {unit}  {theirs / ours:5.2f}x  {remark(timings)}")
+
+
+def _repeat(call):
+    for _ in range(_CALLS):
+        call()
+
+
+def latency():
+    rng = np.random.default_rng(0)
+    row, centroids, points = rng.random((1, 16), np.float32), rng.random((32, 16)), rng.random((100, 4))
+    runners = {OURS: partial(KMeansModel(centroids).predict, row)} | peers.predict(row, centroids)
+    _compare("predict one row, d=16, k=32", {name: partial(_repeat, call) for name, call in runners.items()}, _CALLS)
+    runners = {
+        OURS: lambda: KMeansClustering(3).fit(points),
+        "scikit-learn": lambda: KMeans(3, random_state=0).fit(points),
+    }
+    _compare("default fit of 100 x 4, k=3", runners)
+
+
+def _python(code, **environment):
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | environment)
+    return time.perf_counter() - began
+
+
+def start_up():
+    scripts = {OURS: _FIRST_FIT.format(100, 4, 3), "scikit-learn": "import sklearn.cluster"}
+    runners = {name: partial(_python, code) for name, code in scripts.items()}
+    _compare("import, fit and exit; peer only imports", runners, unit="ms")
+    for n, d, k in [(100, 4, 3), (50_000, 16, 32), (50_000, 2, 400), (10_000, 160, 64)]:
+        with tempfile.TemporaryDirectory() as empty:
+            seconds = _python(_FIRST_FIT.format(n, d, k), NUMBA_CACHE_DIR=empty)
+        print(f"{f'nothing cached, {n:,} x {d}, k={k}':40} {seconds:7.1f} s")
+
+
+def _stream(case):
+    """One pass over shuffled rows. The cost is that of all rows, averaged over five seeds."""
+    points = np.random.default_rng(0).permutation(case.load())[:200_000]
+    batches = np.array_split(points, -(-len(points) // _BATCH))
+
+    def ours(seed=0):
+        stream = StreamingKMeans(case.k, seed=seed)
+        for batch in batches:
+            stream.update(batch)
+        return stream.model.centroids
+
+    def theirs(seed=0):
+        estimator = MiniBatchKMeans(case.k, random_state=seed, compute_labels=False)
+        for batch in batches:
+            estimator.partial_fit(batch)
+        return estimator.cluster_centers_
+
+    own, other = (sum(KMeansModel(run(seed)).cost(points) for seed in range(5)) for run in (ours, theirs))
+
+    def remark(timings):
+        return f"{len(points) / timings[OURS].median / 1e6:.2f}M rows/s, cost {own / other - 1:+.1%}"
+
+    title = f"stream {case.name}, d={points.shape[1]}, k={case.k}"
+    _compare(title, {OURS: ours, "scikit-learn": theirs}, unit="ms", remark=remark)
+
+
+def streaming(folder):
+    clustered = cases.Case("clustered", 32, partial(cases.generate, "clustered", 100_000, 16, 32, np.float32, 0))
+    found = [case for case in cases.in_folder(folder) if case.k <= _BATCH / 4] if folder else cases.shipped()
+    for case in [clustered, *found]:
+        _stream(case)
+
+
+class _Watch:
+    """An event that is set after two seconds, and notes each time that it is looked at."""
+
+    def __init__(self):
+        self.looks = [time.perf_counter()]
+
+    def is_set(self):
+        self.looks.append(time.perf_counter())
+        return self.looks[-1] > self.looks[0] + 2
+
+
+def cancelling():
+    """The longest stretch in which a fit does not look at its event bounds the wait for a cancel."""
+    for n, d, k in [(40_000, 32, 200), (10_000_000, 2, 8), (100_000, 768, 1024), (30_000, 1536, 4096)]:
+        points, gaps = np.random.default_rng(0).random((n, d), np.float32), []
+        for policy in ("kmeans++", "random"):
+            watch = _Watch()
+            with suppress(FitCancelled):
+                KMeansClustering(k, policy=policy).fit(points, cancel=watch)
+            gaps.append(np.diff([*watch.looks, time.perf_counter()]).max())
+        print(f"{f'cancel {n:,} x {d}, k={k}':40} {max(gaps) * 1e3:7.1f} ms at worst")
+
+
+def main(folder):
+    warm_up()
+    latency()
+    start_up()
+    streaming(folder)
+    cancelling()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1] if len(sys.argv) > 1 else None)
