@@ -31,7 +31,7 @@ def wait_before_forks(*locks: AbstractContextManager[Any]) -> None:
     _locks.extend(locks)
 
 
-class cached_property(functools.cached_property[Value]):
+class cached_property(functools.cached_property[Value]):  # noqa: TID251
     """Without the lock that Python 3.11 shares among all instances. Threads that race get the same value."""
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:

@@ -1,12 +1,12 @@
 """What a stopping rule can see."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.forks import cached_property
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.lloyd import Lloyd
 from kmeans_engine.points.arrays import read_only
