@@ -39,13 +39,15 @@ def line(cells):
 
 
 def summary(rows):
-    if "Speed-up" not in rows[0]:
-        return ""
-    ratios = [row["Speed-up"] for row in rows]
-    return (
-        f"Speed-up over {len(ratios)} cases: geometric mean {statistics.geometric_mean(ratios):.2f}, "
-        f"median {statistics.median(ratios):.2f}, lowest {min(ratios):.2f}. Times are in ms.\n\n"
-    )
+    lines = []
+    for column in (column for column in rows[0] if column.startswith("Speed-up")):
+        if ratios := [row[column] for row in rows if isinstance(row[column], float)]:
+            lines.append(
+                f"{column}: 2x or more on {sum(ratio >= 2 for ratio in ratios)} of {len(rows)} cases; geometric mean "
+                f"{statistics.geometric_mean(ratios):.2f}, median {statistics.median(ratios):.2f}, "
+                f"lowest {min(ratios):.2f}. Times are in ms.\n\n"
+            )
+    return "".join(lines)
 
 
 def write_table(path, title, command, rows):

@@ -23,7 +23,8 @@ def _from_start(points, k, iterations, **settings):
 
 
 def _cost(points, outcome):
-    return outcome.cost if hasattr(outcome, "cost") else KMeansModel(outcome).cost(points)
+    """Of our result, of a peer's centroids, or as given."""
+    return KMeansModel(outcome).cost(points) if isinstance(outcome, np.ndarray) else getattr(outcome, "cost", outcome)
 
 
 def _against_all(points, k, limit):
@@ -76,17 +77,46 @@ def default(points, k):
     return timings | row | {"Speed-up": timings["scikit-learn"].median / timings[OURS].median}
 
 
+def _rungs(n, k):
+    """The settings that docs/performance.md gives for a quick fit."""
+    return {
+        "A": {"policy": "random", "sample": max(k, min(512 * k, int(0.4 * n))), "stop": MaxIterations(8)},
+        "B": {"policy": "kmeans++", "sample": 128 * k, "stop": MaxIterations(10)},
+        "C": {"policy": "random", "sample": 512 * k, "stop": MaxIterations(20)},
+        "D": {"policy": "kmeans++(trials=1)", "sample": 1024 * k, "stop": MaxIterations(30)},
+    }
+
+
+def _over_seeds(points, fits):
+    """The time and mean cost of each function of a seed."""
+    outcomes = {name: [] for name in fits}
+
+    def seeded(name):
+        outcome = fits[name](seed=len(outcomes[name]))
+        outcomes[name].append(getattr(outcome, "cost", outcome))
+
+    timings = race({name: partial(seeded, name) for name in fits}, rounds=3, patience=1.5, drop_beaten=False)
+    return timings, {name: np.mean([_cost(points, each) for each in outcomes[name][:10]]) for name in fits}
+
+
 def shortcut(points, k):
-    """Reaching the cost of FAISS's and SuperKMeans's default runs"""
-    if len(points) < 20_000 or not (others := peers.shortcuts(points, k)):
+    """The time to reach the mean cost of FAISS's and SuperKMeans's default runs"""
+    if len(points) < 20_000 or points.size * k > 2 * _LONGEST or not (others := peers.shortcuts(points, k)):
         return None
-    ours = KMeansClustering(k, sample=max(256 * k, len(points) // 4), stop=MaxIterations(12))
-    ours.fit(points)
-    timings = race({OURS: partial(ours.fit, points)} | others)
-    row = dict(timings)
-    for name in others:
-        row[f"Cost ratio, {name}"] = f"{timings[OURS].outcome.cost / _cost(points, timings[name].outcome):.4f}"
-    return row | {"Speed-up": timings[fastest_peer(timings)].median / timings[OURS].median}
+    rungs = {
+        name: lambda seed, settings=settings: KMeansClustering(k, seed=seed, **settings).fit(points)
+        for name, settings in _rungs(len(points), k).items()
+    }
+    timings, costs = _over_seeds(points, rungs | others)
+    row = {}
+    for peer in others:
+        enough = [name for name in rungs if costs[name] <= costs[peer]]
+        best = min(enough, key=lambda name: timings[name].median) if enough else min(rungs, key=costs.get)
+        ratio = timings[peer].median / timings[best].median
+        row[peer], row[f"Ours against {peer}"] = timings[peer], f"{timings[best]} ({best})"
+        row[f"Cost ratio, {peer}"] = f"{costs[best] / costs[peer]:.4f}"
+        row[f"Speed-up, {peer}"] = ratio if enough else "not reached"
+    return row
 
 
 def predict(points, k):

@@ -107,10 +107,11 @@ class KMeansModel:
     def predict(self, points: Any, *, workers: int | None = None) -> Array:
         """The id of each row's nearest centroid, as int32. Ties go to the lowest id."""
         rows, single = self._rows(points)
+        labels = np.empty(rows.data.shape[0], np.int32)
         if self._is_small(rows):
-            labels = self._label(rows, 0)
+            self._label(rows, 0, labels)
         else:
-            labels = np.concatenate(self._each_block(rows, self._label, workers))
+            self._each_block(rows, lambda block, at: self._label(block, at, labels[at : at + len(block)]), workers)
         return labels[0] if single else labels
 
     def nearest(self, points: Any, m: int = 1, *, workers: int | None = None) -> tuple[Array, Array]:
@@ -204,18 +205,18 @@ class KMeansModel:
             self._screens[kind] = rows.screen(self._centroids, self.scale, 0.0)
         return self._screens[kind]
 
-    def _label(self, rows: Rows, start: int) -> Array:
+    def _label(self, rows: Rows, start: int, out: Array) -> Array:
         read = self._as_read(rows, start)
         if self._is_small(rows):
-            labels = np.empty(rows.data.shape[0], np.int32)
-            if label_unscreened(read.data, self._centroids, self.scale, labels) == len(labels):
-                return labels
-        elif (labels := self._screen(read).label(read.data)).min() >= 0:
-            return labels
-        self._refuse(rows, start, labels >= 0)
+            finite = label_unscreened(read.data, self._centroids, self.scale, out) == len(out)
+        else:
+            self._screen(read).label(read.data, out)
+            finite = out.min() >= 0
+        return out if finite else self._refuse(rows, start, out >= 0)
 
     def _own_squares(self, rows: Rows, start: int, *, exactly: bool) -> tuple[Array, Array]:
-        labels, squares, ruler = self._label(rows, start), np.empty(len(rows)), rows.ruler(self._centroids, self.scale)
+        labels, squares = self._label(rows, start, np.empty(len(rows), np.int32)), np.empty(len(rows))
+        ruler = rows.ruler(self._centroids, self.scale)
         squares_to_own(self._as_read(rows, start).data, self._centroids, ruler, labels, exactly, squares)
         return labels, squares
 

@@ -26,6 +26,11 @@ def build(screen, points, centroids):
     return SCREENS[screen][0](centroids, frame)
 
 
+def labelled(screen, points, centroids):
+    build(screen, points, centroids).label(points, labels := np.empty(len(points), np.int32))
+    return labels
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("screen", SCREENS)
@@ -36,6 +41,7 @@ def test_labels_stay_exact_as_centroids_move(screen, kind, dtype):
         points = read_only(KINDS[kind](rng, n, d).astype(dtype))
         centroids = points[rng.integers(n, size=k)].astype(float)
         centroids[0] = points[np.abs(points).max(axis=1).argmax()]
+        np.testing.assert_array_equal(labelled(screen, points, centroids), nearest(points, centroids))
         method = build(screen, points, centroids)
         labels, bounds = np.full(n, -1, np.int32), method.new_bounds(n)
         for step in (1e-9, 0.3, 1e-2, 1e-3, 1.0, 1e-7, 0):
@@ -54,7 +60,7 @@ def test_points_a_hair_either_side_of_a_boundary(screen):
     centroids = rng.normal(size=(40, SCREENS[screen][1] - 1)) + 100
     a, b = centroids[rng.integers(40, size=(2, 6000))]
     points = read_only((a + b) / 2 + (a - b) * rng.normal(size=(6000, 1)) * 10.0 ** rng.integers(-17, -2, (6000, 1)))
-    np.testing.assert_array_equal(build(screen, points, centroids).label(points), nearest(points, centroids))
+    np.testing.assert_array_equal(labelled(screen, points, centroids), nearest(points, centroids))
 
 
 @pytest.mark.parametrize("screen", SCREENS)
@@ -67,7 +73,7 @@ def test_rows_far_outside_the_frame_leave_their_neighbours_alone(screen):
     with np.errstate(over="ignore"):
         expected = nearest(points, centroids)
     expected[[5, 77, 599]] = -1
-    np.testing.assert_array_equal(build(screen, points, centroids).label(points), expected)
+    np.testing.assert_array_equal(labelled(screen, points, centroids), expected)
 
 
 def test_the_portable_code_passes_too(tmp_path):

@@ -55,7 +55,7 @@ def dot_tile(_: Any, codes: Any, slots: Any, first: Any, panels: Any, panel: Any
         )
         with e.loop(pairs) as j:
             line = build.load(build.gep(lines, [build.lshr(build.add(cursor, build.mul(j, pace)), index(8))]))
-            e.prefetch(build.gep(source, [build.zext(line, index)]), level=2)
+            e.prefetch(build.gep(source, [build.zext(line, index)]))
             at = build.mul(build.add(build.mul(panel, pairs), j), index(LANES))
             centroids = build.load(e.vector_at(3, at), align=1)
             for point, running in zip(points, sums, strict=True):

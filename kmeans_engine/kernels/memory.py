@@ -113,9 +113,3 @@ def scatter(_: Any, arrays: Any, places: Any, first: Any, vectors: Any) -> Any:
                 build.store(build.extract_element(build.extract_value(lanes, at), INT(lane)), build.gep(start, [place]))
 
     return emitting(types.void(arrays, places, types.intp, vectors), write)
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, at: Any) -> Any:
-    """Ask for the cache line of an element that is needed soon."""
-    return emitting(types.void(array, types.intp), lambda e, _, at: e.prefetch(e.element(0, at), level=1))

@@ -34,7 +34,7 @@ from kmeans_engine.kernels.memory import gather, load, scatter, store
 from kmeans_engine.kernels.screen import GROW, ROUNDING, SHRINK, Frame, Moves, Screen, append_lanes, list_moves, padded
 from kmeans_engine.kernels.tile import fill_tile, no_ranks, rank_centroids
 from kmeans_engine.kernels.tree import LEAF, Tree, fit_boxes, rank_nearby, sort_by_home
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
 
 _ZERO, _FLOOR = np.float32(0), np.float32(2.0**-50)
 _RINGS = 32  # exponents of R^2 that are told apart; the last stands for any larger one
@@ -86,6 +86,10 @@ class NarrowScreen(Screen):
         moved = _assign(points, labels, bounds[0], bounds[1], *targets, rows, previous, tile, *self._tree_for(n))
         return Moves(rows[:moved], previous[:moved])
 
+    def label(self, points: Array, out: Array) -> None:
+        rows, tile = np.empty(2 * LANES, np.uint32), np.empty((points.shape[1], LANES), np.float32)
+        _label(points, out, self._centroids, self._frame, self._targets, rows, tile)
+
     def _tree_for(self, rows: int) -> tuple[Tree | None, Array | None]:
         return None, None
 
@@ -99,6 +103,8 @@ class TreeScreen(NarrowScreen):
     def aim(self, centroids: Array) -> None:
         super().aim(centroids)
         fit_boxes(self._targets.quads, len(centroids), self._tree.boxes)
+
+    label = Screen.label
 
     def _tree_for(self, rows: int) -> tuple[Tree, Array]:
         return self._tree, np.empty((4, max(rows, len(self._targets.ids)) + LANES), np.uint32)
@@ -165,17 +171,14 @@ def _assign(
         queue, homes = sort_by_home(points, rows, labels, count, tree, lists)
     store(queue, count, splat(queue[count - 1]))
 
-    spare, quads, starts = np.float32((d + 32) * ROUNDING), (len(centroids) + 3) // 4, rows[n + 2 * LANES :]
     for first in range(0, count, LANES):
-        squares = fill_tile(tile, starts, points, queue, first, frame)
+        squares = fill_tile(tile, rows[n + 2 * LANES :], points, queue, first, frame)
         if tree is None:
-            best, second, label = rank_centroids(tile, targets.quads, targets.ids, 0, quads, no_ranks())
+            best, second, label = _rank_all(tile, targets, len(centroids), points, signed(queue[first + LANES]))
         else:
             leaves = homes[first] // LEAF, homes[min(first + LANES, count) - 1] // LEAF + 1
             best, second, label = rank_nearby(tile, targets.quads, targets.ids, tree.boxes, *leaves)
-        margin = fma(sqrt(squares), splat(np.float32(16 * ROUNDING)), splat(_FLOOR))
-        upper = fma(sqrt(from_bits(best)), splat(np.float32(1) + spare), margin)
-        lower = sqrt(from_bits(second)) * splat(np.float32(1) - spare)
+        upper, lower = _enclose(best, second, squares, d)
         gaps, key = lower - upper, _keys(label, lower + upper, targets)
         if tree is None and first + LANES <= count and queue[first + LANES - 1] == queue[first] + LANES - 1:
             store(slack, queue[first], gaps)
@@ -191,6 +194,44 @@ def _assign(
             keys[row] = (labels[row] + 2) * _RINGS - 1
             ties &= ties - 1
     return list_moves(labels, previous, rows)
+
+
+@kernel
+def _label(
+    points: Array, labels: Array, centroids: Array, frame: Frame, targets: _Targets, rows: Array, tile: Array
+) -> None:
+    """`_assign` for points that keep no bounds."""
+    n, d = points.shape
+    for first in range(0, n, LANES):
+        store(rows, 0, minimum(load(LANE_NUMBERS, 0) + splat(np.int32(first)), splat(np.int32(n - 1))))
+        squares = fill_tile(tile, rows[LANES:], points, rows, signed(0), frame)
+        best, second, label = _rank_all(tile, targets, len(centroids), points, first + 2 * LANES)
+        upper, lower = _enclose(best, second, squares, d)
+        if first + LANES <= n:
+            store(labels, first, label)
+        else:
+            scatter((labels,), rows, 0, (label,))
+        ties = mask(upper < lower) ^ 0xFFFF
+        while ties:
+            row, ties = signed(rows[lowest_bit(ties)]), ties & (ties - 1)
+            labels[row] = nearest_two(points, row, centroids, frame.scale)[0]
+
+
+@inlined
+def _rank_all(tile: Array, targets: _Targets, k: int, points: Array, upcoming: int) -> Any:
+    """Rank every centroid, while fetching the 16 rows from `upcoming`."""
+    quads = (k + 3) // 4
+    ahead = points, upcoming * points.shape[1], (LANES * points.itemsize + quads - 1) // quads
+    return rank_centroids(tile, targets.quads, targets.ids, 0, quads, no_ranks(), ahead)
+
+
+@inlined
+def _enclose(best: Any, second: Any, squares: Any, d: int) -> Any:
+    """The two terms of the slack: above the distance to the best centroid, and below that to the second."""
+    spare = np.float32((d + 32) * ROUNDING)
+    margin = fma(sqrt(squares), splat(np.float32(16 * ROUNDING)), splat(_FLOOR))
+    upper = fma(sqrt(from_bits(best)), splat(np.float32(1) + spare), margin)
+    return upper, sqrt(from_bits(second)) * splat(np.float32(1) - spare)
 
 
 @inlined

@@ -72,11 +72,10 @@ class Screen(ABC):
     def assign(self, points: Any, labels: Array, bounds: Any) -> Moves:
         """Bring labels and bounds up to date. -1 is no label: it stays where no distance is finite."""
 
-    def label(self, points: Any) -> Array:
-        """The labels of points that are seen only once."""
-        labels = np.full(points.shape[0], -1, np.int32)
-        self.assign(points, labels, self.new_bounds(points.shape[0]))
-        return labels
+    def label(self, points: Any, out: Array) -> None:
+        """Write the labels of points that are seen only once."""
+        out.fill(-1)
+        self.assign(points, out, self.new_bounds(len(out)))
 
 
 def padded(count: int, multiple: int = LANES) -> int:

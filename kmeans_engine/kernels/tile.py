@@ -52,23 +52,28 @@ def no_ranks() -> Any:
 
 
 @inlined
-def rank_centroids(tile: Array, quads: Array, ids: Array, start: int, stop: int, ranks: Any) -> Any:
-    """Add to the ranks the centroids of `quads[start:stop]`, which is laid out as quad x column x 4."""
+def rank_centroids(tile: Array, quads: Array, ids: Array, start: int, stop: int, ranks: Any, ahead: Any) -> Any:
+    """Add to the ranks the centroids of `quads[start:stop]`, which is laid out as quad x column x 4.
+
+    Memory is idle meanwhile, so each step fetches for later: `ahead` is an array, a place in it, and a pace in bytes.
+    """
     for quad in range(start, stop):
-        at, (a, b, c, d) = np.uint32(4 * quad), _scores(tile, quads, quad)
+        at, (a, b, c, d) = np.uint32(4 * quad), _scores(tile, quads, quad, ahead[0], ahead[1], ahead[2])
         ranks = _rank(_rank(_rank(_rank(ranks, a, ids[at]), b, ids[at + 1]), c, ids[at + 2]), d, ids[at + 3])
     return ranks
 
 
 @intrinsic
-def _scores(_: Any, tile: Any, quads: Any, quad: Any) -> Any:
+def _scores(_: Any, tile: Any, quads: Any, quad: Any, later: Any, place: Any, pace: Any) -> Any:
     """The squared distances from the tile's points to each centroid of a quad."""
 
-    def write(e: Emitter, _: Any, __: Any, quad: Any) -> Any:
+    def write(e: Emitter, _: Any, __: Any, quad: Any, ___: Any, place: Any, pace: Any) -> Any:
         build, index, d = e.builder, quad.type, e.width(1)
         sums = [cgutils.alloca_once_value(build, e.result.element(None)) for _ in range(4)]
         start = e.element(1, build.mul(quad, build.mul(d, index(4))))
+        wanted = build.bitcast(e.element(3, place), cgutils.voidptr_t)
         with e.loop(d) as j:
+            e.prefetch(build.gep(wanted, [build.mul(build.add(build.mul(quad, d), j), pace)]))
             y = build.load(e.vector_at(0, build.mul(j, index(LANES))), align=1)
             for at, running in enumerate(sums):
                 z = build.load(build.gep(start, [build.add(build.mul(j, index(4)), index(at))]))
@@ -76,7 +81,9 @@ def _scores(_: Any, tile: Any, quads: Any, quad: Any) -> Any:
                 build.store(e.call("llvm.fmuladd.v16f32", y.type, gap, gap, build.load(running)), running)
         return e.context.make_tuple(build, e.signature.return_type, [build.load(running) for running in sums])
 
-    return emitting(types.UniTuple(Vector(types.float32), 4)(tile, quads, types.intp), write)
+    return emitting(
+        types.UniTuple(Vector(types.float32), 4)(tile, quads, types.intp, later, types.intp, types.intp), write
+    )
 
 
 @inlined

@@ -91,8 +91,8 @@ def sort_by_home(points: Array, rows: Array, labels: Array, count: int, tree: Tr
 @inlined
 def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, low: int, high: int) -> Any:
     """Rank the leaves from `low` to `high`, where the tile's points are at home, then the others that could matter."""
-    _, d, slots = boxes.shape
-    ranks = rank_centroids(tile, quads, ids, low * _QUADS, high * _QUADS, no_ranks())
+    (_, d, slots), nothing = boxes.shape, (tile, 0, 0)
+    ranks = rank_centroids(tile, quads, ids, low * _QUADS, high * _QUADS, no_ranks(), nothing)
     for j in range(d):
         y = load(tile, j * LANES)
         tile[d, j], tile[d + 1, j] = smallest(y), largest(y)
@@ -109,7 +109,7 @@ def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, low: int, h
             leaf = first + lowest_bit(near)
             near &= near - 1
             if (leaf < low or leaf >= high) and leaf * LEAF < len(ids):
-                ranks = rank_centroids(tile, quads, ids, leaf * _QUADS, (leaf + 1) * _QUADS, ranks)
+                ranks = rank_centroids(tile, quads, ids, leaf * _QUADS, (leaf + 1) * _QUADS, ranks, nothing)
                 reach = from_bits(splat(largest(ranks[1])))
                 near &= mask(squares <= reach)
     return ranks

@@ -71,9 +71,10 @@ class Emitter:
         kind = ir.FunctionType(result, [value.type for value in values])
         return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), values)
 
-    def prefetch(self, pointer: Any, level: int) -> None:
+    def prefetch(self, pointer: Any) -> None:
+        """Ask for a cache line. Any address is safe."""
         line = self.builder.bitcast(pointer, cgutils.voidptr_t)
-        self.call("llvm.prefetch.p0", ir.VoidType(), line, INT(0), INT(4 - level), INT(1))
+        self.call("llvm.prefetch.p0", ir.VoidType(), line, INT(0), INT(2), INT(1))
 
     def shuffle(self, first: Any, second: Any, picks: Any) -> Any:
         return self.builder.shuffle_vector(first, second, ir.VectorType(INT, len(picks))(list(picks)))

@@ -63,7 +63,8 @@ class NearestDistances(RowValues):
         ruler = points.source.ruler(centroids, points.scale)
 
         def lower(block: Block) -> None:
-            labels, squares = screen.label(block.source.data), np.empty(len(block.source))
+            labels, squares = np.empty(len(block.source), np.int32), np.empty(len(block.source))
+            screen.label(block.source.data, labels)
             squares_to_own(block.source.data, centroids, ruler, labels, False, squares)
             np.copyto(self._owners[block.span], labels + self.count, where=squares < self._values[block.span])
             np.minimum(self._values[block.span], squares, out=self._values[block.span])
