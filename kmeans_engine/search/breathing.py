@@ -37,7 +37,7 @@ class _State(NamedTuple):
 
 @dataclass(frozen=True)
 class Breathing:
-    """Leads a fit out of its local minimum (Fritzke, "Breathing K-Means", arXiv:2006.15666).
+    """Leads a fit out of its local minimum with Fritzke's breathing k-means.
 
     A breath adds centroids where the error is largest, removes as many of the least useful, and
     moves single points by Hartigan's rule. Breaths grow shallower as they fail to lower the cost.
