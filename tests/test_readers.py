@@ -194,6 +194,11 @@ def test_npy(dtype, order, read, monkeypatch):
         read(file.getvalue()[:-8])
 
 
+def test_npy_with_a_counter(read):
+    np.save(file := io.BytesIO(), np.column_stack([np.arange(20), np.arange(20) % 10, np.ones(20)]))
+    assert read(file.getvalue()).names == ["column2", "column3"]
+
+
 def test_npy_with_gaps(read, monkeypatch):
     monkeypatch.setattr(sources, "_SLICE_VALUES", 50)
     values = np.random.default_rng(0).random((90, 3))
@@ -240,3 +245,7 @@ def test_libsvm_matches_scikit_learn(zero_based, read, monkeypatch):
 
     np.testing.assert_array_equal(data.points[:], values)
     np.testing.assert_array_equal(data.weights, labels)
+
+
+def test_a_long_run_of_spaces_is_read_at_once(read):
+    assert read("0" + " " * 100_000 + "x:\n").points.tolist() == [[0]]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.cli.readers.column import Column
+from kmeans_engine.cli.readers.column import Column, as_text
 from kmeans_engine.cli.readers.spelling import is_number_like
 from kmeans_engine.cli.readers.table import CellTable, Table
 from kmeans_engine.cli.request import Selection
@@ -135,9 +135,9 @@ def _check_cells(column: Column) -> None:
 
 def _refuse_totals(table: Table) -> None:
     if isinstance(table, CellTable):
-        for cells in table.last_batch.cells:
-            label = str(cells[-1].as_py()).strip()
-            if _TOTAL.fullmatch(label) and cells.to_pylist().count(cells[-1].as_py()) == 1:
+        for column, cells in zip(table.columns, table.last_batch.cells, strict=True):
+            text = as_text(cells).to_pylist() if column.words else [""]
+            if _TOTAL.fullmatch(label := text[-1].strip()) and text.count(text[-1]) == 1:
                 raise ValueError(
                     f"Row {table.last_batch.rows[-1]:,} is marked {label!r}, so it seems to sum up the others. "
                     "Remove it, or if it is data, rename it."

@@ -15,4 +15,4 @@ def to_numpy(values: pa.Array) -> Array:
 
 def holds(cells: pa.Array, mark: str) -> bool:
     """Whether any text cell may contain this character: a quick look at their bytes."""
-    return mark.encode() in cells.buffers()[2].to_pybytes()
+    return mark.encode() in bytes(cells.buffers()[2] or b"")

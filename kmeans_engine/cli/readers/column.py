@@ -87,7 +87,7 @@ class Column:
             values = numbers.to_numpy(zero_copy_only=False) if numbers.null_count else to_numpy(numbers)
             self.count(values, rows)
         else:
-            values = self._read_text(_as_text(cells), rows)
+            values = self._read_text(as_text(cells), rows)
         return values
 
     def count(self, values: Array, rows: Array) -> None:
@@ -104,13 +104,15 @@ class Column:
             self._last = values[-1]
 
     def _read_text(self, cells: pa.Array, rows: Array) -> Array:
-        values = None if self.decimal == "," or self.grouped else _as_floats(cells)
+        decimal = self.decimal or "."
+        values = _as_floats(cells, decimal)
         if values is None:
             return self._read_untidy(cells, rows)
-        if self.decimal is None and holds(cells, "."):
-            self._choose_decimal(cells[:256], rows)  # as a rule, these settle it
-        if (self.decimal is None or self.doubt) and holds(cells, "."):
-            self._choose_decimal(cells, rows)
+        if (self.decimal is None or self.doubt) and holds(cells, decimal):
+            if any(decimal in cell and not re.match(spelling.EITHER_WAY, cell) for cell in cells[:16].to_pylist()):
+                self.decimal, self.doubt = decimal, None  # the usual case, and far quicker
+            else:
+                self._choose_decimal(cells, rows)
         self._count_text(values, cells, rows)
         return values
 
@@ -169,7 +171,7 @@ class Column:
             self.doubt = None
 
 
-def _as_text(cells: pa.Array) -> pa.Array:
+def as_text(cells: pa.Array) -> pa.Array:
     try:
         text = cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, lists and records
@@ -177,8 +179,12 @@ def _as_text(cells: pa.Array) -> pa.Array:
     return text.fill_null("") if text.null_count else text
 
 
-def _as_floats(cells: pa.Array) -> Array | None:
-    """The cells as floats, if all are written as programs write them."""
+def _as_floats(cells: pa.Array, decimal: str) -> Array | None:
+    """The cells as floats, if all are plain numbers with this decimal mark."""
+    if decimal == ",":
+        if holds(cells, "."):
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
     try:
         cells[:16].cast(pa.float64())  # a cast goes on after a failure, at a price for each further one
         return to_numpy(cells.cast(pa.float64()))

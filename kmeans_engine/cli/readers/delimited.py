@@ -40,9 +40,10 @@ class DelimitedTable(CellTable):
         self.separator = "," if self._separator == " " else self._separator
 
     def batches(self) -> Iterator[Batch]:
+        size = _STRETCH * min(8, 1 + len(self.columns) // 256)  # each column of a stretch has a fixed cost
         with self._source.text() as file:
             number = 1 + sum(1 for _ in islice(file, self._first_row - 1))
-            while stretch := file.read(_STRETCH) + file.readline():
+            while stretch := file.read(size) + file.readline():
                 if batch := self._parse_quickly(stretch, number):
                     number += len(batch.rows)
                     yield batch

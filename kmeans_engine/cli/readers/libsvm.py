@@ -15,7 +15,9 @@ from kmeans_engine.cli.readers.table import Batch, Table, kept_rows
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.points.sources import Scratch, spooled
 
-_LINE = re.compile(r"\s*(?:([^\s:#]+)(?!\S))?\s*(?:qid:[0-9]+)?((?:\s*[0-9]{1,15}:[^\s:#]+(?![^\s#]))*+)\s*(?:#.*)?\s*")
+_LABEL = r"([^\s:#]++)(?![^\s#])"
+_PAIR = r"[0-9]{1,15}:[^\s:#]++(?![^\s#])"
+_LINE = re.compile(rf"\s*+(?:{_LABEL})?\s*+(?:qid:[0-9]++)?((?:\s*+{_PAIR})*+)\s*+(?:#.*+)?\s*+")
 MOST_FEATURES = 2_000_000
 _MOST_DENSE_VALUES = 2**22
 _STRETCH = 2**21

@@ -8,7 +8,6 @@ import pyarrow as pa
 from kmeans_engine.cli.readers.source import Source
 from kmeans_engine.cli.readers.table import Batch, Table, kept_rows
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.points.arrays import as_numbers
 from kmeans_engine.points.sources import in_one_piece, slices, spooled
 
 
@@ -34,14 +33,17 @@ class NpyTable(Table):
             yield Batch([pa.array(values) for values in native], rows)
 
     def survey(self) -> None:
-        for given, rows in self._blocks():
-            block = as_numbers("The file", given)
-            all_finite = bool(np.isfinite(block).all())
-            for index, column in enumerate(self.columns):
-                if all_finite and column.rows and column.steps < column.rows - 1:  # no counter: nothing more to learn
-                    column.rows, column.numbers = column.rows + len(block), column.numbers + len(block)
-                else:
-                    column.count(block[:, index], rows)
+        """Only columns that hold a gap, or may be counters, need a close look."""
+        top = self._array[:8].astype(np.float64)
+        doubtful = (top[1:] == top[:-1] + 1).all(axis=0)
+        for block in slices(self._array):
+            if not (finite := np.isfinite(block)).all():
+                doubtful |= ~finite.all(axis=0)
+        for index in np.flatnonzero(~doubtful):
+            self.columns[index].rows = self.columns[index].numbers = len(self._array)
+        for block, rows in self._blocks():
+            for index in np.flatnonzero(doubtful):
+                self.columns[index].count(block[:, index].astype(np.float64), rows)
 
     def numbers(self, columns: Sequence[int], kept: Array | None = None) -> Array:
         if kept is None and list(columns) == list(range(len(self.columns))):
