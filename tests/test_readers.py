@@ -164,6 +164,7 @@ def test_ids_and_counters_are_left_out_unless_asked_for(read, capsys):
     assert read(content).names == ["x", "humid"]
     assert "Sample Number (a row counter); customerID (an id); note (empty)" in capsys.readouterr().err
     assert read(content, Selection(columns=["x,Sample Number"])).points[:, 1].tolist() == samples
+    assert read("x,cluster,cluster (2)\n1.5,0,1\n2.5,1,\n").names == ["x"]
     assert read("x\n1\n2\n3\n4\n5\n6\n").names == ["x"]
 
 

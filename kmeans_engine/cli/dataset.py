@@ -111,6 +111,8 @@ def _unsuitable(table: Table, given: dict[int, str]) -> dict[int, str]:
             reasons[index] = "text" if column.words else "empty"
         elif column.is_id:
             reasons[index] = "an id"
+        elif column.whole and re.fullmatch(r"cluster( \([0-9]+\))?", column.name):
+            reasons[index] = "an earlier clustering"
         elif column.is_counter:
             counters[index] = "a row counter"
     return reasons | counters if len(reasons) + len(counters) < len(table.columns) else reasons
