@@ -43,6 +43,7 @@ class _State:
     sizes: Array  # rows taken
     idle: Array  # rows seen since the cluster last took one
     columns: tuple[str, ...] | None  # of the first batch, if it was a frame
+    metric: str
 
     def padded(self, centroids: Array) -> "_State":
         """With these centroids, of which the last ones are new."""
@@ -52,7 +53,8 @@ class _State:
     @cached_property
     def model(self) -> KMeansModel:
         squares = np.divide(self.costs, self.weights, out=np.zeros(len(self.costs)), where=self.weights > 0)
-        return KMeansModel(self.centroids, sizes=self.sizes, radii=np.sqrt(squares), columns=self.columns)
+        radii = squares if self.metric == "cosine" else np.sqrt(squares)
+        return KMeansModel(self.centroids, None, self.sizes, radii, self.columns, self.metric)
 
 
 class StreamingKMeans:
@@ -60,7 +62,7 @@ class StreamingKMeans:
 
     As in Spark's streaming k-means, each batch first multiplies the weight of all that came before
     by `decay`: 1 forgets nothing, 0 everything. Each centroid then moves to the weighted mean of
-    its past and of the batch's rows nearest to it.
+    its past and of the batch's rows nearest to it. Under cosine, each of the three has unit length.
 
     The first batch chooses the start: through `policy` if there is one, or else by a short fit.
     While fewer than k distinct rows have come, there are fewer centroids.
@@ -74,9 +76,10 @@ class StreamingKMeans:
         policy: PolicyLike | None = None,
         workers: int | None = None,
         seed: int | None = 0,
+        metric: str = "euclidean",
     ) -> None:
         chosen: dict[str, Any] = {"workers": workers} | ({} if policy is None else {"policy": policy})
-        self._settings, self._fits_first = KMeansClustering(k, seed=seed, **chosen), policy is None
+        self._settings, self._fits_first = KMeansClustering(k, seed=seed, metric=metric, **chosen), policy is None
         self._decay = real_number("decay", decay, most=1)
         self._state: _State | None = None
         self._locks: dict[int, threading.Lock] = {}  # by process, since a fork may copy one that is held
@@ -110,7 +113,7 @@ class StreamingKMeans:
         with self._locks.setdefault(os.getpid(), threading.Lock()), CalculatorPool(self._settings.workers) as pool:
             if self._state and self._state.columns and is_frame(batch):
                 batch, _ = read_frame(batch, self._state.columns)
-            points = PointSet(batch, weights, pool=pool)
+            points = PointSet(batch, weights, metric=self._settings.metric, pool=pool)
             state = self._state or self._first_state(points)
             if points.dimension != (d := state.centroids.shape[1]):
                 raise ValueError(f"batch has {points.dimension} columns, but the stream has {d}; pass rows that wide.")
@@ -125,7 +128,7 @@ class StreamingKMeans:
         arrays = {
             name: value for name in ("centroids", *_VECTORS, "columns") if (value := getattr(state, name)) is not None
         }
-        storage.write(file, "stream", {"k": self.k, "decay": self.decay, **arrays})
+        storage.write(file, "stream", {"k": self.k, "decay": self.decay, "metric": state.metric, **arrays})
 
     @classmethod
     def load(cls, file: storage.File, *, workers: int | None = None) -> "StreamingKMeans":
@@ -133,12 +136,11 @@ class StreamingKMeans:
         workers = None if workers is None else whole_number("workers", workers)
         with storage.reading(file, "stream") as entries:
             centroids = as_centroids("centroids", entries["centroids"])
-            stream = cls(
-                whole_number("k", entries["k"].item(), len(centroids)), entries["decay"].item(), workers=workers
-            )
+            k, metric = whole_number("k", entries["k"].item(), len(centroids)), str(entries["metric"])
+            stream = cls(k, entries["decay"].item(), workers=workers, metric=metric)
             vectors = {name: as_vector(name, entries[name], len(centroids)) for name in _VECTORS}
             checked = KMeansModel(centroids, columns=entries["columns"].tolist() if "columns" in entries else None)
-            stream._state = _State(centroids, columns=checked.columns, **vectors)
+            stream._state = _State(centroids, columns=checked.columns, metric=metric, **vectors)
             return stream
 
     def _started(self) -> _State:
@@ -151,7 +153,8 @@ class StreamingKMeans:
         if self._fits_first:
             run_until(lloyd := Lloyd(points, centroids), MaxIterations(10))
             centroids = lloyd.centroids
-        return _State(centroids, columns=points.columns, **{name: np.zeros(len(centroids)) for name in _VECTORS})
+        vectors = {name: np.zeros(len(centroids)) for name in _VECTORS}
+        return _State(points.projected(centroids), columns=points.columns, metric=points.metric, **vectors)
 
     def _absorb(self, state: _State, points: PointSet) -> _State:
         assignment = Assignment(points, state.centroids, once=True)
@@ -163,11 +166,16 @@ class StreamingKMeans:
         weights, gaps = past + fresh, means.centroids - state.centroids
         past_shares = past / np.maximum(weights, 5e-324)
         centroids = means.centroids - past_shares[:, None] * gaps
-        costs = state.costs * self.decay + means.costs + np.einsum("ij,ij->i", gaps, gaps) * fresh * past_shares
+        if points.metric == "cosine":  # where past and present cancel out, the present wins
+            centroids = points.projected(
+                np.where(np.abs(centroids).max(axis=1)[:, None] > 1e-12, centroids, means.centroids)
+            )
+        between = np.einsum("ij,ij->i", gaps, gaps) * (points.scale[0] ** 2 * fresh * past_shares)
+        costs = state.costs * self.decay + means.costs + between
         sizes, idle = state.sizes + counts, (state.idle + len(points)) * (counts == 0)
         if means.empty and (dead := (weights < _DEAD_SHARE * weights.max()) & (idle >= _IDLE_ROWS * self.k)).any():
             rows, _ = assignment.squares(centroids).largest(dead.sum())
             refilled = np.flatnonzero(dead)[: len(rows)]
             centroids[refilled] = points.take(rows)
             weights[refilled] = costs[refilled] = sizes[refilled] = idle[refilled] = 0
-        return _State(centroids, weights, costs, sizes, idle, state.columns)
+        return _State(centroids, weights, costs, sizes, idle, state.columns, state.metric)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import KINDS, nearest
+from scipy.sparse import csr_array
 
 from kmeans_engine import GivenCentroids, KMeansModel, StreamingKMeans
 
@@ -79,6 +80,19 @@ def test_a_saved_or_pickled_stream_goes_on_with_the_same_bits():
         assert each.model.centroids.tobytes() == stream.model.centroids.tobytes()
     with pytest.raises(ValueError, match=r"kmeans_engine\.stream"):
         KMeansModel.load(file)
+
+
+def test_a_sparse_cosine_stream_follows_the_dense_one_and_keeps_its_metric():
+    batches, file = np.split(np.random.default_rng(0).normal(size=(1200, 20)), 4), io.BytesIO()
+    dense, sparse = (StreamingKMeans(5, policy=GivenCentroids(batches[0][:5]), metric="cosine") for _ in range(2))
+    for batch in batches:
+        dense.update(batch)
+        sparse.update(csr_array(7 * batch))
+    sparse.save(file)
+    model = StreamingKMeans.load(file).model
+    assert model.metric == "cosine"
+    np.testing.assert_allclose(model.centroids, dense.model.centroids)
+    np.testing.assert_allclose(np.linalg.norm(model.centroids, axis=1), 1)
 
 
 def test_a_refused_batch_changes_nothing():
