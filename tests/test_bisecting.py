@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from oracle import KINDS, assert_sound, bits, mean_and_spread, nearest
 from sklearn.cluster import BisectingKMeans
+from threadpoolctl import threadpool_limits
 
 from kmeans_engine import (
     BisectingKMeansClustering,
@@ -85,9 +86,11 @@ def test_workers_do_not_change_a_bit():
 
 
 def test_costs_no_more_than_scikit_learn():
+    """On one thread, since OpenMP crawls on a busy machine."""
     points = KINDS["clustered"](np.random.default_rng(0), 5000, 3)
     ours = sum(BisectingKMeansClustering(20, seed=seed).fit(points).cost for seed in range(3))
-    assert ours <= sum(BisectingKMeans(20, random_state=seed).fit(points).inertia_ for seed in range(3))
+    with threadpool_limits(1):
+        assert ours <= sum(BisectingKMeans(20, random_state=seed).fit(points).inertia_ for seed in range(3))
 
 
 @pytest.mark.parametrize("copies", [2, 5000])

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 from oracle import KINDS, assert_sound, bits
+from scipy.sparse import random_array
 from sklearn import datasets, metrics
 
 import kmeans_engine
@@ -113,6 +114,14 @@ def test_says_when_there_are_no_clusters(noise, shape):
     with pytest.warns(NoClearClustersWarning, match="No clear clusters"):
         choice = choose_k(points, range(2, 12))
     assert not choice.clear
+
+
+def test_a_few_long_rows_are_no_clusters_but_a_small_far_group_is():
+    rng = np.random.default_rng(0)
+    with pytest.warns(NoClearClustersWarning):
+        assert not choose_k(random_array((1500, 20_000), density=0.001, rng=rng), range(2, 6)).clear
+    choice = choose_k(rng.normal(size=(2000, 2)) + [14, 0] * (np.arange(2000) < 30)[:, None], range(2, 6))
+    assert (choice.k, choice.clear) == (2, True)
 
 
 def test_records_describe_their_models():

@@ -117,7 +117,7 @@ def choose_k(
                 best, best_result = record, result
             if on_record is not None:
                 on_record(record)
-        clear = best.k > 1 and beats_noise(prepared, axes, best.k, best.silhouette, best_result.seed)
+        clear = best.k > 1 and beats_noise(prepared, axes, best_result)
     choice = KChoice(best.k, clear, best_result, tuple(records))
     if not clear:
         warnings.warn(choice.verdict, NoClearClustersWarning, stacklevel=2)

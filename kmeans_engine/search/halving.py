@@ -53,15 +53,15 @@ class HartiganHalves(SelectInitialCentroidsPolicy):
     """Starts a split from the halves that Hartigan's single-point moves find among some drawn rows.
 
     A small cluster is split by those moves on all its rows, which leaves Lloyd's algorithm nothing to do.
-    Sparse rows and the cosine metric get k-means++.
+    Sparse rows, the cosine metric and draws that are all the same get k-means++.
     """
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
-        if not allows_single_moves(points):
-            return KMeansPlusPlus().select(k, points, rng)
-        rows = points.take(points.draw(_DRAWN_ROWS, rng)[0])
-        halves = _by_single_moves(rows, np.full(len(rows), 1 / len(rows)), points.scale, rng)
-        return halves.centroids[:k] if halves else rows[:1]
+        if allows_single_moves(points):
+            rows = points.take(points.draw(_DRAWN_ROWS, rng)[0])
+            if halves := _by_single_moves(rows, np.full(len(rows), 1 / len(rows)), points.scale, rng):
+                return halves.centroids[:k]
+        return KMeansPlusPlus().select(k, points, rng)
 
 
 def _by_single_moves(rows: Array, weights: Array, scale: Array, rng: np.random.Generator) -> Halves | None:

@@ -5,6 +5,7 @@ A `PointSet` with the cosine metric is scored by its unit rows.
 """
 
 import copy
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -71,12 +72,15 @@ class Scorer:
         list(points.pool.map(measure, [slice(start, start + step) for start in range(0, n, step)]))
         return self._silhouette(own, np.zeros(len(starts)), other)
 
-    def calinski_harabasz(self) -> float:
-        total, k, within = self._points.total_weight, len(self._means), float(self._partition.costs.sum())
-        gaps = (self._means - self._means[0]) * self._points.scale
+    def separation(self) -> float:
+        """The sum of squares between clusters over that within them."""
+        gaps, within = (self._means - self._means[0]) * self._points.scale, float(self._partition.costs.sum())
         gaps -= np.average(gaps, axis=0, weights=self._weights)
-        between = float((self._weights * (gaps**2).sum(axis=1)).sum())
-        return between / within * (total / self._unit - k) / (k - 1) if within else 1.0
+        return float((self._weights * (gaps**2).sum(axis=1)).sum()) / within if within else math.inf
+
+    def calinski_harabasz(self) -> float:
+        rows, k = self._points.total_weight / self._unit, len(self._means)
+        return self.separation() * (rows - k) / (k - 1) if self._partition.costs.any() else 1.0
 
     def davies_bouldin(self) -> float:
         radii = self._partition.totals(np.sqrt(self._partition.squares)) / self._weights
