@@ -1,0 +1,53 @@
+"""scikit-learn's BisectingKMeans."""
+
+from typing import Any, Self
+
+from kmeans_engine.checks import whole_number
+from kmeans_engine.convergence.criteria import CriterionLike
+from kmeans_engine.policies.given import GivenCentroids
+from kmeans_engine.search.bisecting import BisectingKMeansClustering, SplitOrder
+from kmeans_engine.sklearn.base import FullBatchEstimator
+from kmeans_engine.sklearn.parameters import TotalShift, check_choice
+
+_ORDERS = {"biggest_inertia": SplitOrder.COSTLIEST, "largest_cluster": SplitOrder.LARGEST}
+
+
+class BisectingKMeans(FullBatchEstimator):
+    """Bisecting k-means with the parameters and attributes of `sklearn.cluster.BisectingKMeans`.
+
+    `init`, `workers`, `stop` and `metric` are as in `KMeans`, for each split. Each row gets its nearest centre.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "random",
+        n_init: int = 1,
+        random_state: Any = None,
+        max_iter: int = 300,
+        verbose: int = 0,
+        tol: float = 1e-4,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        bisecting_strategy: str = "biggest_inertia",
+        workers: int | None = None,
+        stop: CriterionLike | None = None,
+        metric: str = "euclidean",
+    ) -> None:
+        self.n_clusters, self.init, self.n_init, self.max_iter, self.tol = n_clusters, init, n_init, max_iter, tol
+        self.verbose, self.random_state, self.copy_x, self.algorithm = verbose, random_state, copy_x, algorithm
+        self.bisecting_strategy, self.workers, self.stop, self.metric = bisecting_strategy, workers, stop, metric
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of `X`. `y` is ignored."""
+        X = self._checked(X, reset=True)
+        whole_number("n_init", self.n_init)
+        check_choice("bisecting_strategy", self.bisecting_strategy, *_ORDERS)
+        shared = self._shared_settings(X)
+        if isinstance(shared["policy"], GivenCentroids):
+            raise ValueError('init holds centres, but each split needs its own; pass "random", "k-means++" or a callable.')
+        stop = self._stop(TotalShift(self.tol))  # here scikit-learn does not scale tol by the variance
+        settings = BisectingKMeansClustering(**shared, stop=stop, split=_ORDERS[self.bisecting_strategy])
+        self._run(settings, X, sample_weight)
+        return self

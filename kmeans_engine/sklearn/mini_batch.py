@@ -1,0 +1,140 @@
+"""scikit-learn's MiniBatchKMeans."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+
+from kmeans_engine.checks import real_number, whole_number
+from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.model import KMeansModel
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.policies.base import initial_centroids
+from kmeans_engine.policies.given import GivenCentroids
+from kmeans_engine.sklearn.base import CentroidEstimator
+from kmeans_engine.sklearn.parameters import check_choice, mean_variance, weights_for
+from kmeans_engine.streaming import StreamingKMeans
+
+
+class MiniBatchKMeans(CentroidEstimator):
+    """A `StreamingKMeans` with the parameters and attributes of `sklearn.cluster.MiniBatchKMeans`.
+
+    `init`, `workers` and `metric` are as in `KMeans`. `reassignment_ratio` changes nothing: the stream moves
+    a centre that takes no rows to the farthest row.
+    """
+
+    _RANDOM_STARTS = 3
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: Any = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        workers: int | None = None,
+        metric: str = "euclidean",
+    ) -> None:
+        self.n_clusters, self.init, self.n_init, self.max_iter, self.tol = n_clusters, init, n_init, max_iter, tol
+        self.batch_size, self.init_size, self.max_no_improvement = batch_size, init_size, max_no_improvement
+        self.verbose, self.random_state, self.compute_labels = verbose, random_state, compute_labels
+        self.reassignment_ratio, self.workers, self.metric = reassignment_ratio, workers, metric
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Start afresh, and learn from batches drawn from `X` in proportion to weight. `y` is ignored."""
+        X = self._checked(X, reset=True)
+        settings, weights = KMeansClustering(**self._shared_settings(X)), weights_for(sample_weight, X.shape[0])
+        rng = np.random.default_rng(settings.seed)
+        with settings.open(X, weights) as points:
+            self._stream = self._new_stream(settings, points, rng)
+            least_shift = self.tol and self.tol * mean_variance(points if weights is None else PointSet(X, metric=self.metric))
+        n, size = len(points), min(self.batch_size, len(points))
+        batches = (X[rows] for rows in islice(_draws(points, size, rng), self.max_iter * n // size))
+        self.n_steps_, row_cost = self._learn(batches, min(1.0, 2 * size / (n + 1)), least_shift)
+        self.n_iter_, self.inertia_ = math.ceil(self.n_steps_ * size / n), row_cost * points.total_weight
+        return self._publish(X, weights)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from `X` as one batch. `y` is ignored."""
+        started = hasattr(self, "_stream")
+        X = self._checked(X, reset=not started)
+        weights = weights_for(sample_weight, X.shape[0])
+        if not started:
+            settings = KMeansClustering(**self._shared_settings(X) | {"restarts": 1})
+            with settings.open(X, weights) as points:
+                self._stream, self.n_steps_ = self._new_stream(settings, points, np.random.default_rng(settings.seed)), 0
+        self._stream.update(X, weights)
+        self.n_steps_ += 1
+        return self._publish(X, weights)
+
+    def _new_stream(self, settings: KMeansClustering, points: PointSet, rng: np.random.Generator) -> StreamingKMeans:
+        """A stream from the best of `n_init` starts on `init_size` rows."""
+        check_choice("compute_labels", self.compute_labels, True, False)
+        real_number("reassignment_ratio", self.reassignment_ratio)
+        if self.max_no_improvement is not None:
+            whole_number("max_no_improvement", self.max_no_improvement, least=0)
+        if (size := self._init_rows()) < len(points):
+            points = PointSet(points.subset(next(_draws(points, size, rng))).gathered().source.table, metric=self.metric, pool=points.pool)
+        starts = [initial_centroids(settings.policy, settings.k, points, rng) for _ in range(settings.restarts)]
+        best = starts[0] if len(starts) == 1 else min(starts, key=lambda start: points.nearest(start).total)
+        return StreamingKMeans(settings.k, policy=GivenCentroids(best), workers=settings.workers, metric=self.metric)
+
+    def _init_rows(self) -> int:
+        size = 3 * whole_number("batch_size", self.batch_size)
+        if self.init_size is not None and (size := whole_number("init_size", self.init_size)) < self.n_clusters:
+            message = f"init_size={size} should be larger than n_clusters={self.n_clusters}; 3 x n_clusters is used."
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return size if size >= self.n_clusters else 3 * self.n_clusters
+
+    def _learn(self, batches: Iterator[Any], smoothing: float, least_shift: float) -> tuple[int, float]:
+        """Update until the centres or the smoothed cost of a row settle. Returns the steps and that cost."""
+        self._stream.update(first := next(batches))
+        steps, best_step, smoothed, lowest = 1, 1, math.nan, math.inf
+        for steps, batch in enumerate(batches, start=2):
+            before = self._stream.model
+            cost = before.cost(batch, workers=self.workers) / batch.shape[0]  # before it has seen these rows
+            self._stream.update(batch)
+            smoothed = cost if steps == 2 else smoothed + smoothing * (cost - smoothed)
+            if self.verbose:
+                print(f"step {steps}: cost of a row {cost:.8g}, smoothed {smoothed:.8g}")
+            if smoothed < lowest:
+                lowest, best_step = smoothed, steps
+            if self.max_no_improvement is not None and steps - best_step >= self.max_no_improvement:
+                break
+            if least_shift and _total_shift(before, self._stream.model) <= least_shift:
+                break
+        return steps, smoothed if steps > 1 else self._stream.model.cost(first, workers=self.workers) / first.shape[0]
+
+    def _publish(self, X: Any, weights: Any) -> Self:
+        self._keep(self._stream.model.centroids, X.dtype)
+        if self.compute_labels:
+            ids, distances = self._model.nearest(X, workers=self.workers)
+            costs = distances[:, 0] if self.metric == "cosine" else distances[:, 0] ** 2
+            self.labels_ = ids[:, 0]
+            self.inertia_ = float((costs if weights is None else costs * np.asarray(weights, float)).sum())
+        return self
+
+
+def _draws(points: PointSet, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    """The rows of one batch after another, drawn with replacement. Weights are added up once for all of them."""
+    ends = np.cumsum(points.given_weights)
+    while True:
+        yield np.searchsorted(ends, (1 - rng.random(size)) * ends[-1]) if len(ends) else rng.integers(len(points), size=size)
+
+
+def _total_shift(before: KMeansModel, after: KMeansModel) -> float:
+    if len(after.centroids) > len(before.centroids):
+        return math.inf
+    return float((((after.centroids - before.centroids) * after.scale) ** 2).sum())
