@@ -241,4 +241,7 @@ def test_scikit_learns_warnings():
 
 def test_without_scikit_learn_the_error_gives_the_command():
     code = "import sys; sys.modules['sklearn'] = None; import kmeans_engine.sklearn"
-    assert 'pip install ".[sklearn]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert (
+        'pip install ".[sklearn]"'
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )

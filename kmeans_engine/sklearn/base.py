@@ -1,6 +1,7 @@
 """What the three estimators share."""
 
 import copy
+import os
 import warnings
 from typing import Any, ClassVar
 
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import CRITERION, ConvergenceCriterion, MaxIterations
+from kmeans_engine.cpus import available_cpus
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.policies.given import GivenCentroids
@@ -36,18 +38,18 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
 
     def predict(self, X: Any) -> Array:
         """The index of each row's nearest centre."""
-        return self._current_model().predict(self._checked(X), workers=self.workers)
+        return self._current_model().predict(self._checked(X), workers=self._workers)
 
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre: under the cosine metric, one minus the cosine."""
         model, X = self._current_model(), self._checked(X)
         dtype = np.result_type(X.dtype, self.cluster_centers_.dtype)
-        return model.distances(X, workers=self.workers).astype(dtype, copy=False)
+        return model.distances(X, workers=self._workers).astype(dtype, copy=False)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""
         model, X = self._current_model(), self._checked(X)
-        return -model.cost(X, weights_for(sample_weight, X.shape[0]), workers=self.workers)
+        return -model.cost(X, weights_for(sample_weight, X.shape[0]), workers=self._workers)
 
     @property
     def model_(self) -> KMeansModel:
@@ -67,6 +69,14 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     @property
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
+
+    @property
+    def _workers(self) -> int | None:
+        """By default no more than OMP_NUM_THREADS, through which joblib shares out the CPUs among its processes."""
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        if self.workers is None and limit.isdecimal() and int(limit):
+            return min(int(limit), available_cpus())
+        return self.workers
 
     def _checked(self, X: Any, *, reset: bool = False) -> Any:
         """The engine refuses NaN and infinity as it reads the rows, so they are not looked for here."""
@@ -91,7 +101,7 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
             restarts = 1
         # A callable gets the generator untouched, so that it draws what it would under scikit-learn.
         seed = (copy.deepcopy(random_state) if isinstance(policy, CallableInit) else random_state).randint(2**31 - 1)
-        return dict(k=k, policy=policy, restarts=restarts, seed=seed, workers=self.workers, metric=self.metric)  # noqa: C408
+        return dict(k=k, policy=policy, restarts=restarts, seed=seed, workers=self._workers, metric=self.metric)  # noqa: C408
 
     def _keep(self, centroids: Array, dtype: np.dtype) -> None:
         """Set the centres. If there are too few, repeats make up the number: ties go to the first, so they stay empty."""

@@ -46,7 +46,9 @@ class BisectingKMeans(FullBatchEstimator):
         check_choice("bisecting_strategy", self.bisecting_strategy, *_ORDERS)
         shared = self._shared_settings(X)
         if isinstance(shared["policy"], GivenCentroids):
-            raise ValueError('init holds centres, but each split needs its own; pass "random", "k-means++" or a callable.')
+            raise ValueError(
+                'init holds centres, but each split needs its own; pass "random", "k-means++" or a callable.'
+            )
         stop = self._stop(TotalShift(self.tol))  # here scikit-learn does not scale tol by the variance
         settings = BisectingKMeansClustering(**shared, stop=stop, split=_ORDERS[self.bisecting_strategy])
         self._run(settings, X, sample_weight)

@@ -66,5 +66,5 @@ class KMeans(FullBatchEstimator):
             return None
         if not weighted:  # the fit's own sums hold the variance
             return CentroidShift(self.tol, relative=True)
-        with KMeansClustering(1, workers=self.workers, metric=self.metric).open(X) as unweighted:
+        with KMeansClustering(1, workers=self._workers, metric=self.metric).open(X) as unweighted:
             return TotalShift(self.tol * mean_variance(unweighted))

@@ -59,7 +59,9 @@ class MiniBatchKMeans(CentroidEstimator):
         rng = np.random.default_rng(settings.seed)
         with settings.open(X, weights) as points:
             self._stream = self._new_stream(settings, points, rng)
-            least_shift = self.tol and self.tol * mean_variance(points if weights is None else PointSet(X, metric=self.metric))
+            least_shift = self.tol and self.tol * mean_variance(
+                points if weights is None else PointSet(X, metric=self.metric)
+            )
         n, size = len(points), min(self.batch_size, len(points))
         batches = (X[rows] for rows in islice(_draws(points, size, rng), self.max_iter * n // size))
         self.n_steps_, row_cost = self._learn(batches, min(1.0, 2 * size / (n + 1)), least_shift)
@@ -74,7 +76,10 @@ class MiniBatchKMeans(CentroidEstimator):
         if not started:
             settings = KMeansClustering(**self._shared_settings(X) | {"restarts": 1})
             with settings.open(X, weights) as points:
-                self._stream, self.n_steps_ = self._new_stream(settings, points, np.random.default_rng(settings.seed)), 0
+                self._stream, self.n_steps_ = (
+                    self._new_stream(settings, points, np.random.default_rng(settings.seed)),
+                    0,
+                )
         self._stream.update(X, weights)
         self.n_steps_ += 1
         return self._publish(X, weights)
@@ -86,7 +91,11 @@ class MiniBatchKMeans(CentroidEstimator):
         if self.max_no_improvement is not None:
             whole_number("max_no_improvement", self.max_no_improvement, least=0)
         if (size := self._init_rows()) < len(points):
-            points = PointSet(points.subset(next(_draws(points, size, rng))).gathered().source.table, metric=self.metric, pool=points.pool)
+            points = PointSet(
+                points.subset(next(_draws(points, size, rng))).gathered().source.table,
+                metric=self.metric,
+                pool=points.pool,
+            )
         starts = [initial_centroids(settings.policy, settings.k, points, rng) for _ in range(settings.restarts)]
         best = starts[0] if len(starts) == 1 else min(starts, key=lambda start: points.nearest(start).total)
         return StreamingKMeans(settings.k, policy=GivenCentroids(best), workers=settings.workers, metric=self.metric)
@@ -104,7 +113,7 @@ class MiniBatchKMeans(CentroidEstimator):
         steps, best_step, smoothed, lowest = 1, 1, math.nan, math.inf
         for steps, batch in enumerate(batches, start=2):
             before = self._stream.model
-            cost = before.cost(batch, workers=self.workers) / batch.shape[0]  # before it has seen these rows
+            cost = before.cost(batch, workers=self._workers) / batch.shape[0]  # before it has seen these rows
             self._stream.update(batch)
             smoothed = cost if steps == 2 else smoothed + smoothing * (cost - smoothed)
             if self.verbose:
@@ -115,12 +124,12 @@ class MiniBatchKMeans(CentroidEstimator):
                 break
             if least_shift and _total_shift(before, self._stream.model) <= least_shift:
                 break
-        return steps, smoothed if steps > 1 else self._stream.model.cost(first, workers=self.workers) / first.shape[0]
+        return steps, smoothed if steps > 1 else self._stream.model.cost(first, workers=self._workers) / first.shape[0]
 
     def _publish(self, X: Any, weights: Any) -> Self:
         self._keep(self._stream.model.centroids, X.dtype)
         if self.compute_labels:
-            ids, distances = self._model.nearest(X, workers=self.workers)
+            ids, distances = self._model.nearest(X, workers=self._workers)
             costs = distances[:, 0] if self.metric == "cosine" else distances[:, 0] ** 2
             self.labels_ = ids[:, 0]
             self.inertia_ = float((costs if weights is None else costs * np.asarray(weights, float)).sum())
@@ -131,7 +140,11 @@ def _draws(points: PointSet, size: int, rng: np.random.Generator) -> Iterator[Ar
     """The rows of one batch after another, drawn with replacement. Weights are added up once for all of them."""
     ends = np.cumsum(points.given_weights)
     while True:
-        yield np.searchsorted(ends, (1 - rng.random(size)) * ends[-1]) if len(ends) else rng.integers(len(points), size=size)
+        yield (
+            np.searchsorted(ends, (1 - rng.random(size)) * ends[-1])
+            if len(ends)
+            else rng.integers(len(points), size=size)
+        )
 
 
 def _total_shift(before: KMeansModel, after: KMeansModel) -> float:

@@ -1,0 +1,136 @@
+"""The figures of docs/scikit-learn.md and docs/data.md: the estimators, data frames, sparse text and cosine.
+
+Run it as `python -m benchmarks.inputs [FOLDER]`.
+"""
+
+import statistics
+import sys
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import cluster
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from sklearn.preprocessing import normalize
+
+from benchmarks import cases, peers, report
+from benchmarks.timing import OURS, fastest_peer, race
+from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, MaxIterations
+from kmeans_engine import sklearn as layer
+
+WORDNET = Path("/usr/share/wordnet/data.noun")  # Debian's wordnet-base
+CHOSEN = {("birch1", 100), ("letter", 26), ("fashion_mnist", 10), ("glosses", 100)}
+ITERATIONS = 20
+HEADINGS = ("Work", "Data", "k", "Peer", "Its ms", "Our ms", "Speed-up", "Cost ratio")
+
+
+def show(work, name, points, k, runners, cost=None):
+    """Race, and print a row. `cost` measures what a runner last returned."""
+    runners[OURS]()  # compiles
+    timings = race(runners, rounds=3, patience=1.5)
+    ours, theirs = timings[OURS], timings[peer := fastest_peer(timings)]
+    ratio = f"{cost(ours.outcome) / cost(theirs.outcome):.3f}" if cost else ""
+    data = "{} {:,} x {:,}".format(name, *points.shape)
+    print(report.line([work, data, k, peer, theirs, ours, theirs.median / ours.median, ratio]), flush=True)
+
+
+def both(make):
+    """Runners for the layer and for scikit-learn, from a function of the module."""
+    return {OURS: make(layer), "scikit-learn": make(cluster)}
+
+
+def same_start(points, start):
+    options = {"init": start, "max_iter": ITERATIONS, "tol": 0}
+    return both(lambda module: partial(module.KMeans(len(start), **options).fit, points))
+
+
+def with_defaults(kind, points, k):
+    """Each run takes the next seed, and returns the inertias so far."""
+
+    def make(module):
+        seeds, inertias = count(), []
+
+        def run():
+            inertias.append(getattr(module, kind)(k, random_state=next(seeds)).fit(points).inertia_)
+            return inertias
+
+        return run
+
+    return both(make)
+
+
+def inertia(estimator):
+    return estimator.inertia_
+
+
+def estimators(name, points, k):
+    runners = same_start(points, start := cases.start_for(points, k))
+    show("`KMeans`, one start", name, points, k, runners, inertia)
+    for kind in ("KMeans", "MiniBatchKMeans", "BisectingKMeans"):
+        show(f"`{kind}`", name, points, k, with_defaults(kind, points, k), statistics.mean)
+    for method in ("predict", "transform"):
+        fits = both(lambda module: module.KMeans(k, init=start, max_iter=1).fit(points))
+        show(f"`{method}`", name, points, k, {who: partial(getattr(fit, method), points) for who, fit in fits.items()})
+
+
+def from_start(points, start, **options):
+    clustering = KMeansClustering(len(start), policy=GivenCentroids(start), stop=MaxIterations(ITERATIONS), **options)
+    return lambda: clustering.fit(points).centroids
+
+
+def against_lloyd(work, name, points, start):
+    peer = same_start(points, start)["scikit-learn"]
+    runners = {OURS: from_start(points, start), "scikit-learn": lambda: peer().cluster_centers_}
+    show(work, name, points, len(start), runners, lambda centroids: KMeansModel(centroids).cost(points))
+
+
+def frame(name, points, k):
+    table = pd.DataFrame({f"x{number}": column for number, column in enumerate(points.T)})
+    against_lloyd("pandas frame", name, table, cases.start_for(points, k))
+
+
+def cosine(name, points, k):
+    """FAISS wants unit rows in float32, and gets them before the clock starts."""
+    points = np.ascontiguousarray(points[points.any(axis=1)], np.float32)
+    units = normalize(points)
+    start = cases.start_for(units, k)
+
+    def spherical():
+        model = peers.faiss.Kmeans(units.shape[1], k, niter=ITERATIONS, spherical=True, max_points_per_centroid=len(units))
+        model.train(units, init_centroids=start)
+        model.assign(units)
+        return model.centroids
+
+    runners = {OURS: from_start(points, start, metric="cosine"), "FAISS": spherical}
+    show("cosine", name, points, k, runners, lambda centroids: KMeansModel(centroids, metric="cosine").cost(points))
+
+
+def texts():
+    """The TF-IDF of WordNet's noun glosses, or else of as many texts of words drawn by Zipf's law."""
+    if WORDNET.exists():
+        glosses = [line.partition(" | ")[2] for line in WORDNET.read_text("utf-8").splitlines() if " | " in line]
+        return "WordNet", TfidfVectorizer().fit_transform(glosses)
+    n, d, length = 80_000, 40_000, 12
+    words = (d ** np.random.default_rng(0).random(n * length)).astype(np.int32)
+    counts = sparse.csr_matrix((np.ones(n * length), (np.repeat(np.arange(n), length), words)), (n, d))
+    return "generated", TfidfTransformer().fit_transform(counts)
+
+
+def main(folder):
+    chosen = cases.shipped() + [case for case in (cases.in_folder(folder) if folder else []) if (case.name, case.k) in CHOSEN]
+    for works in ([estimators], [frame, cosine] if peers.faiss else [frame]):
+        print("", report.line(HEADINGS), report.line(["---"] * len(HEADINGS)), sep="\n")
+        for work in works:
+            for case in chosen:
+                work(case.name, case.load(), case.k)
+    name, rows = texts()
+    for k in (20, 200):
+        drawn = rows[np.random.default_rng(0).choice(rows.shape[0], k, replace=False)]
+        against_lloyd("sparse TF-IDF", name, rows, drawn.toarray())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1] if len(sys.argv) > 1 else None)
