@@ -56,3 +56,20 @@ def test_pandas_particulars():
         model.predict(nullable)
     with pytest.raises(ValueError, match="repeats a column name"):
         KMeansClustering(3).fit(pd.DataFrame(array, columns=["a", "a"]))
+    with pytest.raises(ValueError, match="row 4, column 'b'"):
+        model.predict(nullable.convert_dtypes(dtype_backend="pyarrow"))
+    nested = pd.DataFrame(array, columns=pd.MultiIndex.from_product([["a"], ["x", "y"]]))
+    assert bits(KMeansClustering(3).fit(nested.astype({("a", "x"): "Float64"}))) == bits(unnamed)
+
+
+@pytest.mark.parametrize("arrow", [pa.Table.from_pandas, pa.RecordBatch.from_pandas])
+def test_a_stored_pandas_index_is_not_clustered(arrow):
+    filtered = pd.DataFrame(COLUMNS).query("mass > 0")
+    result = KMeansClustering(5).fit(arrow(filtered))
+    assert result.model.columns == tuple(COLUMNS)
+    assert bits(result) == bits(KMeansClustering(5).fit(filtered))
+
+
+@each_library
+def test_integers_that_float64_rounds_are_taken(frame):
+    assert KMeansClustering(1).fit(frame({"time": [2**60 + 1, 3 * 2**60]})).centroids == 2.0**61
