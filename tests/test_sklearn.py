@@ -20,8 +20,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.estimator_checks import check_estimator
 
-from kmeans_engine import Breathing, KMeansParallel, MovingPointRate
+from kmeans_engine import Breathing, KMeansParallel, MovingPointRate, StreamingKMeans
 from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans
+from kmeans_engine.sklearn.mini_batch import _updates
 
 each_estimator = pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans, BisectingKMeans])
 X, _ = make_blobs(1500, 5, centers=12, cluster_std=3.0, random_state=0)
@@ -245,3 +246,17 @@ def test_without_scikit_learn_the_error_gives_the_command():
         'pip install ".[sklearn]"'
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_a_batchs_cost_is_that_about_the_centres_it_met():
+    stream, batches = StreamingKMeans(5).update(X[:50]), np.split(X, 5)
+    next(updates := _updates(stream, iter(batches)))
+    for batch in batches[1:]:
+        before, (cost, shift) = stream.model, next(updates)
+        assert cost == pytest.approx(before.cost(batch) / len(batch))
+        assert shift == pytest.approx(((stream.model.centroids - before.centroids) ** 2).sum())
+
+
+def test_a_worker_process_keeps_to_its_share_of_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert (KMeans()._workers, KMeans(workers=3)._workers) == (1, 3)

@@ -81,7 +81,7 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     def _checked(self, X: Any, *, reset: bool = False) -> Any:
         """The engine refuses NaN and infinity as it reads the rows, so they are not looked for here."""
         floats = [np.float64, np.float32]
-        return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=floats, ensure_all_finite=False)
+        return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=floats, order="C", ensure_all_finite=False)
 
     def _shared_settings(self, X: Any) -> dict[str, Any]:
         """Arguments of `KMeansClustering`, from the parameters that all three estimators have."""
@@ -104,7 +104,7 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         return dict(k=k, policy=policy, restarts=restarts, seed=seed, workers=self._workers, metric=self.metric)  # noqa: C408
 
     def _keep(self, centroids: Array, dtype: np.dtype) -> None:
-        """Set the centres. If there are too few, repeats make up the number: ties go to the first, so they stay empty."""
+        """Set the centres. Repeats make up any shortfall: ties go to the first, so they stay empty."""
         self._model = KMeansModel(np.resize(centroids, (self.n_clusters, centroids.shape[1])), metric=self.metric)
         self.cluster_centers_ = self._model.centroids.astype(dtype)
 

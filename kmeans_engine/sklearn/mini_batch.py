@@ -11,7 +11,6 @@ import numpy as np
 from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.base import initial_centroids
 from kmeans_engine.policies.given import GivenCentroids
@@ -63,7 +62,7 @@ class MiniBatchKMeans(CentroidEstimator):
                 points if weights is None else PointSet(X, metric=self.metric)
             )
         n, size = len(points), min(self.batch_size, len(points))
-        batches = (X[rows] for rows in islice(_draws(points, size, rng), self.max_iter * n // size))
+        batches = (X[rows] if points.sparse else X.take(rows, axis=0) for rows in islice(_draws(points, size, rng), self.max_iter * n // size))
         self.n_steps_, row_cost = self._learn(batches, min(1.0, 2 * size / (n + 1)), least_shift)
         self.n_iter_, self.inertia_ = math.ceil(self.n_steps_ * size / n), row_cost * points.total_weight
         return self._publish(X, weights)
@@ -109,22 +108,19 @@ class MiniBatchKMeans(CentroidEstimator):
 
     def _learn(self, batches: Iterator[Any], smoothing: float, least_shift: float) -> tuple[int, float]:
         """Update until the centres or the smoothed cost of a row settle. Returns the steps and that cost."""
-        self._stream.update(first := next(batches))
-        steps, best_step, smoothed, lowest = 1, 1, math.nan, math.inf
-        for steps, batch in enumerate(batches, start=2):
-            before = self._stream.model
-            cost = before.cost(batch, workers=self._workers) / batch.shape[0]  # before it has seen these rows
-            self._stream.update(batch)
-            smoothed = cost if steps == 2 else smoothed + smoothing * (cost - smoothed)
+        best_step, smoothed, lowest = 0, 0.0, math.inf
+        for step, (cost, shift) in enumerate(_updates(self._stream, batches), start=1):
+            smoothed = cost if step <= 2 else smoothed + smoothing * (cost - smoothed)
             if self.verbose:
-                print(f"step {steps}: cost of a row {cost:.8g}, smoothed {smoothed:.8g}")
+                print(f"step {step}: cost of a row {cost:.8g}, smoothed {smoothed:.8g}")
+            if step == 1:  # its cost is not comparable with the others
+                continue
             if smoothed < lowest:
-                lowest, best_step = smoothed, steps
-            if self.max_no_improvement is not None and steps - best_step >= self.max_no_improvement:
+                lowest, best_step = smoothed, step
+            stalled = self.max_no_improvement is not None and step - best_step >= self.max_no_improvement
+            if stalled or (least_shift and shift <= least_shift):
                 break
-            if least_shift and _total_shift(before, self._stream.model) <= least_shift:
-                break
-        return steps, smoothed if steps > 1 else self._stream.model.cost(first, workers=self._workers) / first.shape[0]
+        return step, smoothed
 
     def _publish(self, X: Any, weights: Any) -> Self:
         self._keep(self._stream.model.centroids, X.dtype)
@@ -147,7 +143,18 @@ def _draws(points: PointSet, size: int, rng: np.random.Generator) -> Iterator[Ar
         )
 
 
-def _total_shift(before: KMeansModel, after: KMeansModel) -> float:
-    if len(after.centroids) > len(before.centroids):
-        return math.inf
-    return float((((after.centroids - before.centroids) * after.scale) ** 2).sum())
+def _updates(stream: StreamingKMeans, batches: Iterator[Any]) -> Iterator[tuple[float, float]]:
+    """Feed the stream. Yields each batch's mean cost about the centres that it met, and their total squared shift.
+
+    That cost takes no second pass: it is the growth of the stream's own cost plus what moving the centres saved.
+    """
+    before, earlier_total = None, 0.0
+    for batch in batches:
+        after, weights = stream.update(batch).model, stream.weights
+        total = float((weights * np.power(after.radii, 1 if after.metric == "cosine" else 2)).sum())
+        before = after.centroids if before is None else before
+        moves = (after.centroids[: len(before)] - before) * after.scale
+        squares = np.einsum("ij,ij->i", moves, moves)
+        saved = float((weights[: len(before)] * squares).sum())
+        yield max(0.0, total - earlier_total + saved) / batch.shape[0], float(squares.sum())
+        before, earlier_total = after.centroids, total
