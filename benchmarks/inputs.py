@@ -99,7 +99,9 @@ def cosine(name, points, k):
     start = cases.start_for(units, k)
 
     def spherical():
-        model = peers.faiss.Kmeans(units.shape[1], k, niter=ITERATIONS, spherical=True, max_points_per_centroid=len(units))
+        model = peers.faiss.Kmeans(
+            units.shape[1], k, niter=ITERATIONS, spherical=True, max_points_per_centroid=len(units)
+        )
         model.train(units, init_centroids=start)
         model.assign(units)
         return model.centroids
@@ -120,7 +122,9 @@ def texts():
 
 
 def main(folder):
-    chosen = cases.shipped() + [case for case in (cases.in_folder(folder) if folder else []) if (case.name, case.k) in CHOSEN]
+    chosen = cases.shipped() + [
+        case for case in (cases.in_folder(folder) if folder else []) if (case.name, case.k) in CHOSEN
+    ]
     for works in ([estimators], [frame, cosine] if peers.faiss else [frame]):
         print("", report.line(HEADINGS), report.line(["---"] * len(HEADINGS)), sep="\n")
         for work in works:

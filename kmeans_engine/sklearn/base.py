@@ -71,17 +71,19 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         return len(self.cluster_centers_)
 
     @property
-    def _workers(self) -> int | None:
+    def _workers(self) -> int:
         """By default no more than OMP_NUM_THREADS, through which joblib shares out the CPUs among its processes."""
+        if self.workers is not None:
+            return whole_number("workers", self.workers)
         limit = os.environ.get("OMP_NUM_THREADS", "")
-        if self.workers is None and limit.isdecimal() and int(limit):
-            return min(int(limit), available_cpus())
-        return self.workers
+        return min(int(limit), available_cpus()) if limit.isdecimal() and int(limit) else available_cpus()
 
     def _checked(self, X: Any, *, reset: bool = False) -> Any:
         """The engine refuses NaN and infinity as it reads the rows, so they are not looked for here."""
         floats = [np.float64, np.float32]
-        return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=floats, order="C", ensure_all_finite=False)
+        return validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=floats, order="C", ensure_all_finite=False
+        )
 
     def _shared_settings(self, X: Any) -> dict[str, Any]:
         """Arguments of `KMeansClustering`, from the parameters that all three estimators have."""

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
 
@@ -62,7 +63,10 @@ class MiniBatchKMeans(CentroidEstimator):
                 points if weights is None else PointSet(X, metric=self.metric)
             )
         n, size = len(points), min(self.batch_size, len(points))
-        batches = (X[rows] if points.sparse else X.take(rows, axis=0) for rows in islice(_draws(points, size, rng), self.max_iter * n // size))
+        batches = (
+            X[rows] if points.sparse else X.take(rows, axis=0)
+            for rows in islice(_draws(points, size, rng), self.max_iter * n // size)
+        )
         self.n_steps_, row_cost = self._learn(batches, min(1.0, 2 * size / (n + 1)), least_shift)
         self.n_iter_, self.inertia_ = math.ceil(self.n_steps_ * size / n), row_cost * points.total_weight
         return self._publish(X, weights)
@@ -73,7 +77,7 @@ class MiniBatchKMeans(CentroidEstimator):
         X = self._checked(X, reset=not started)
         weights = weights_for(sample_weight, X.shape[0])
         if not started:
-            settings = KMeansClustering(**self._shared_settings(X) | {"restarts": 1})
+            settings = replace(KMeansClustering(**self._shared_settings(X)), restarts=1)
             with settings.open(X, weights) as points:
                 self._stream, self.n_steps_ = (
                     self._new_stream(settings, points, np.random.default_rng(settings.seed)),
@@ -151,7 +155,7 @@ def _updates(stream: StreamingKMeans, batches: Iterator[Any]) -> Iterator[tuple[
     before, earlier_total = None, 0.0
     for batch in batches:
         after, weights = stream.update(batch).model, stream.weights
-        total = float((weights * np.power(after.radii, 1 if after.metric == "cosine" else 2)).sum())
+        total = float((weights * np.asarray(after.radii) ** (1 if after.metric == "cosine" else 2)).sum())
         before = after.centroids if before is None else before
         moves = (after.centroids[: len(before)] - before) * after.scale
         squares = np.einsum("ij,ij->i", moves, moves)
