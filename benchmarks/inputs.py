@@ -131,6 +131,8 @@ def main(folder):
             for case in chosen:
                 work(case.name, case.load(), case.k)
     name, rows = texts()
+    for kind in ("MiniBatchKMeans", "BisectingKMeans"):
+        show(f"sparse `{kind}`", name, rows, 20, with_defaults(kind, rows, 20), statistics.mean)
     for k in (20, 200):
         drawn = rows[np.random.default_rng(0).choice(rows.shape[0], k, replace=False)]
         against_lloyd("sparse TF-IDF", name, rows, drawn.toarray())

@@ -248,13 +248,14 @@ def test_without_scikit_learn_the_error_gives_the_command():
     )
 
 
-def test_a_batchs_cost_is_that_about_the_centres_it_met():
-    stream, batches = StreamingKMeans(5).update(X[:50]), np.split(X, 5)
-    next(updates := _updates(stream, iter(batches)))
+@pytest.mark.parametrize(("metric", "factor"), [("euclidean", 1), ("cosine", 0.5)])
+def test_a_batchs_cost_is_that_about_the_centres_it_met(metric, factor):
+    stream, batches = StreamingKMeans(5, metric=metric).update(X[:50]), np.split(X, 5)
+    next(updates := _updates(stream, iter(batches), 1))
     for batch in batches[1:]:
         before, (cost, shift) = stream.model, next(updates)
         assert cost == pytest.approx(before.cost(batch) / len(batch))
-        assert shift == pytest.approx(((stream.model.centroids - before.centroids) ** 2).sum())
+        assert shift == pytest.approx(factor * ((stream.model.centroids - before.centroids) ** 2).sum())
 
 
 def test_a_worker_process_keeps_to_its_share_of_threads(monkeypatch):

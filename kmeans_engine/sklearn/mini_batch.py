@@ -113,7 +113,7 @@ class MiniBatchKMeans(CentroidEstimator):
     def _learn(self, batches: Iterator[Any], smoothing: float, least_shift: float) -> tuple[int, float]:
         """Update until the centres or the smoothed cost of a row settle. Returns the steps and that cost."""
         best_step, smoothed, lowest = 0, 0.0, math.inf
-        for step, (cost, shift) in enumerate(_updates(self._stream, batches), start=1):
+        for step, (cost, shift) in enumerate(_updates(self._stream, batches, self._workers), start=1):
             smoothed = cost if step <= 2 else smoothed + smoothing * (cost - smoothed)
             if self.verbose:
                 print(f"step {step}: cost of a row {cost:.8g}, smoothed {smoothed:.8g}")
@@ -147,18 +147,20 @@ def _draws(points: PointSet, size: int, rng: np.random.Generator) -> Iterator[Ar
         )
 
 
-def _updates(stream: StreamingKMeans, batches: Iterator[Any]) -> Iterator[tuple[float, float]]:
+def _updates(stream: StreamingKMeans, batches: Iterator[Any], workers: int) -> Iterator[tuple[float, float]]:
     """Feed the stream. Yields each batch's mean cost about the centres that it met, and their total squared shift.
 
-    That cost takes no second pass: it is the growth of the stream's own cost plus what moving the centres saved.
+    A Euclidean cost takes no second pass: it is the growth of the stream's own cost plus what the move saved.
     """
     before, earlier_total = None, 0.0
     for batch in batches:
         after, weights = stream.update(batch).model, stream.weights
-        total = float((weights * np.asarray(after.radii) ** (1 if after.metric == "cosine" else 2)).sum())
-        before = after.centroids if before is None else before
-        moves = (after.centroids[: len(before)] - before) * after.scale
+        before, total = before or after, float((weights * np.asarray(after.radii) ** 2).sum())
+        moves = (after.centroids[: len(before.centroids)] - before.centroids) * after.scale
         squares = np.einsum("ij,ij->i", moves, moves)
-        saved = float((weights[: len(before)] * squares).sum())
-        yield max(0.0, total - earlier_total + saved) / batch.shape[0], float(squares.sum())
-        before, earlier_total = after.centroids, total
+        if after.metric == "cosine":
+            cost = before.cost(batch, workers=workers)
+        else:
+            cost = max(0.0, total - earlier_total + float((weights[: len(squares)] * squares).sum()))
+        yield cost / batch.shape[0], float(squares.sum())
+        before, earlier_total = after, total
