@@ -104,7 +104,7 @@ class KMeansClustering:
         with self.open(points, weights, cancel) as everything:
             best = self._fit(everything, np.random.default_rng(seed), seed, on_iteration)
         if (found := len(best.centroids)) < self.k:
-            message = f"k={self.k}, but the points have only {found} distinct rows, so there are {found} clusters."
+            message = f"k={self.k}, but the points have only {found} distinct row(s), so there are that many clusters."
             warnings.warn(message, FewerClustersWarning, stacklevel=2)
         return best
 
