@@ -21,6 +21,7 @@ class Assignment:
     """
 
     def __init__(self, points: PointSet, centroids: Array, *, once: bool = False) -> None:
+        points.pool.check_cancel()
         self.labels = np.full(len(points), -1, np.int32)
         self._points, self._nanoseconds = points, points.source.nanoseconds(len(centroids))
         self._screen = points.source.screen(centroids, points.scale, points.extent, 0 if once else len(points))

@@ -60,7 +60,7 @@ class CalculatorPool:
             yield from self._share(job, spans)
         else:
             for span in spans:
-                self._check_cancel()
+                self.check_cancel()
                 yield job(span)
 
     def _share(self, job: Callable[[slice], Result], spans: Sequence[slice]) -> Iterator[Result]:
@@ -77,7 +77,7 @@ class CalculatorPool:
                 self._queue.put(Task(sent, job, spans[sent], replies))
                 sent += 1
             while turn not in waiting:
-                self._check_cancel()
+                self.check_cancel()
                 if replies.empty() and (task := self._take()):
                     task.run(Exception)  # a Ctrl-C does not wait for its turn
                 else:
@@ -93,6 +93,7 @@ class CalculatorPool:
             return self._queue.get_nowait()
         return None
 
-    def _check_cancel(self) -> None:
+    def check_cancel(self) -> None:
+        """Called between blocks, and before other steps that can take long."""
         if self._cancel is not None and self._cancel.is_set():
             raise FitCancelled("The fit was cancelled through its `cancel` event.")

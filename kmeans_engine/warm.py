@@ -10,8 +10,10 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import MaxIterations
 from kmeans_engine.forks import import_module
 from kmeans_engine.policies.parallel import KMeansParallel
+from kmeans_engine.search.bisecting import BisectingKMeansClustering
+from kmeans_engine.search.breathing import Breathing
 
-_SHAPES = [(100, 4, 3), (8000, 2, 400), (3000, 160, 40)]
+_SHAPES = [(100, 4, 3), (8000, 2, 600), (8000, 12, 40), (3000, 160, 40)]
 """Rows, columns and k that between them reach every screen."""
 
 
@@ -28,6 +30,8 @@ def warm_up() -> None:
 def _use(points: Any, k: int, metric: str) -> None:
     model = KMeansClustering(k, stop=MaxIterations(2), metric=metric).fit(points).model
     KMeansClustering(k, policy=KMeansParallel(), stop=MaxIterations(1), metric=metric).fit(points)
+    KMeansClustering(2, stop=MaxIterations(1), metric=metric, refine=Breathing()).fit(points[:100])
+    BisectingKMeansClustering(3, metric=metric).fit(points)
     model.nearest(points)
     model.nearest(points[:1])
     model.distances(points[:1])

@@ -22,6 +22,7 @@ from kmeans_engine import (
     UnchangedCentroids,
 )
 from kmeans_engine.points.nearest import NearestDistances
+from kmeans_engine.points.values import first_distinct
 
 DRAWING = [RandomPoints(), KMeansPlusPlus(), KMeansPlusPlus(trials=1), KMeansParallel(), KMeansParallel(5, 0.5)]
 SIX = np.repeat([[0], [0.1], [0.2], [9], [9.1], [9.2]], 3, axis=1)
@@ -105,6 +106,11 @@ def test_plus_plus_draws_with_the_exact_distribution(trials):
     points, policy = PointSet(rows, weights), KMeansPlusPlus(trials)
     counts = Counter(tuple(policy.select(4, points, rng)[:, 0]) for _ in range(4000))
     assert_distributed(counts, plus_plus_odds(rows, weights, 4, trials))
+
+
+def test_distinct_rows_are_told_by_value():
+    rows = np.array([[1, 2], [2, 1], [0.0, 3], [-0.0, 3], [1, 2], [-1, 2], [5, 5]])
+    assert first_distinct(rows).tolist() == [0, 1, 2, 5, 6]
 
 
 def test_candidates_that_outlive_a_centroid_are_drawn_afresh_in_effect():

@@ -96,7 +96,7 @@ def _is_same_file(path: Path, source: Path) -> bool:
 
 
 def _is_stream(path: Path) -> bool:
-    """A device or a named pipe must be written to, not replaced."""
+    """A device or a named pipe, which needs no writable folder."""
     return path.exists() and not path.is_file()
 
 
@@ -107,5 +107,5 @@ def _writing(path: Path) -> Iterator[BinaryIO]:
         yield output
         output.flush()
     else:
-        with path.open("wb") if _is_stream(path) else replacing(path) as file:
+        with replacing(path) as file:
             yield file

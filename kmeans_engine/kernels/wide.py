@@ -69,7 +69,9 @@ class WideScreen(Screen):
         size = padded(-(-k // groups))
         ids = np.arange(k, dtype=np.uint32)
         if k > size:
-            ids = _arrange(((centroids - frame.origin[:d]) * frame.stretch[:d]).astype(np.float32), ids, size)
+            columns = slice(0, d, 1 + k * d // 2**21)  # a part of a huge table is enough to arrange it by
+            framed = (centroids[:, columns] - frame.origin[columns]) * frame.stretch[columns]
+            ids = _arrange(framed.astype(np.float32), ids, size)
         of_cluster = np.zeros(k + 1, np.uint32)
         of_cluster[ids + 1] = np.arange(k) // size
         self._groups = _Groups(

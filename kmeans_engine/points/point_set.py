@@ -80,6 +80,7 @@ class PointSet:
 
     def take(self, indices: ArrayLike) -> Array:
         """A float64 copy of these rows."""
+        self.pool.check_cancel()
         chosen: Any = indices if self._index is None else self._index.take(indices)  # type: ignore[arg-type]
         return self.source.take(chosen)
 

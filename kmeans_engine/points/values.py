@@ -101,5 +101,9 @@ class RowValues:
 
 def first_distinct(rows: Array) -> Array:
     """The position of the first copy of each distinct row, ascending."""
-    whole_rows = (rows + 0.0).view(np.dtype((np.void, rows.shape[1] * rows.itemsize)))  # adding 0 turns -0 into 0
-    return np.sort(np.unique(whole_rows.ravel(), return_index=True)[1])
+    # Equal rows have equal sums of bits, once doubling has dropped the sign that tells -0 from 0.
+    _, keys, copies = np.unique(rows.view(np.uint64).sum(axis=1) * 2, return_inverse=True, return_counts=True)
+    first, alike = copies[keys] == 1, np.flatnonzero(copies[keys] > 1)
+    whole_rows = (rows[alike] + 0.0).view(np.dtype((np.void, rows.shape[1] * rows.itemsize)))
+    first[alike[np.unique(whole_rows.ravel(), return_index=True)[1]]] = True
+    return np.flatnonzero(first)
