@@ -14,7 +14,7 @@ from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, MaxIter
 from kmeans_engine.cpus import available_cpus
 
 _LARGE = 0.05  # seconds of fitting from which a case counts as large
-_LONGEST = 2e10  # n x k x d beyond which scikit-learn needs many minutes to converge
+_LONGEST = 1e10  # n x k x d from which the peers need minutes to converge
 
 
 def _from_start(points, k, iterations, **settings):
@@ -54,7 +54,7 @@ def converged(points, k):
 
 def default(points, k):
     """The default fit, seeding included, against scikit-learn's"""
-    if points.size * k > 2 * _LONGEST:
+    if points.size * k > 4 * _LONGEST:
         return None
     costs = {OURS: {}, "scikit-learn": {}}
 
@@ -101,7 +101,7 @@ def _over_seeds(points, fits):
 
 def shortcut(points, k):
     """The time to reach the mean cost of FAISS's and SuperKMeans's default runs"""
-    if len(points) < 20_000 or points.size * k > 2 * _LONGEST or not (others := peers.shortcuts(points, k)):
+    if len(points) < 20_000 or points.size * k > 4 * _LONGEST or not (others := peers.shortcuts(points, k)):
         return None
     rungs = {
         name: lambda seed, settings=settings: KMeansClustering(k, seed=seed, **settings).fit(points)

@@ -26,7 +26,7 @@ class Timing:
         return f"{milliseconds} ±{(high - low) / 2 / self.median:.0%}"
 
 
-def race(runners, rounds=5, patience=6.0, drop_beaten=True):
+def race(runners, rounds=5, patience=4.0, drop_beaten=True):
     """Time each named function, interleaved. Returns a Timing for each name.
 
     A runner drops out once it has used `patience` seconds, and a peer once its best run is over

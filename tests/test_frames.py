@@ -43,6 +43,11 @@ def test_a_bad_column_is_named(frame):
             call(frame({"mass": [1.0, 2.0], "legs": [4, None], "flies": [True, False]}))
 
 
+def test_a_lazy_frame_must_be_collected():
+    with pytest.raises(TypeError, match="collect"):
+        KMeansClustering(2).fit(pl.LazyFrame(COLUMNS))
+
+
 def test_pandas_particulars():
     array = RNG.random((50, 2))
     unnamed = KMeansClustering(3).fit(pd.DataFrame(array))

@@ -78,6 +78,7 @@ def test_the_model_keeps_its_metric_and_takes_either_form(metric, form):
         assert model.metric == metric
         np.testing.assert_array_equal(model.predict(given), result.labels)
         np.testing.assert_array_equal(model.predict(given[:2]), result.labels[:2])
+        np.testing.assert_array_equal(model.predict(given[5]), result.labels[5])
         np.testing.assert_allclose(model.distances(given), distances, atol=1e-7)
         for m in (1, 3):
             np.testing.assert_allclose(model.nearest(given, m)[1], np.sort(distances)[:, :m], atol=1e-7)

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -216,6 +217,8 @@ def test_fits_and_predictions_leave_no_memory_behind():
             model = KMeansClustering(3, seed=seed).fit(POINTS[:100]).model
             model.predict(POINTS[seed]), model.nearest(POINTS), stream.update(POINTS[:100]).model
         gc.collect()
+        # Python's bounded cache of attribute names slowly fills with strings that numba makes on each call.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         return tracemalloc.get_traced_memory()[0]
 
     stream = StreamingKMeans(3)

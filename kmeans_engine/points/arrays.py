@@ -32,6 +32,8 @@ def as_numbers(name: str, given: Any) -> Array:
             return read_only(given)
     if hasattr(given, "toarray"):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray().")
+    if hasattr(given, "collect"):
+        raise TypeError(f"{name} is a lazy frame; pass {name}.collect().")
     if hasattr(given, "recordmask") and np.any(given.mask):
         row = np.argwhere(np.atleast_1d(given.mask))[0, 0]
         raise ValueError(f"{name} has a masked value in row {row}; drop that row or fill the value in.")

@@ -10,7 +10,7 @@ from kmeans_engine.kernels.jit import Array
 
 
 def is_frame(given: Any) -> bool:
-    return hasattr(given, "columns") and hasattr(given, "shape")
+    return hasattr(given, "shape") and hasattr(given, "columns")
 
 
 def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, tuple[str, ...] | None]:

@@ -122,6 +122,7 @@ class SparseRows(Rows):
 
     @classmethod
     def of(cls, given: Any) -> "SparseRows":
+        given = given.reshape(1, -1) if given.ndim == 1 else given  # one row of a sparse array
         check_shape("points", given.shape)
         matrix = given.tocsr(copy=True)
         matrix.check_format()  # kernels check no index

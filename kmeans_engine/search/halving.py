@@ -40,6 +40,7 @@ class Halves(NamedTuple):
             rows = np.concatenate(list(points.map(lambda block: block.rows, 1.0)), dtype=np.float64)  # can be cancelled
             if halves := _by_single_moves(rows, points.weights_at(np.arange(len(rows))), points.scale, rng):
                 return halves
+        points = points.gathered() if points.sparse else points  # picking sparse rows costs more than a pass
         lloyd = Lloyd(points, initial_centroids(policy, 2, points, rng))
         _, reason = run_until(lloyd, stop)
         last = lloyd.clusters.place(lloyd.centroids, to_means=False) if lloyd.clusters.counts.all() else lloyd.finish()
