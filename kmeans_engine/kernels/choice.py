@@ -23,7 +23,8 @@ def choose_screen(points: Array | Directions | Csr, centroids: Array, scale: Arr
     frame = Frame.around(centroids, scale, extent, dtype if plain else np.dtype(np.float64))
     if plain and d <= 5 and k >= (48 if rows else 128) << d:
         return TreeScreen(centroids, frame, rows)
-    if plain and (d <= 5 or (d <= 128 and k * (d + 3) <= 3300) or 0 < rows * k * d < 2e6):
+    few = 12 if dtype == np.float64 else 8  # centroids, for which coding a row costs more than it saves
+    if plain and (d <= 5 or k <= few or (d <= 128 and k * (d + 3) <= 3300) or 0 < rows * k * d < 2e6):
         return NarrowScreen(centroids, frame, rows)
     # Bounds may take half as much memory as the points, and twelve bytes.
     return WideScreen(centroids, frame, groups=1 + d * dtype.itemsize // 8 if rows else 1)
