@@ -69,11 +69,10 @@ def default(points, k):
     KMeansClustering(k, stop=MaxIterations(1)).fit(points)  # loads the kernels
     timings = race({name: partial(seeded, name, fit) for name, fit in fits.items()}, rounds=7, patience=4)
     ours, theirs = (np.array(list(costs[name].values())) for name in fits)
-    error = math.hypot(*(each.std(ddof=1) / each.mean() / len(each) ** 0.5 for each in (ours, theirs) if len(each) > 1))
-    row = {
-        "Seeds": f"{len(ours)} / {len(theirs)}",
-        "Mean cost ratio": f"{ours.mean() / theirs.mean():.4f} ±{error:.4f}",
-    }
+    ratio = f"{ours.mean() / theirs.mean():.4f}"
+    if min(len(ours), len(theirs)) > 1:
+        ratio += f" ±{math.hypot(*(each.std(ddof=1) / each.mean() / len(each) ** 0.5 for each in (ours, theirs))):.4f}"
+    row = {"Seeds": f"{len(ours)} / {len(theirs)}", "Mean cost ratio": ratio}
     return timings | row | {"Speed-up": timings["scikit-learn"].median / timings[OURS].median}
 
 

@@ -24,7 +24,8 @@ def choose_screen(points: Array | Directions | Csr, centroids: Array, scale: Arr
     if plain and d <= 5 and k >= (48 if rows else 128) << d:
         return TreeScreen(centroids, frame, rows)
     few = 12 if dtype == np.float64 else 8  # centroids, for which coding a row costs more than it saves
-    if plain and (d <= 5 or k <= few or (d <= 128 and k * (d + 3) <= 3300) or 0 < rows * k * d < 2e6):
+    slim = 5 if rows else 20  # columns, up to which the wide screen gains only by its bounds
+    if plain and (d <= slim or k <= few or (d <= 128 and k * (d + 3) <= 3300) or 0 < rows * k * d < 2e6):
         return NarrowScreen(centroids, frame, rows)
     # Bounds may take half as much memory as the points, and twelve bytes.
     return WideScreen(centroids, frame, groups=1 + d * dtype.itemsize // 8 if rows else 1)
