@@ -24,6 +24,7 @@ from kmeans_engine.convergence.criteria import (
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.cpus import available_cpus
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.limits import check_clusters, check_fit
 from kmeans_engine.lloyd import Lloyd
 from kmeans_engine.plugins import Converted
 from kmeans_engine.points.point_set import PointSet
@@ -81,6 +82,7 @@ class KMeansClustering:
             "sample": None if self.sample is None else whole_number("sample", self.sample, least=self.k),
         }
         vars(self).update(checked, metric=as_metric(self.metric))
+        check_clusters(self.k)
         if self.standardize and self.metric == "cosine":
             raise ValueError('standardize=True and metric="cosine" do not go together; scale the columns beforehand.')
         if not isinstance(self.refine, Breathing | None):
@@ -131,6 +133,7 @@ class KMeansClustering:
                 raise ValueError(
                     f"k={self.k} exceeds the number of points ({len(checked)}); lower k or pass more points."
                 )
+            check_fit(len(checked), checked.dimension, self.k, sparse=checked.sparse)
             yield standardized(checked) if self.standardize else checked
 
     def _sampled(self, points: PointSet, rng: np.random.Generator) -> PointSet:

@@ -17,6 +17,7 @@ from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.screen import Screen
 from kmeans_engine.kernels.sparse import SparseScreen
+from kmeans_engine.limits import check_memory
 from kmeans_engine.points.arrays import (
     NO_WEIGHTS,
     as_centroids,
@@ -119,6 +120,7 @@ class KMeansModel:
         (rows, single), k = self._rows(points), len(self._centroids)
         if whole_number("m", m) > k:
             raise ValueError(f"m={m} exceeds the number of centroids ({k}); lower m.")
+        check_memory(12 * len(rows) * int(m), "The n x m result of `nearest`", "lower m, or pass the rows in parts")
         ids, squares = np.empty((len(rows), m), np.int32), np.empty((len(rows), m))
 
         def find_one(block: Rows, start: int) -> None:
@@ -140,6 +142,7 @@ class KMeansModel:
     def distances(self, points: Any, *, workers: int | None = None) -> Array:
         """The distance, not squared, from each row to each centroid: n x k."""
         rows, single = self._rows(points)
+        check_memory(8 * len(rows) * len(self._centroids), "The n x k result of `distances`", "pass the rows in parts")
         table = np.empty((len(rows), len(self._centroids)))
 
         def fill(block: Rows, start: int) -> None:

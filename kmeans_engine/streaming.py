@@ -16,6 +16,7 @@ from kmeans_engine.controller import run_until
 from kmeans_engine.convergence.criteria import MaxIterations
 from kmeans_engine.forks import cached_property
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.limits import check_fit
 from kmeans_engine.lloyd import Lloyd
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.multiset import MergedMultiset
@@ -149,6 +150,7 @@ class StreamingKMeans:
         return self._state
 
     def _first_state(self, points: PointSet) -> _State:
+        check_fit(len(points), points.dimension, self.k, sparse=points.sparse)
         centroids = initial_centroids(self._settings.policy, self.k, points, np.random.default_rng(self._settings.seed))
         if self._fits_first:
             run_until(lloyd := Lloyd(points, centroids), MaxIterations(10))

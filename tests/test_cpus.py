@@ -1,11 +1,18 @@
-"""The default number of workers, under affinity and under the cgroup folders that containers have."""
+"""The CPUs and memory that a process may use, under affinity and under the cgroup folders that containers have."""
 
 import math
 import os
 
 import pytest
 
-from kmeans_engine import KMeansClustering, cpus
+from kmeans_engine import KMeansClustering, cgroups, cpus
+
+
+def written(folder, membership, files):
+    for name, text in (files | {"membership": membership}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"{text}\n", errors="surrogateescape")
+    return folder / "membership", folder
 
 
 def version_1(folder, quota):
@@ -28,18 +35,27 @@ def version_1(folder, quota):
     ],
 )
 def test_the_tightest_quota_counts(tmp_path, membership, files, quota):
-    for name, text in (files | {"membership": membership}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(f"{text}\n", errors="surrogateescape")
-    assert cpus.cgroup_quota(tmp_path / "membership", tmp_path) == quota
+    assert cgroups.cpu_quota(*written(tmp_path, membership, files)) == quota
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "quota"),
+    [
+        ("0::/", {"memory.max": "max"}, math.inf),
+        ("0::/pod/app", {"pod/memory.max": 2**30, "pod/app/memory.max": "max"}, 2**30),
+        ("4:memory:/docker/id\n1:cpu:/", {"memory/memory.limit_in_bytes": 2**29} | version_1("cpu", 5), 2**29),
+    ],
+)
+def test_the_tightest_memory_quota_counts(tmp_path, membership, files, quota):
+    assert cgroups.memory_quota(*written(tmp_path, membership, files)) == quota
 
 
 def test_a_system_without_cgroups_has_no_quota(tmp_path):
-    assert cpus.cgroup_quota(tmp_path / "missing", tmp_path) == math.inf
+    assert cgroups.cpu_quota(tmp_path / "missing", tmp_path) == math.inf
 
 
 @pytest.mark.parametrize(("allowed", "quota", "workers"), [(64, 2.5, 2), (64, 0.2, 1), (3, 8, 3), (5, math.inf, 5)])
 def test_default_workers_exceed_neither_affinity_nor_quota(monkeypatch, allowed, quota, workers):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(allowed)), raising=False)
-    monkeypatch.setattr(cpus, "cgroup_quota", lambda: quota)
+    monkeypatch.setattr(cpus, "cpu_quota", lambda: quota)
     assert KMeansClustering(2).workers == workers

@@ -9,8 +9,8 @@ import numpy as np
 
 from kmeans_engine.kernels.distance import largest_magnitude
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.limits import check_clusters, check_memory, check_table
 
-MOST_COLUMNS = 2**24
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _BITS: dict[int, tuple[Any, int]] = {4: (np.int32, 2**31 - 1), 8: (np.int64, 2**63 - 1)}
 
@@ -44,10 +44,12 @@ def as_numbers(name: str, given: Any) -> Array:
         raise
     if array.dtype.kind not in "fiub":
         _refuse_non_numbers(name, np.asarray(given, object) if array.dtype.kind in "US" else array)
-    small = array.dtype.itemsize <= (4 if array.dtype.kind == "f" else 2)
+    dtype = FLOAT32 if array.dtype.itemsize <= (4 if array.dtype.kind == "f" else 2) else FLOAT64
+    if not (array.dtype == dtype and array.flags.c_contiguous):
+        check_memory(array.size * dtype.itemsize, f"A copy of {name} as C-ordered floats", "pass it in parts")
     try:
         with np.errstate(over="ignore"):
-            return read_only(np.require(array, FLOAT32 if small else FLOAT64, ["C", "A"]))
+            return read_only(np.require(array, dtype, ["C", "A"]))
     except OverflowError:
         raise ValueError(f"{name} has a number too large for float64; rescale it.") from None
 
@@ -69,13 +71,13 @@ def check_shape(name: str, shape: tuple[int, ...], width: int | None = None) -> 
         )
     if width is not None and shape[1] != width:
         raise ValueError(f"{name} has {shape[1]} columns, but {width} are expected; pass rows of that width.")
-    if not 1 <= shape[1] <= MOST_COLUMNS:
-        raise ValueError(f"{name} has {shape[1]:,} columns; pass from 1 to {MOST_COLUMNS:,}.")
+    check_table(name, *shape)
 
 
 def as_centroids(name: str, given: Any, width: int | None = None) -> Array:
     """A checked float64 copy."""
     rows = as_rows(name, given, width)
+    check_clusters(len(rows))
     check_squares(name, largest_value(name, rows), rows.shape[1])
     return np.array(rows, FLOAT64)
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from kmeans_engine.blocks import Block, split
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.limits import check_fit
 from kmeans_engine.points.arrays import (
     NO_WEIGHTS,
     as_centroids,
@@ -57,6 +58,7 @@ class PointSet:
         self._blocks: dict[tuple[int, int], Block] = {}  # views, kept because making one slows a small pass
         self._size, self.dimension = self.source.data.shape
         self.scale, self.sparse = scale_for(metric, self.dimension), self.source.sparse
+        check_fit(self._size)  # before any pass over the rows
         self._weigh(NO_WEIGHTS if weights is None else as_weights(weights, self._size))
         if metric == "cosine":
             factors = self.map(lambda block: unit_factors(block.source, block.start, self.columns))

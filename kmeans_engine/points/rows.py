@@ -15,6 +15,7 @@ from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rows import Csr, Directions
 from kmeans_engine.kernels.screen import Screen
 from kmeans_engine.kernels.sparse import Norms, measure_rows
+from kmeans_engine.limits import check_dense_columns, check_memory
 from kmeans_engine.points.arrays import (
     FLOAT64,
     as_numbers,
@@ -29,7 +30,6 @@ from kmeans_engine.points.frames import is_frame, read_frame
 from kmeans_engine.points.sources import in_one_piece
 
 METRICS = ("euclidean", "cosine")
-MOST_DENSE_COLUMNS = 250_000
 
 
 class Rows:
@@ -152,6 +152,7 @@ class SparseRows(Rows):
         return self._measured(values[places], columns[places], own, (len(which), d))
 
     def take(self, indices: Array) -> Array:
+        check_memory(8 * np.size(indices) * self.data.shape[1], "Making sparse rows dense", "pass fewer columns")
         dense, (places, starts) = np.zeros((np.size(indices), self.data.shape[1])), self._places(np.ravel(indices))
         dense[np.repeat(np.arange(len(dense)), np.diff(starts)), self.data.columns[places]] = self.data.values[places]
         return dense.reshape(*np.shape(indices), self.data.shape[1])
@@ -201,11 +202,7 @@ def read_rows(given: Any, wanted: Sequence[str] | None = None) -> tuple[Rows, tu
         if is_frame(given):
             given, columns = read_frame(given, wanted)
     table = as_rows("points", in_one_piece(given))
-    if table.shape[1] > MOST_DENSE_COLUMNS:
-        raise ValueError(
-            f"points has {table.shape[1]:,} columns, and the limit is {MOST_DENSE_COLUMNS:,}; "
-            "pass a sparse matrix, or check that rows and columns are not swapped."
-        )
+    check_dense_columns(table.shape[1])
     return Rows(table), columns
 
 
