@@ -31,6 +31,7 @@ from kmeans_engine.plugins import Converted
 from kmeans_engine.points.arrays import read_only
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.base import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled
+from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.search.halving import Halves, HartiganHalves
 
@@ -130,6 +131,8 @@ class BisectingKMeansClustering(KMeansClustering):
             raise ValueError(f"split={self.split!r} is not an order of splits; pass 'costliest' or 'largest'.")
         if self.refine is not None:
             raise ValueError("refine would move the centroids off the tree of splits; leave it out, or do not bisect.")
+        if isinstance(self.policy, GivenCentroids) and self.k > 2:
+            raise ValueError("policy holds given centroids, but each split needs its own; pass a policy that draws.")
 
     if TYPE_CHECKING:
 
