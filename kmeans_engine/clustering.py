@@ -44,6 +44,13 @@ class FewerClustersWarning(UserWarning):
     """The points have fewer distinct rows of positive weight than k, so there are fewer clusters."""
 
 
+def warn_if_fewer(found: int, k: int, stacklevel: int) -> None:
+    """`stacklevel` counts from the caller."""
+    if found < k:
+        message = f"k={k}, but the points have only {found} distinct row(s), so there are that many clusters."
+        warnings.warn(message, FewerClustersWarning, stacklevel=stacklevel + 1)
+
+
 @dataclass(frozen=True)
 class KMeansClustering:
     """Immutable settings. All the state of a fit belongs to that one call, so threads may share them.
@@ -105,9 +112,7 @@ class KMeansClustering:
         seed = int.from_bytes(os.urandom(4)) if self.seed is None else self.seed
         with self.open(points, weights, cancel) as everything:
             best = self._fit(everything, np.random.default_rng(seed), seed, on_iteration)
-        if (found := len(best.centroids)) < self.k:
-            message = f"k={self.k}, but the points have only {found} distinct row(s), so there are that many clusters."
-            warnings.warn(message, FewerClustersWarning, stacklevel=2)
+        warn_if_fewer(len(best.centroids), self.k, stacklevel=2)
         return best
 
     @contextmanager

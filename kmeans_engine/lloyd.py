@@ -57,21 +57,24 @@ class Lloyd:
             else:
                 self._start_from(self.centroids[self.clusters.counts > 0])
 
+    def sizes(self) -> Array:
+        """The rows in each cluster after the latest pass, those of zero weight included."""
+        counts = self.clusters.counts
+        return counts if counts.sum() == len(self.points) else self.assignment.sizes(len(counts))
+
     def _start_from(self, centroids: Array) -> None:
         self.centroids = centroids = self.points.projected(centroids)
-        self.assignment = Assignment(self.points, centroids)
+        self.assignment = self.points.assignment(centroids)
         self.clusters = MergedMultiset(centroids, self.points)
         self._assigned_to: Array | None = None
 
     def _assign(self) -> tuple[int, float]:
         """One pass over the points. Returns how many changed cluster, and their weight."""
-        moved, moved_weight = 0, 0.0
-        if self._assigned_to is not self.centroids:
-            for local in self.assignment.assign(self.centroids, self.clusters.origins):
-                self.clusters.merge(local)
-                moved, moved_weight = moved + local.moved, moved_weight + local.moved_weight
-            self._assigned_to = self.centroids
-        return moved, moved_weight
+        if self._assigned_to is self.centroids:
+            return 0, 0.0
+        moves = self.assignment.update(self.clusters, self.centroids)
+        self._assigned_to = self.centroids
+        return moves
 
     def _refill(self, centroids: Array) -> float:
         """Move the centroids of empty clusters to the farthest distinct rows. Returns the longest move."""

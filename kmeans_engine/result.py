@@ -86,12 +86,10 @@ class ClusteringResult:
         cls, lloyd: Lloyd, history: tuple[Iteration, ...], stop_reason: ConvergenceCriterion, seed: int
     ) -> "ClusteringResult":
         """Make the last assignment of a run, and describe it."""
-        last, labels, sizes = lloyd.finish(), lloyd.assignment.labels, lloyd.clusters.counts
-        if sizes.sum() < len(labels):  # rows of zero weight
-            sizes = lloyd.points.fold(lambda block: np.bincount(labels[block.span], minlength=len(last.costs)))
+        last = lloyd.finish()
         last.centroids.setflags(write=False)
-        facts = last.cost, sizes, lloyd.clusters.weights, last.costs
-        return cls(last.centroids, labels, *facts, history, stop_reason, seed, lloyd.points)
+        facts = last.cost, lloyd.sizes(), lloyd.clusters.weights, last.costs
+        return cls(last.centroids, lloyd.assignment.labels, *facts, history, stop_reason, seed, lloyd.points)
 
     @property
     def converged(self) -> bool:
@@ -100,9 +98,7 @@ class ClusteringResult:
 
     @cached_property
     def model(self) -> KMeansModel:
-        points, squares = self._points, self.cluster_costs / self.cluster_weights
-        radii = squares if points.metric == "cosine" else np.sqrt(squares)
-        return KMeansModel(self.centroids, points.scale, self.sizes, radii, points.columns, points.metric)
+        return model_of(self._points, self.centroids, self.sizes, self.cluster_costs / self.cluster_weights)
 
     @cached_property
     def clusters(self) -> "SortedDict[Centroid, Cluster]":
@@ -110,3 +106,9 @@ class ClusteringResult:
         members = np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)[:-1])
         centroids: Any = (Centroid(label, row) for label, row in enumerate(self.centroids.tolist()))
         return SortedDict(zip(centroids, (Cluster(self._points, indices) for indices in members), strict=True))
+
+
+def model_of(points: PointSet, centroids: Array, sizes: Array, mean_costs: Array) -> KMeansModel:
+    """The model of these points' clusters."""
+    radii = mean_costs if points.metric == "cosine" else np.sqrt(mean_costs)
+    return KMeansModel(centroids, points.scale, sizes, radii, points.columns, points.metric)

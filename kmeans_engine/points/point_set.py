@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kmeans_engine.assignment import Assignment
 from kmeans_engine.blocks import Block, split
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.limits import check_fit
@@ -39,10 +40,14 @@ class PointSet:
         metric: "euclidean", or "cosine", under which every row is read at unit length.
         sparse: Whether the points came as a SciPy sparse matrix.
         source: The rows as kernels get them, those outside a subset included.
+        weighted: Whether weights were given.
         total_weight: The sum of the weights.
         scale: What each column's differences are multiplied by in a distance: ones, unless standardized or cosine.
         extent: No scaled coordinate is larger than this.
     """
+
+    _index: Array | None
+    _blocks: dict[tuple[int, int], Block]  # views, kept because making one slows a small pass
 
     def __init__(
         self,
@@ -52,12 +57,8 @@ class PointSet:
         metric: str = "euclidean",
         pool: CalculatorPool | None = None,
     ) -> None:
-        self.pool, self.metric = pool or CalculatorPool(), as_metric(metric)
-        self.source, self.columns = read_rows(points)
-        self._index: Array | None = None
-        self._blocks: dict[tuple[int, int], Block] = {}  # views, kept because making one slows a small pass
-        self._size, self.dimension = self.source.data.shape
-        self.scale, self.sparse = scale_for(metric, self.dimension), self.source.sparse
+        self.source, columns = read_rows(points)
+        self._describe(self.source.data.shape, self.source.sparse, as_metric(metric), columns, pool)
         check_fit(self._size)  # before any pass over the rows
         self._weigh(NO_WEIGHTS if weights is None else as_weights(weights, self._size))
         if metric == "cosine":
@@ -156,11 +157,31 @@ class PointSet:
         """Each row's squared distance to the nearest of these centroids."""
         return NearestDistances(self, as_centroids("centroids", centroids, self.dimension))
 
+    def assignment(self, centroids: Array) -> Assignment:
+        """What keeps the rows' labels during a run from these centroids."""
+        return Assignment(self, centroids)
+
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """The indices and probabilities of rows drawn, with replacement, in proportion to their weight."""
-        if len(self.given_weights):
-            return RowValues(self, np.ones(len(self))).draw(count, rng)
+        if self.weighted:
+            return self._ones().draw(count, rng)
         return (rng.random(count) * len(self)).astype(np.int64), np.full(count, 1 / len(self))
+
+    def _ones(self) -> RowValues:
+        return RowValues(self, np.ones(len(self)))
+
+    def _describe(
+        self,
+        shape: tuple[int, int],
+        sparse: bool,
+        metric: str,
+        columns: tuple[str, ...] | None = None,
+        pool: CalculatorPool | None = None,
+    ) -> None:
+        """Set what holds wherever the rows live."""
+        (self._size, self.dimension), self.sparse, self.columns = shape, sparse, columns
+        self.pool, self.metric, self.scale = pool or CalculatorPool(), metric, scale_for(metric, self.dimension)
+        self._index, self._blocks = None, {}
 
     def _block(self, span: slice) -> Block:
         if (block := self._blocks.get((span.start, span.stop))) is None:
@@ -175,7 +196,7 @@ class PointSet:
         return vars(self) | {"_blocks": {}}
 
     def _weigh(self, weights: Array) -> None:
-        self.given_weights = weights
+        self.given_weights, self.weighted = weights, len(weights) > 0
         self.total_weight = float(len(self))
         if len(weights):
             check_squares("weights", float(weights.max()) ** 0.5, len(weights))

@@ -72,22 +72,35 @@ class RowValues:
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """The indices and probabilities of rows drawn, with replacement, in proportion to weight x value."""
-        if not self.total > 0:
-            raise ValueError("Every row has a value or a weight of zero; draw only while `total` is positive.")
-        indices, weights = np.empty(count, np.int64), self._points.given_weights
-        locate(self._values, weights, self._running, rng.random(count), indices)
-        shares = self._values[indices] / self.total
-        return indices, shares * weights[indices] if len(weights) else shares
+        indices, masses = self.locate(rng.random(count))
+        return indices, masses / self.total
 
     def sample(self, expected: float, rng: np.random.Generator) -> Array:
         """The indices of rows taken independently, each with probability `expected` x its share of the total."""
-        seed, cut = int(rng.integers(2**63)), self.total / expected
+        return self.lottery(int(rng.integers(2**63)), self.total / expected)
 
-        def own_sample(block: Block) -> Array:
-            chances = np.random.default_rng([seed, block.start]).random(len(block.source))
+    def locate(self, shares: Array) -> tuple[Array, Array]:
+        """The rows at which the running sum of weight x value passes these shares of the total, and what each adds."""
+        self._check_total()
+        indices, weights = np.empty(len(shares), np.int64), self._points.given_weights
+        locate(self._values, weights, self._running, shares, indices)
+        return indices, self._values[indices] * weights[indices] if len(weights) else self._values[indices]
+
+    def lottery(self, seed: int, cut: float, skip: int = 0) -> Array:
+        """Take each row with probability weight x value / `cut`.
+
+        Row i gets number `skip` + i of the seed's random stream, however the rows are cut into blocks.
+        """
+
+        def own_winners(block: Block) -> Array:
+            chances = np.random.Generator(np.random.PCG64(seed).advance(skip + block.start)).random(len(block.source))
             return block.start + np.flatnonzero(chances * cut < self._values[block.span] * block.weights)
 
-        return np.concatenate(list(self._points.map(own_sample, 8.0)))
+        return np.concatenate(list(self._points.map(own_winners, 8.0)))
+
+    def _check_total(self) -> None:
+        if not self.total > 0:
+            raise ValueError("Every row has a value or a weight of zero; draw only while `total` is positive.")
 
     def _distinct_largest(self, indices: Array, count: int) -> Array:
         ordered = indices[np.argsort(-self._values[indices], kind="stable")]
