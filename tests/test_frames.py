@@ -10,6 +10,7 @@ import pytest
 from oracle import bits
 
 from kmeans_engine import KMeansClustering, KMeansModel
+from kmeans_engine.points.frames import read_frame
 
 each_library = pytest.mark.parametrize(
     "frame", [pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "arrow"]
@@ -41,6 +42,15 @@ def test_a_bad_column_is_named(frame):
             call(frame({"mass": [1.0], "legs": ["four"], "flies": [True]}))
         with pytest.raises(ValueError, match="missing value in row 1, column 'legs'"):
             call(frame({"mass": [1.0, 2.0], "legs": [4, None], "flies": [True, False]}))
+
+
+@each_library
+@pytest.mark.parametrize(("n", "d"), [(2500, 70), (30, 4000)])
+def test_long_and_wide_frames_keep_every_value_in_place(frame, n, d):
+    array, names = RNG.random((n, d), np.float32), [f"x{j}" for j in range(d)]
+    table, found = read_frame(frame({name: array[:, j].copy() for j, name in enumerate(names)}), names[::-1])
+    np.testing.assert_array_equal(table, array[:, ::-1], strict=True)
+    assert list(found) == names[::-1]
 
 
 def test_a_lazy_frame_must_be_collected():
