@@ -83,12 +83,10 @@ def _read(source: IO[bytes], kind: str) -> dict[str, Array]:
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
     entry = io.BytesIO(content := archive.read(member))  # which verifies the checksum
     npy.read_magic(entry)
-    shape, _, dtype = npy.read_array_header_1_0(entry)
-    # numpy would allocate whatever the header claims.
+    shape, fortran, dtype = npy.read_array_header_1_0(entry)
     if math.prod(shape) * dtype.itemsize != len(content) - entry.tell() or not dtype.itemsize:
         raise zipfile.BadZipFile(f"{member.filename} does not hold the array that its header describes")
-    entry.seek(0)
-    return npy.read_array(entry, allow_pickle=False)
+    return np.frombuffer(content, dtype, offset=entry.tell()).reshape(shape, order="F" if fortran else "C")
 
 
 def _check_size(size: int) -> None:
