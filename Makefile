@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := build/oldest
+TEST := -m pytest -q --numprocesses 2 --dist loadfile
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-oldest lint bench
 
 demo: .venv/with-test
 	mkdir -p build
@@ -9,7 +11,14 @@ demo: .venv/with-test
 	$(BIN)/kmeans-engine fit build/digits.csv -k 10 --plot build/digits.png
 
 test: .venv/with-test
-	$(BIN)/pytest -q
+	$(BIN)/python $(TEST)
+
+# The lowest versions that setup.cfg allows. They have wheels for Python 3.11 and 3.12.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet uv
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[test]"
+	$(OLDEST)/bin/python $(TEST)
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .

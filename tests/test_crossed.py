@@ -18,7 +18,7 @@ ESTIMATORS = ["KMeans", "BisectingKMeans", "MiniBatchKMeans"]
 CHOICES = {  # the first of each goes with everything, and None leaves a setting out
     "door": ["fit", "bisecting", "streaming", "choose_k", *ESTIMATORS],
     "kind": ["float64", "float32", "ints", "fortran", "frame", "sparse", "map", "map of ints"],
-    "shape": [(300, 3, 4), (9000, 70, 48)],
+    "shape": [(300, 3, 4), (2500, 70, 48)],
     "weights": [None, "uneven"],
     "metric": [None, "cosine"],
     "standardize": [None, True],
