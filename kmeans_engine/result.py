@@ -68,6 +68,7 @@ class ClusteringResult:
         history: A record of each iteration.
         stop_reason: The rule that ended the fit.
         seed: The seed that repeats this fit.
+        points: The rows and weights that were fitted, as the fit saw them.
     """
 
     centroids: Array = field(repr=False)
@@ -79,7 +80,7 @@ class ClusteringResult:
     history: tuple[Iteration, ...] = field(repr=False)
     stop_reason: ConvergenceCriterion
     seed: int
-    _points: PointSet = field(repr=False)
+    points: PointSet = field(repr=False)
 
     @classmethod
     def finishing(
@@ -98,14 +99,14 @@ class ClusteringResult:
 
     @cached_property
     def model(self) -> KMeansModel:
-        return model_of(self._points, self.centroids, self.sizes, self.cluster_costs / self.cluster_weights)
+        return model_of(self.points, self.centroids, self.sizes, self.cluster_costs / self.cluster_weights)
 
     @cached_property
     def clusters(self) -> "SortedDict[Centroid, Cluster]":
         """Each centroid, in order of id, with its points."""
         members = np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)[:-1])
         centroids: Any = (Centroid(label, row) for label, row in enumerate(self.centroids.tolist()))
-        return SortedDict(zip(centroids, (Cluster(self._points, indices) for indices in members), strict=True))
+        return SortedDict(zip(centroids, (Cluster(self.points, indices) for indices in members), strict=True))
 
 
 def model_of(points: PointSet, centroids: Array, sizes: Array, mean_costs: Array) -> KMeansModel:

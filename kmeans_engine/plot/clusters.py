@@ -28,7 +28,7 @@ def scatter(result: ClusteringResult, *, columns: Sequence[object] | None = None
     """
     if not isinstance(result, ClusteringResult):
         raise TypeError(f"result is a {type(result).__name__}; pass what a clustering's `fit` returned.")
-    plane = Plane(result._points, result.model.columns if columns is None else columns)
+    plane = Plane(result.points, result.model.columns if columns is None else columns)
     ax = new_figure(7, 5.5).add_subplot() if ax is None else ax
     spots, centres = plane.place(result.labels, result.centroids)
     limits, colours = np.array([_limits(values) for values in spots]), _colours(centres)

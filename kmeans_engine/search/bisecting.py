@@ -96,7 +96,7 @@ class BisectingResult(ClusteringResult):
         """The result that the same settings give for a smaller k, for the price of one assignment."""
         self.tree.cut(k)
         tree = SplitTree(self.tree.root, self.tree.splits[: k - 1])
-        return self._of_leaves(tree, k, self._points, self.history[:k], self.seed)
+        return self._of_leaves(tree, k, self.points, self.history[:k], self.seed)
 
     @classmethod
     def _of_leaves(
