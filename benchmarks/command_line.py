@@ -1,7 +1,7 @@
 """The command line, end to end: `python -m benchmarks.command_line [FOLDER] [--large]`.
 
-It races `kmeans-engine fit` against the pandas and scikit-learn script that a user would write, each in a new
-process, on a generated CSV of a million rows and on those of FOLDER's skin, birch1 and europe.
+It races `kmeans-engine fit` and `predict` against the pandas and scikit-learn scripts that a user would write, each in
+a new process, on generated CSVs and on those of FOLDER's skin, birch1 and europe.
 `--large` instead clusters a 4 GB file from disk and from memory. It needs Linux, and 4 GB of each.
 """
 
@@ -21,16 +21,24 @@ from benchmarks.timing import OURS, race
 
 PROGRAM = str(Path(sys.executable).with_name("kmeans-engine"))
 
-SCRIPT = """
-import sys
+FIT = """
+import pickle, sys
 import pandas as pd
 from sklearn.cluster import KMeans
 
-table = pd.read_csv(sys.argv[1])
-model = KMeans(int(sys.argv[2]), random_state=0).fit(table)
-if len(sys.argv) > 3:
-    table.assign(cluster=model.labels_).to_csv(sys.argv[3], index=False)
+model = KMeans(int(sys.argv[2]), random_state=0).fit(pd.read_csv(sys.argv[1]))
+with open(sys.argv[3], "wb") as file:
+    pickle.dump(model, file)
 print(model.inertia_)
+"""
+
+PREDICT = """
+import pickle, sys
+import pandas as pd
+
+with open(sys.argv[1], "rb") as file:
+    model, table = pickle.load(file), pd.read_csv(sys.argv[2])
+table.assign(cluster=model.predict(table)).to_csv(sys.argv[3], index=False)
 """
 
 IN_MEMORY = """
@@ -49,31 +57,35 @@ def output_of(*command):
 
 
 def tables(folder):
-    yield "1,000,000 x 8", 10, generate("clustered", 1_000_000, 8, 10, float, seed=0).round(6)
+    for n in (1000, 100_000, 1_000_000):
+        yield f"{n:,} x 8", 10, generate("clustered", n, 8, 10, float, seed=0).round(6)
+    yield "5,000 x 768", 10, generate("clustered", 5000, 768, 10, float, seed=0).round(6)
     for case in in_folder(folder) if folder else []:
         if case.name in ("skin", "birch1", "europe"):
             yield case.name, case.k, case.load()
 
 
+def raced(ours, script):
+    """Two commands' timings, and their cells in the table."""
+    runners = {OURS: partial(output_of, PROGRAM, *ours), "script": partial(output_of, sys.executable, "-c", *script)}
+    ours, theirs = race(runners, rounds=3, patience=4).values()
+    return ours.outcome, theirs.outcome, f"{ours} | {theirs.median / ours.median:.1f}x"
+
+
 def main(folder):
     timing = race({OURS: partial(subprocess.run, [PROGRAM, "fit", "--help"], capture_output=True)})[OURS]
     print(f"fit --help: {timing} ms\n")
-    print("| CSV | k | Writes the rows | kmeans-engine (ms) | Script (ms) | Speed-up | Cost ratio |")
-    print("| --- | ---: | --- | ---: | ---: | ---: | ---: |")
+    print("| CSV | k | `fit` (ms) | Speed-up | Cost ratio | `predict` (ms) | Speed-up |")
+    print("| --- | --: | --: | --: | --: | --: | --: |")
     with TemporaryDirectory() as scratch:
-        path, copy = Path(scratch, "table.csv"), Path(scratch, "labelled.csv")
+        path, copy, model, pickled = (Path(scratch, name) for name in ("table.csv", "copy.csv", "model", "pickled"))
         for name, k, points in tables(folder):
             pd.DataFrame(points).add_prefix("x").to_csv(path, index=False)
-            output_of(PROGRAM, "fit", path, "-k", k, "--json", "-")  # compiles
-            for written in [[], [copy]] if len(points) == 1_000_000 else [[]]:
-                options = ["--json", "-", *(["-o", copy] if written else [])]
-                runners = {
-                    OURS: partial(output_of, PROGRAM, "fit", path, "-k", k, *options),
-                    "script": partial(output_of, sys.executable, "-c", SCRIPT, path, k, *written),
-                }
-                ours, theirs = race(runners, rounds=3, patience=8).values()
-                ratios = f"{theirs.median / ours.median:.1f} | {ours.outcome['cost'] / theirs.outcome:.3f}"
-                print(f"| {name} | {k} | {'yes' if written else 'no'} | {ours} | {theirs} | {ratios} |", flush=True)
+            fit = ["fit", path, "-k", k, "--model", model, "--json", "-"]
+            output_of(PROGRAM, *fit)  # compiles
+            ours, theirs, fitting = raced(fit, [FIT, path, k, pickled])
+            *_, predicting = raced(["predict", model, path, "-o", copy], [PREDICT, pickled, path, copy])
+            print(f"| {name} | {k} | {fitting} | {ours['cost'] / theirs:.3f} | {predicting} |", flush=True)
 
 
 def watched(*command):

@@ -212,6 +212,14 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "numba", "pandas", "pyarrow"} & set(done.stderr.split())
 
 
+def test_a_tidy_file_is_labelled_without_importing_pandas():
+    np.savetxt("tidy.csv", POINTS, delimiter=",", header="bill,mass")
+    command = [sys.executable, "-X", "importtime", *PROGRAM[1:], "fit", "tidy.csv", "-k", "3", "-o", "-"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert len(cells(done.stdout)) == 121
+    assert "pandas" not in done.stderr.split()
+
+
 def test_a_terminal_shows_progress_while_data_goes_to_the_pipe():
     terminal, device = pytest.importorskip("pty").openpty()
     command, shown = [*PROGRAM, "fit", "birds.csv", "-k", "3", "-o", "-"], b""

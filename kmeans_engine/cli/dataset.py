@@ -93,9 +93,7 @@ def _find(table: Table, name: str) -> int:
     raise ValueError(f"The file has no column {name!r}. {hint}")
 
 
-def listing(
-    names: Sequence[str],
-) -> str:
+def listing(names: Sequence[str]) -> str:
     return ", ".join(names if len(names) <= _MOST_LISTED else [*names[:3], f"{len(names) - 4:,} more", names[-1]])
 
 

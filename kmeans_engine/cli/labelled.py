@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from kmeans_engine.cli.dataset import Dataset
 from kmeans_engine.cli.readers.ahead import ahead
+from kmeans_engine.cli.readers.arrow import from_labels, from_names
 from kmeans_engine.cli.readers.column import Column
 from kmeans_engine.cli.readers.spelling import NUMBER_LIKE
 from kmeans_engine.cli.readers.table import Batch, Table, distinct_names
@@ -53,7 +54,7 @@ def _with_labels(table: Table, labels: Array) -> Iterator[tuple[Batch, pa.Array]
         start += len(batch.rows)
         if start > len(labels):
             break
-        yield batch, pa.array(own, mask=own < 0)
+        yield batch, from_labels(own)
     if start != len(labels):
         raise ValueError("The file changed while it was being read; run the command again.")
 
@@ -87,7 +88,7 @@ class _TextWriter:
         self._file, self._separator, self._defused = file, separator, 0
 
     def write(self, table: Table, labels: Array, name: str) -> None:
-        self._write_quoted([self._defuse(pa.array([*table.header(), name])).to_pylist()])
+        self._write_quoted([self._defuse(from_names([*table.header(), name])).to_pylist()])
         for batch, clusters in _with_labels(table, labels):
             cells = [self._as_text(column, given) for column, given in zip(table.tallies(), batch.cells, strict=True)]
             self._write_columns([*cells, clusters])

@@ -99,6 +99,8 @@ def batched(rows: Iterable[Row], width: int) -> Iterator[Batch]:
 
 def _is_comment(row: Row) -> bool:
     """A # and words. #DIV/0! or #1 at the start of a row of numbers is a cell like any other."""
+    if not row.cells[0].startswith("#"):
+        return False
     numbers = list(map(is_number_like, row.cells[1:]))
     return row.cells[0] == "#" and not all(numbers) if any(numbers) else row.cells[0].startswith("# ")
 
@@ -108,8 +110,8 @@ def _has_number(row: Row) -> bool:
 
 
 def _is_mostly_numbers(cells: Sequence[str]) -> bool:
-    present = [cell for cell in cells if not is_missing(cell)]
-    return 2 * sum(map(is_number_like, present)) >= max(1, len(present))
+    others = [cell for cell in cells if not is_number_like(cell)]
+    return len(cells) - len(others) >= max(1, sum(not is_missing(cell) for cell in others))
 
 
 def _is_data(row: Row, width: int, numeric: Sequence[int]) -> bool:

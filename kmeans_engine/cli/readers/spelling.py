@@ -19,6 +19,8 @@ NUMBER_LIKE = f"^({_BEFORE}{_DIGITS}{_EXPONENT}{_AFTER}|[+-]?(?i:inf|infinity))$
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 """Its mark may be a decimal mark, or stand between thousands."""
 
+_MISSING, _NUMBER_LIKE = re.compile(MISSING), re.compile(NUMBER_LIKE)
+
 
 def other_mark(decimal: str) -> str:
     return "," if decimal == "." else "."
@@ -36,8 +38,8 @@ def grouped(decimal: str) -> str:
 
 
 def is_number_like(cell: str) -> bool:
-    return re.match(NUMBER_LIKE, cell.strip()) is not None
+    return _NUMBER_LIKE.match(cell.strip()) is not None
 
 
 def is_missing(cell: str) -> bool:
-    return re.match(MISSING, cell.strip()) is not None
+    return _MISSING.match(cell.strip()) is not None
