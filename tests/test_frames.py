@@ -53,6 +53,15 @@ def test_long_and_wide_frames_keep_every_value_in_place(frame, n, d):
     assert list(found) == names[::-1]
 
 
+@each_library
+@pytest.mark.parametrize("source", [list, iter])
+def test_blocks_of_frames_are_matched_by_name(frame, source):
+    top, rest = ({name: values[span] for name, values in COLUMNS.items()} for span in (slice(99), slice(99, None)))
+    result = KMeansClustering(5).fit(source([frame(top), frame(dict(reversed(rest.items())))]))
+    assert result.model.columns == tuple(COLUMNS)
+    assert bits(result) == bits(KMeansClustering(5).fit(frame(COLUMNS)))
+
+
 def test_a_lazy_frame_must_be_collected():
     with pytest.raises(TypeError, match="collect"):
         KMeansClustering(2).fit(pl.LazyFrame(COLUMNS))

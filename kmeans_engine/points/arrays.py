@@ -31,7 +31,7 @@ def as_numbers(name: str, given: Any) -> Array:
         if flags.c_contiguous and flags.aligned:
             return read_only(given)
     if hasattr(given, "toarray"):
-        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray().")
+        raise TypeError(f"{name} is a sparse matrix; make it dense with toarray().")
     if hasattr(given, "collect"):
         raise TypeError(f"{name} is a lazy frame; pass {name}.collect().")
     if hasattr(given, "recordmask") and np.any(given.mask):

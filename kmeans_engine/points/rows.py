@@ -26,7 +26,6 @@ from kmeans_engine.points.arrays import (
     read_only,
     refuse_value,
 )
-from kmeans_engine.points.frames import is_frame, read_frame
 from kmeans_engine.points.sources import in_one_piece
 
 METRICS = ("euclidean", "cosine")
@@ -195,13 +194,10 @@ class SparseRows(Rows):
 
 def read_rows(given: Any, wanted: Sequence[str] | None = None) -> tuple[Rows, tuple[str, ...] | None]:
     """Whatever a user passes as points, and its column names. A frame gives its `wanted` columns."""
-    columns = None
-    if type(given) is not np.ndarray:
-        if hasattr(given, "tocsr"):
-            return SparseRows.of(given), None
-        if is_frame(given):
-            given, columns = read_frame(given, wanted)
-    table = as_rows("points", in_one_piece(given))
+    if type(given) is not np.ndarray and hasattr(given, "tocsr"):
+        return SparseRows.of(given), None
+    given, columns = in_one_piece(given, wanted)
+    table = as_rows("points", given)
     check_dense_columns(table.shape[1])
     return Rows(table), columns
 

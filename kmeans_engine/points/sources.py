@@ -14,6 +14,7 @@ import numpy as np
 
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.points.arrays import FLOAT32, FLOAT64, as_numbers
+from kmeans_engine.points.frames import is_frame, read_frame
 
 MOST_BYTES_IN_MEMORY = 2**24
 _SLICE_VALUES = 2**20
@@ -50,12 +51,19 @@ class Scratch(SpooledTemporaryFile[bytes]):
         return self.read() if size <= MOST_BYTES_IN_MEMORY else mmap.mmap(self.fileno(), size, access=mmap.ACCESS_READ)
 
 
-def in_one_piece(points: Any) -> Any:
-    """A source of blocks, or a memory map that kernels cannot read in place, as one array. Anything else as it is."""
+def in_one_piece(points: Any, wanted: Sequence[str] | None = None) -> tuple[Any, tuple[str, ...] | None]:
+    """A frame, a source of blocks, or a memory map that kernels cannot read in place, as one array; and any names.
+
+    Frames give their `wanted` columns. Anything else comes back as it is.
+    """
     if isinstance(points, np.ndarray):
         usable = points.dtype in (FLOAT32, FLOAT64) and points.flags.c_contiguous and points.flags.aligned
-        return points if usable or points.ndim != 2 or not _is_mapped(points) else spooled(slices(points))
-    return spooled(points) if _is_source(points) else points
+        return points if usable or points.ndim != 2 or not _is_mapped(points) else spooled([points]), None
+    if is_frame(points):
+        return read_frame(points, wanted)
+    if _is_source(points):
+        return _stacked(iter(blocks := _Blocks(points, wanted))), blocks.columns
+    return points, None
 
 
 def slices(rows: Array) -> Iterator[Array]:
@@ -66,25 +74,34 @@ def slices(rows: Array) -> Iterator[Array]:
 
 def spooled(blocks: Iterable[Any]) -> Array:
     """The blocks one below the other. A large result is a map of a scratch file."""
-    return _stacked(_checked(blocks))
+    return _stacked(iter(_Blocks(blocks)))
 
 
-def _checked(blocks: Iterable[Any]) -> Iterator[Array]:
-    width = None
-    for number, given in enumerate(blocks):
-        if np.ndim(given) == 2 and not len(given):
-            continue
-        if np.ndim(given) != 2:
-            raise ValueError(f"points has shape {np.shape(given)} in block {number}; yield tables of rows.")
-        for part in slices(given) if type(given) in (np.ndarray, np.memmap) else [given]:
-            block = as_numbers(f"block {number} of points", part)
-            if width not in (None, block.shape[1]):
+class _Blocks:
+    """A source's blocks as checked arrays. The first frame names the columns, and later ones are matched to those."""
+
+    def __init__(self, source: Iterable[Any], wanted: Sequence[str] | None = None) -> None:
+        self._source, self._wanted = source, wanted
+        self.columns: tuple[str, ...] | None = None
+
+    def __iter__(self) -> Iterator[Array]:
+        width = None
+        for number, given in enumerate(self._source):
+            if len(shape := np.shape(given)) != 2:
+                raise ValueError(f"points has shape {shape} in block {number}; yield tables of rows.")
+            if not shape[0]:
+                continue
+            if is_frame(given):
+                given, names = read_frame(given, self.columns or self._wanted)
+                self.columns, shape = self.columns or names, given.shape
+            if width not in (None, shape[1]):
                 raise ValueError(
-                    f"points has {block.shape[1]} columns in block {number}, but {width} before it; "
+                    f"points has {shape[1]} columns in block {number}, but {width} before it; "
                     "give all blocks the same width."
                 )
-            width = block.shape[1]
-            yield block
+            width = shape[1]
+            for part in slices(given) if type(given) in (np.ndarray, np.memmap) else [given]:
+                yield as_numbers(f"block {number} of points", part)
 
 
 def _stacked(blocks: Iterator[Array]) -> Array:
@@ -107,6 +124,6 @@ def _is_mapped(array: Any) -> bool:
 
 def _is_source(points: Any) -> bool:
     if isinstance(points, list | tuple):
-        return bool(points) and getattr(points[0], "ndim", None) == 2
+        return bool(points) and len(getattr(points[0], "shape", ())) == 2
     is_table = hasattr(points, "__array__") or hasattr(points, "toarray")
     return isinstance(points, Iterable) and not is_table and not isinstance(points, Sequence | Mapping | Set)

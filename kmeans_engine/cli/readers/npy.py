@@ -47,7 +47,7 @@ class NpyTable(Table):
 
     def numbers(self, columns: Sequence[int], kept: Array | None = None) -> Array:
         if kept is None and list(columns) == list(range(len(self.columns))):
-            return np.asarray(in_one_piece(self._array))
+            return np.asarray(in_one_piece(self._array)[0])
         return spooled(kept_rows((block[:, columns] for block in slices(self._array)), kept))
 
     def _blocks(self) -> Iterator[tuple[Array, Array]]:
