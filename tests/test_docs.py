@@ -7,6 +7,8 @@ from types import ModuleType
 
 import pytest
 
+import kmeans_engine
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -21,6 +23,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
     for code in examples(page):
         exec(compile(code, str(page), "exec"), vars(module))
+
+
+def test_the_api_page_has_every_public_name():
+    assert set(kmeans_engine.__all__) <= set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text("utf-8")))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
