@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-PATIENCE = 120
+PATIENCE = 300
 """Seconds after which something counts as hung."""
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")

@@ -98,6 +98,8 @@ def test_a_callable_init_draws_as_under_scikit_learn():
 @pytest.mark.parametrize("strategy", ["biggest_inertia", "largest_cluster"])
 @pytest.mark.parametrize(("k", "tol"), [(6, 0), (2, 0.5), (2, 5)])
 def test_bisecting_from_the_same_starts_gives_the_same_centres(strategy, k, tol):
+    if k > 2:
+        pytest.importorskip("sklearn", "1.9", "before that, scikit-learn's own refuses a callable's two centres")
     options = {"init": first_rows, "random_state": 0, "bisecting_strategy": strategy, "tol": tol}
     ours, reference = (kind(k, **options).fit(X) for kind in (BisectingKMeans, cluster.BisectingKMeans))
     np.testing.assert_allclose(*(sorted(fit.cluster_centers_.tolist()) for fit in (ours, reference)), atol=1e-9)
