@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 import pytest
 from oracle import KINDS, assert_sound, bits
-from scipy.sparse import random_array
+from scipy.sparse import csr_array, random_array
 from sklearn import datasets, metrics
+from sklearn.preprocessing import normalize
 
 import kmeans_engine
 from kmeans_engine import (
@@ -65,6 +66,20 @@ def test_weights_count_as_repeats(scores):
     expected = theirs(points.repeat(weights, axis=0), labels.repeat(weights))
     assert ours(points, labels, weights) == pytest.approx(expected, rel=1e-6)
     assert ours(points, labels, weights / 1024) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(("form", "metric"), [(np.asarray, "cosine"), (csr_array, "cosine"), (csr_array, "euclidean")])
+def test_scores_take_sparse_rows_and_the_cosine_metric(scores, form, metric):
+    rng, (ours, theirs) = np.random.default_rng(0), scores
+    points, labels, weights = rng.poisson(0.6, size=(90, 30)) * 0.1, rng.integers(4, size=90), rng.integers(3, size=90)
+    points[:20] = points[0]
+    if metric == "cosine" and ours is kmeans_engine.silhouette_score:
+        theirs = partial(metrics.silhouette_score, metric="cosine")
+    rows = normalize(points) if metric == "cosine" else points
+    expected = theirs(rows.repeat(weights, axis=0), labels.repeat(weights))
+    assert ours(form(points), labels, weights, metric=metric) == pytest.approx(expected, rel=1e-7)
+    with pytest.raises(ValueError, match=r"manhattan.*cosine"):
+        ours(points, labels, metric="manhattan")
 
 
 def test_bad_labels_are_named(scores):

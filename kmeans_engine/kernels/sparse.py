@@ -16,7 +16,7 @@ from kmeans_engine.kernels.screen import Moves, Screen, list_moves, padded
 from kmeans_engine.kernels.sums import HEADER
 from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
 
-_NOISE = 1e-12
+NOISE = 1e-12
 """A squared distance below this share of the squared norms is rounding, and counts as zero."""
 
 
@@ -34,28 +34,29 @@ class Norms(NamedTuple):
 
 
 class SparseScreen(Screen):
-    """Scores every row against all centroids, which lie across the lanes."""
+    """Scores every row against all centroids, which lie across the lanes. A mere pair is read where it lies."""
 
     def __init__(self, centroids: Array, scale: Array) -> None:
         k, d = centroids.shape
-        self._columns, self._scale = np.zeros((d, padded(k))), scale
+        self._columns, self._scale = np.zeros((0 if k == 2 else d, padded(k))), scale
         self.aim(centroids)
 
     def aim(self, centroids: Array) -> None:
-        _transpose(centroids, self._columns)
-        self._norms = Norms.of(centroids, self._scale)
+        if len(self._columns):
+            _transpose(centroids, self._columns)
+        self._targets = centroids, self._columns, Norms.of(centroids, self._scale)
 
     def new_bounds(self, rows: int) -> None:
         return None
 
     def assign(self, points: Csr, labels: Array, bounds: None) -> Moves:
         rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
-        moved = _assign(points, self._columns, self._norms, labels, previous, rows)
+        moved = _assign(points, *self._targets, labels, previous, rows)
         return Moves(rows[:moved], previous[:moved])
 
     def squares(self, points: Csr, out: Array) -> None:
         """Every row's squared distance to every centroid."""
-        _squares(points, self._columns, self._norms, np.empty(len(self._norms.squares)), out)
+        _squares(points, *self._targets, np.empty(self._columns.shape[1]), out)
 
 
 @kernel
@@ -70,7 +71,7 @@ def _transpose(centroids: Array, columns: Array) -> None:
 @inlined
 def _distance(own: float, dot: float, norms: Norms, cluster: int) -> float:
     both = own + norms.squares[cluster]
-    return 0.0 if both - 2 * dot < _NOISE * both else (both - 2 * dot) * norms.factor
+    return 0.0 if both - 2 * dot < NOISE * both else (both - 2 * dot) * norms.factor
 
 
 @inlined
@@ -90,16 +91,34 @@ def _dots(points: Csr, row: int, columns: Array, first: int) -> Any:
     return sums
 
 
+@inlined
+def _two_dots(points: Csr, row: int, centroids: Array) -> tuple[float, float]:
+    """The same sum as in `sparse_square`, for a pair of centroids."""
+    one = other = 0.0
+    for at in range(points.starts[row], points.starts[row + 1]):
+        one += points.values[at] * centroids[0, points.columns[at]]
+        other += points.values[at] * centroids[1, points.columns[at]]
+    return one, other
+
+
 @kernel
-def _assign(points: Csr, columns: Array, norms: Norms, labels: Array, previous: Array, rows: Array) -> int:
+def _assign(
+    points: Csr, centroids: Array, columns: Array, norms: Norms, labels: Array, previous: Array, rows: Array
+) -> int:
     for row in range(len(labels)):
-        best, ids = splat(np.inf), splat(np.int32(-1))
-        for first in range(0, len(norms.squares), LANES):
-            dots = _dots(points, row, columns, first)
-            squares = splat(points.squares[row]) + load(norms.squares, first) - (dots + dots)
-            ids = where(squares < best, load(LANE_NUMBERS, 0) + splat(np.int32(first)), ids)
-            best = minimum(squares, best)
-        labels[row] = smallest(where(best <= splat(smallest(best)), ids, splat(np.int32(2**31 - 1))))
+        if len(centroids) == 2:
+            one, other = _two_dots(points, row, centroids)
+            own = points.squares[row]
+            one, other = own + norms.squares[0] - (one + one), own + norms.squares[1] - (other + other)
+            labels[row] = 1 if other < one else 0 if one < np.inf else -1
+        else:
+            best, ids = splat(np.inf), splat(np.int32(-1))
+            for first in range(0, len(norms.squares), LANES):
+                dots = _dots(points, row, columns, first)
+                squares = splat(points.squares[row]) + load(norms.squares, first) - (dots + dots)
+                ids = where(squares < best, load(LANE_NUMBERS, 0) + splat(np.int32(first)), ids)
+                best = minimum(squares, best)
+            labels[row] = smallest(where(best <= splat(smallest(best)), ids, splat(np.int32(2**31 - 1))))
     return list_moves(labels, previous, rows)
 
 
@@ -119,16 +138,24 @@ def add_moves(totals: Array, points: Csr, weights: Array, labels: Array, rows: A
     for move in range(len(rows)):
         row = rows[move]
         weight = weights[row] if len(weights) else 1.0
-        for at in range(points.starts[row], points.starts[row + 1]):
-            totals[labels[row], HEADER + points.columns[at]] += weight * points.values[at]
-            if previous[move] >= 0:
-                totals[previous[move], HEADER + points.columns[at]] -= weight * points.values[at]
+        _add_row(totals[labels[row], HEADER:], points, row, weight)
+        if previous[move] >= 0:
+            _add_row(totals[previous[move], HEADER:], points, row, -weight)
+
+
+@inlined
+def _add_row(sums: Array, points: Csr, row: int, weight: float) -> None:
+    for at in range(points.starts[row], points.starts[row + 1]):
+        sums[points.columns[at]] += weight * points.values[at]
 
 
 @kernel
-def _squares(points: Csr, columns: Array, norms: Norms, dots: Array, out: Array) -> None:
+def _squares(points: Csr, centroids: Array, columns: Array, norms: Norms, dots: Array, out: Array) -> None:
     for row in range(len(out)):
-        for first in range(0, len(dots), LANES):
-            store(dots, first, _dots(points, row, columns, first))
+        if len(centroids) == 2:
+            dots[0], dots[1] = _two_dots(points, row, centroids)
+        else:
+            for first in range(0, len(dots), LANES):
+                store(dots, first, _dots(points, row, columns, first))
         for cluster in range(out.shape[1]):
             out[row, cluster] = _distance(points.squares[row], dots[cluster], norms, cluster)

@@ -1,13 +1,14 @@
 """Scores of a clustering that need no true labels. They agree with scikit-learn's, and also take weights.
 
 Whole weights count as repeats of a row. If a positive weight is below 1, the lightest row counts as one.
-A `PointSet` with the cosine metric is scored by its unit rows.
+Rows may be sparse. `metric` is by default that of a `PointSet`, or else "euclidean"; "cosine" scores the unit rows.
 """
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,7 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.cpus import available_cpus
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.rivals import sum_silhouettes
+from kmeans_engine.kernels.sparse import NOISE
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.multiset import MergedMultiset
 from kmeans_engine.points.point_set import PointSet
@@ -49,8 +51,8 @@ class Scorer:
 
     def silhouette(self) -> float:
         points, labels, n = self._points, self._labels, len(self._points)
-        if points.sparse:
-            raise TypeError("points is sparse; pass points.toarray(), or use squared_silhouette_score.")
+        if points.metric == "cosine":  # one minus the cosine is a squared distance
+            return self.squared_silhouette()
         if n > MOST_PAIRWISE_ROWS:
             raise ValueError(
                 f"points has {n:,} rows, but the silhouette measures every pair and takes up to "
@@ -58,12 +60,12 @@ class Scorer:
             )
         order = np.argsort(labels, kind="stable")
         starts = np.searchsorted(labels[order], np.arange(len(self._means)))
-        everyone, weights = KMeansModel(points.take(order), points.scale), points.weights_at(order)
+        distances_from, weights = _distances_to(points, order), points.weights_at(order)
         own, other, step = np.empty(n), np.empty(n), max(64, 2**20 // n)
 
         def measure(span: slice) -> None:
             rows = np.arange(n)[span]
-            table = everyone.distances(points.take(rows), workers=1)
+            table = distances_from(rows)
             table = np.add.reduceat(np.multiply(table, weights, out=table), starts, axis=1) / self._weights
             home = np.arange(len(rows)), labels[span]
             own[span], table[home] = table[home], np.inf
@@ -96,46 +98,87 @@ class Scorer:
         return total / self._points.total_weight
 
 
+def _distances_to(points: PointSet, order: Array) -> Callable[[Array], Array]:
+    """A function from the indices of some rows to their distances from all rows, in this order."""
+    if not points.sparse:
+        everyone = KMeansModel(points.take(order), points.scale)
+        return lambda rows: everyone.distances(points.take(rows), workers=1)
+    source = points.gathered().source
+    matrix, squares = source.table, source.row_squares()
+    transposed = matrix[order].T.tocsr()
+
+    def measure(rows: Array) -> Array:
+        both = squares[rows, None] + squares[order]
+        table = both - 2 * (matrix[rows] @ transposed).toarray()
+        return np.asarray(np.sqrt(table * (table > NOISE * both)))
+
+    return measure
+
+
 def squared_silhouette_score(
-    points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None = None, *, workers: int | None = None
+    points: Any,
+    labels: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    metric: str | None = None,
+    workers: int | None = None,
 ) -> float:
     """The silhouette under squared distances, exactly, in time n x k. From -1 to 1; higher is better.
 
     It is scikit-learn's `silhouette_score(metric="sqeuclidean")`, and the one that Spark computes.
     """
-    with _scorer(points, labels, weights, workers) as scorer:
+    with _scorer(points, labels, weights, metric, workers) as scorer:
         return scorer.squared_silhouette()
 
 
 def silhouette_score(
-    points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None = None, *, workers: int | None = None
+    points: Any,
+    labels: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    metric: str | None = None,
+    workers: int | None = None,
 ) -> float:
-    """The silhouette under plain distances, in time n x n, for up to 100,000 rows. From -1 to 1; higher is better."""
-    with _scorer(points, labels, weights, workers) as scorer:
+    """The silhouette under the metric's distances. From -1 to 1; higher is better.
+
+    A Euclidean one takes time n x n, for up to 100,000 rows. Under cosine, it equals `squared_silhouette_score`.
+    """
+    with _scorer(points, labels, weights, metric, workers) as scorer:
         return scorer.silhouette()
 
 
 def calinski_harabasz_score(
-    points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None = None, *, workers: int | None = None
+    points: Any,
+    labels: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    metric: str | None = None,
+    workers: int | None = None,
 ) -> float:
     """The variance between clusters over that within them, or 1 if there is none within. Higher is better."""
-    with _scorer(points, labels, weights, workers) as scorer:
+    with _scorer(points, labels, weights, metric, workers) as scorer:
         return scorer.calinski_harabasz()
 
 
 def davies_bouldin_score(
-    points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None = None, *, workers: int | None = None
+    points: Any,
+    labels: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    metric: str | None = None,
+    workers: int | None = None,
 ) -> float:
     """The mean over clusters of the worst ratio of two clusters' radii to their distance. Lower is better."""
-    with _scorer(points, labels, weights, workers) as scorer:
+    with _scorer(points, labels, weights, metric, workers) as scorer:
         return scorer.davies_bouldin()
 
 
 @contextmanager
 def _scorer(
-    points: ArrayLike | PointSet, labels: ArrayLike, weights: ArrayLike | None, workers: int | None
+    points: Any, labels: ArrayLike, weights: ArrayLike | None, metric: str | None, workers: int | None
 ) -> Iterator[Scorer]:
-    metric = points.metric if isinstance(points, PointSet) else "euclidean"
+    if metric is None:
+        metric = points.metric if isinstance(points, PointSet) else "euclidean"
     settings = KMeansClustering(1, workers=available_cpus() if workers is None else workers, metric=metric)
     with settings.open(points, weights) as rows:
         names = np.asarray(labels)
