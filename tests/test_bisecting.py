@@ -37,7 +37,7 @@ def test_labels_are_the_nearest_centroids(kind, settings):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("n", [300, 2000])
+@pytest.mark.parametrize("n", [300, 1000, 2000])
 def test_halves_are_a_fixed_point_of_lloyd(kind, n):
     rng = np.random.default_rng(n)
     points, weights = KINDS[kind](rng, n, 18), rng.random(n)

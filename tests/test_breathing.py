@@ -138,7 +138,8 @@ def test_single_moves_save_what_they_claim_and_leave_no_saving():
         return weights @ ((points - means_of(labels)[labels]) ** 2).sum(axis=1)
 
     pairs, means = np.stack([labels, (labels + 1) % 3], axis=1), means_of(labels)
-    saved = move_singly(points, weights, pairs, means, np.bincount(labels, weights), np.ones(3), 100)
+    totals, rows = np.bincount(labels, weights), np.arange(len(points), dtype=np.uint32)
+    saved = sum(move_singly(points, weights, pairs, means, totals, np.ones(3), rows, np.inf)[0] for _ in range(100))
 
     assert 0 < saved == pytest.approx(cost_of(labels) - cost_of(pairs[:, 0]))
     np.testing.assert_allclose(means, means_of(pairs[:, 0]))

@@ -144,6 +144,11 @@ def _settled(points: PointSet, centroids: Array) -> _State:
         rivals, place = partition.rivals(), -1 - min(len(points) // 2, _BORDER_ROWS)
         closeness = partition.squares / (partition.squares + rivals.squares + 1e-300)
         rows = np.flatnonzero(closeness > np.partition(closeness, place)[place])
-        pairs = np.stack([partition.labels[rows], rivals.ids[rows]], axis=1)
-        cost -= move_singly(points.take(rows), points.weights_at(rows), pairs, means, totals, points.scale, _SWEEPS)
+        pairs = np.stack([partition.labels[rows], rivals.ids[rows]], axis=1).astype(np.uint32)
+        border, order = (points.take(rows), points.weights_at(rows), pairs), np.arange(len(rows), dtype=np.uint32)
+        for _ in range(_SWEEPS):
+            saved, _ = move_singly(*border, means, totals, points.scale, order, np.inf)
+            cost -= saved
+            if not saved:
+                break
     return _State(means, cost, partition)

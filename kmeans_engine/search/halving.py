@@ -16,7 +16,7 @@ from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.search.partition import allows_single_moves
 
 _DRAWN_ROWS = 256
-_FEW_ROWS = 1024  # up to here, setting up the engine takes longer than the whole split
+_FEW_BYTES = 2**25
 
 
 class Halves(NamedTuple):
@@ -36,11 +36,11 @@ class Halves(NamedTuple):
         stop: ConvergenceCriterion,
         rng: np.random.Generator,
     ) -> "Halves":
-        if isinstance(policy, HartiganHalves) and len(points) <= _FEW_ROWS and allows_single_moves(points):
-            rows = np.concatenate(list(points.map(lambda block: block.rows, 1.0)), dtype=np.float64)  # can be cancelled
-            if halves := _by_single_moves(rows, points.weights_at(np.arange(len(rows))), points.scale, rng):
+        if isinstance(policy, HartiganHalves) and len(points) <= policy.rows and allows_single_moves(points):
+            every = np.arange(len(points))
+            if halves := _by_single_moves(points.take(every), points.weights_at(every), points.scale, rng):
                 return halves
-        points = points.gathered() if points.sparse else points  # picking sparse rows costs more than a pass
+        points = points.gathered() if _worth_copying(points) else points
         lloyd = Lloyd(points, initial_centroids(policy, 2, points, rng))
         _, reason = run_until(lloyd, stop)
         last = lloyd.clusters.place(lloyd.centroids, to_means=False) if lloyd.clusters.counts.all() else lloyd.finish()
@@ -53,9 +53,16 @@ class Halves(NamedTuple):
 class HartiganHalves(SelectInitialCentroidsPolicy):
     """Starts a split from the halves that Hartigan's single-point moves find among some drawn rows.
 
-    A small cluster is split by those moves on all its rows, which leaves Lloyd's algorithm nothing to do.
+    A cluster of up to `rows` is split by those moves on all its rows, which leaves Lloyd's algorithm nothing to do.
     Sparse rows, the cosine metric and draws that are all the same get k-means++.
     """
+
+    rows: int = 1024
+
+    @classmethod
+    def converging(cls, d: int) -> "HartiganHalves":
+        """For splits that are to run to their end, where single moves are quicker for more rows of few columns."""
+        return cls(max(cls.rows, 2**19 // (d + 24)))
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
         if allows_single_moves(points):
@@ -65,8 +72,14 @@ class HartiganHalves(SelectInitialCentroidsPolicy):
         return KMeansPlusPlus().select(k, points, rng)
 
 
+def _worth_copying(points: PointSet) -> bool:
+    """A subset's rows are picked anew in each pass. A copy may take half as much memory as all rows, or a little."""
+    size = len(points) * points.dimension * points.dtype.itemsize
+    return points.sparse or 2 * len(points) <= len(points.source) or size <= _FEW_BYTES
+
+
 def _by_single_moves(rows: Array, weights: Array, scale: Array, rng: np.random.Generator) -> Halves | None:
-    pairs, means, facts = np.empty((len(rows), 2), np.int32), np.empty((4, rows.shape[1])), np.empty((2, 2))
-    if not halve(rows, weights, scale, rng.random(), pairs, means, facts):
+    pairs, means, facts = np.empty((len(rows), 2), np.uint32), np.empty((4, rows.shape[1])), np.empty((2, 2))
+    if not halve(rows, weights, scale, rng.random(), pairs, means, facts, np.empty(len(rows), np.uint32)):
         return None
     return Halves(means[:2], pairs[:, 0], facts[0].tolist(), facts[1].tolist(), UnchangedCentroids())

@@ -2,10 +2,14 @@
 
 from typing import Any, Self
 
+import numpy as np
+
 from kmeans_engine.checks import whole_number
 from kmeans_engine.convergence.criteria import CriterionLike
 from kmeans_engine.policies.given import GivenCentroids
+from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.search.bisecting import BisectingKMeansClustering, SplitOrder
+from kmeans_engine.search.halving import HartiganHalves
 from kmeans_engine.sklearn.base import FullBatchEstimator
 from kmeans_engine.sklearn.parameters import TotalShift, check_choice
 
@@ -49,7 +53,14 @@ class BisectingKMeans(FullBatchEstimator):
             raise ValueError(
                 'init holds centres, but each split needs its own; pass "random", "k-means++" or a callable.'
             )
+        if isinstance(shared["policy"], RandomPoints) and self._suits_single_moves(X):
+            shared["policy"] = HartiganHalves.converging(X.shape[1])
         stop = self._stop(TotalShift(self.tol))  # here scikit-learn does not scale tol by the variance
         settings = BisectingKMeansClustering(**shared, stop=stop, split=_ORDERS[self.bisecting_strategy])
         self._run(settings, X, sample_weight)
         return self
+
+    def _suits_single_moves(self, X: Any) -> bool:
+        """Whether the splits are to converge from any random start, which Hartigan's moves do sooner."""
+        converging = self.stop is None and self.tol <= 1e-4 and self.max_iter >= 300
+        return converging and isinstance(self.init, str) and self.metric == "euclidean" and isinstance(X, np.ndarray)
