@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from kmeans_engine.search.scores import davies_bouldin_score as davies_bouldin_score
     from kmeans_engine.search.scores import silhouette_score as silhouette_score
     from kmeans_engine.search.scores import squared_silhouette_score as squared_silhouette_score
-    from kmeans_engine.streaming import StreamingKMeans as StreamingKMeans
+    from kmeans_engine.streaming.stream import StreamingKMeans as StreamingKMeans
     from kmeans_engine.warm import warm_up as warm_up
 
 # Names load on first use, so that the command line's `--help` need not wait for numba.
@@ -85,7 +85,7 @@ _MODULES = {
     "SelectInitialCentroidsPolicy": "policies.base",
     "SplitOrder": "search.bisecting",
     "SplitTree": "search.bisecting",
-    "StreamingKMeans": "streaming",
+    "StreamingKMeans": "streaming.stream",
     "TimeLimit": "convergence.criteria",
     "UnchangedCentroids": "convergence.criteria",
     "as_criterion": "convergence.criteria",

@@ -12,6 +12,7 @@ from kmeans_engine.forks import import_module
 from kmeans_engine.policies.parallel import KMeansParallel
 from kmeans_engine.search.bisecting import BisectingKMeansClustering
 from kmeans_engine.search.breathing import Breathing
+from kmeans_engine.streaming.stream import StreamingKMeans
 
 _SHAPES = [(100, 4, 3), (8000, 2, 600), (8000, 12, 40), (3000, 160, 40)]
 """Rows, columns and k that between them reach every screen."""
@@ -32,6 +33,7 @@ def _use(points: Any, k: int, metric: str) -> None:
     KMeansClustering(k, policy=KMeansParallel(), stop=MaxIterations(1), metric=metric).fit(points)
     KMeansClustering(2, stop=MaxIterations(1), metric=metric, refine=Breathing()).fit(points[:100])
     BisectingKMeansClustering(3, metric=metric).fit(points)
+    StreamingKMeans(min(k, 40), metric=metric).update(points)
     model.nearest(points)
     model.nearest(points[:1])
     model.distances(points[:1])

@@ -20,9 +20,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.estimator_checks import check_estimator
 
-from kmeans_engine import Breathing, KMeansParallel, MovingPointRate, StreamingKMeans
+from kmeans_engine import Breathing, KMeansParallel, MovingPointRate, PointSet, StreamingKMeans
 from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans
-from kmeans_engine.sklearn.mini_batch import _updates
+from kmeans_engine.streaming.batch import Batch
 
 each_estimator = pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans, BisectingKMeans])
 X, _ = make_blobs(1500, 5, centers=12, cluster_std=3.0, random_state=0)
@@ -104,6 +104,13 @@ def test_bisecting_from_the_same_starts_gives_the_same_centres(strategy, k, tol)
     ours, reference = (kind(k, **options).fit(X) for kind in (BisectingKMeans, cluster.BisectingKMeans))
     np.testing.assert_allclose(*(sorted(fit.cluster_centers_.tolist()) for fit in (ours, reference)), atol=1e-9)
     assert ours.inertia_ <= reference.inertia_ * (1 + 1e-12)
+
+
+def test_default_bisecting_converges_and_a_small_budget_is_kept():
+    rows = np.random.default_rng(0).normal(size=(3000, 3))
+    for options, converged in ({}, True), ({"max_iter": 1}, False), ({"tol": 10}, False):
+        fit = BisectingKMeans(2, random_state=0, **options).fit(rows)
+        assert np.allclose(fit.cluster_centers_[0], rows[fit.labels_ == 0].mean(axis=0)) == converged
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -253,10 +260,10 @@ def test_without_scikit_learn_the_error_gives_the_command():
 @pytest.mark.parametrize(("metric", "factor"), [("euclidean", 1), ("cosine", 0.5)])
 def test_a_batchs_cost_is_that_about_the_centres_it_met(metric, factor):
     stream, batches = StreamingKMeans(5, metric=metric).update(X[:50]), np.split(X, 5)
-    next(updates := _updates(stream, iter(batches), 1))
     for batch in batches[1:]:
-        before, (cost, shift) = stream.model, next(updates)
-        assert cost == pytest.approx(before.cost(batch) / len(batch))
+        points = PointSet(batch, metric=metric)
+        before, (cost, shift) = stream.model, stream.absorb(Batch(points.source, points))
+        assert cost == pytest.approx(before.cost(batch))
         assert shift == pytest.approx(factor * ((stream.model.centroids - before.centroids) ** 2).sum())
 
 

@@ -7,10 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from oracle import KINDS, nearest
+from oracle import KINDS, mean_and_spread, nearest
+from scipy.cluster import hierarchy
 from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
+from sklearn.preprocessing import normalize
 
 from kmeans_engine import GivenCentroids, KMeansModel, StreamingKMeans
+from kmeans_engine.kernels.ward import merge_cheapest
 
 
 @pytest.mark.parametrize("decay", [1.0, 0.7, 0.0])
@@ -34,6 +38,90 @@ def test_centroids_and_radii_are_those_of_the_decayed_rows(decay, d, k):
         np.testing.assert_allclose(stream.weights, np.bincount(labels, weights))
         np.testing.assert_allclose(stream.model.radii**2 * stream.weights, costs)
         np.testing.assert_array_equal(stream.model.sizes, np.bincount(labels))
+
+
+@pytest.mark.parametrize("decay", [1.0, 0.7, 0.0])
+@pytest.mark.parametrize(("form", "metric"), [(np.asarray, "cosine"), (csr_array, "cosine"), (csr_array, "euclidean")])
+@pytest.mark.parametrize("k", [2, 5])
+def test_sparse_and_cosine_centroids_are_those_of_the_decayed_rows(decay, form, metric, k):
+    """Each batch leaves out a third of the columns, and the stream is saved and loaded after it."""
+    rng, placed = np.random.default_rng(0), normalize if metric == "cosine" else np.asarray
+    centroids = normalize(rng.normal(size=(k, 70)))
+    stream = StreamingKMeans(k, decay, policy=GivenCentroids(centroids), metric=metric)
+    seen, labels, weights = np.empty((0, 70)), np.empty(0, int), np.empty(0)
+    for _ in range(5):
+        batch, fresh = rng.normal(size=(400, 70)) * (rng.random((400, 70)) < 0.4), rng.integers(3, size=400) / 3
+        batch[:, rng.random(70) < 0.3] = 0
+        stream.update(form(batch), fresh).save(file := io.BytesIO())
+        stream, rows = StreamingKMeans.load(file), placed(batch)
+        seen, labels, weights = (
+            np.r_[seen, rows],
+            np.r_[labels, nearest(rows, centroids)],
+            np.r_[weights * decay, fresh],
+        )
+        centroids = placed([np.average(seen, 0, weights * (labels == c)) for c in range(k)])
+        costs = np.bincount(labels, weights * ((seen - centroids[labels]) ** 2).sum(axis=1))
+        np.testing.assert_allclose(stream.model.centroids, centroids, rtol=0, atol=1e-12)
+        own = 2 * stream.model.radii if metric == "cosine" else stream.model.radii**2
+        np.testing.assert_allclose(own * stream.weights, costs)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("n", [1, 40, 140_000])
+def test_a_mean_is_as_accurate_as_a_fits(kind, n):
+    rng, stream = np.random.default_rng(n), StreamingKMeans(1)
+    rows, weights = KINDS[kind](rng, 4 * n, 2)[: 2 * n], 10.0 ** rng.integers(-20, 20, size=2 * n)
+    model = stream.update(rows[:n], weights[:n]).update(rows[n:], weights[n:]).model
+    mean, spread = mean_and_spread(rows, weights)
+    assert (np.abs(model.centroids[0] - mean) <= 4 * np.spacing(np.abs(mean)) + 2e-9 * spread).all()
+
+
+def test_rows_that_cancel_out_leave_a_cosine_centroid_in_place():
+    stream = StreamingKMeans(1, metric="cosine").update([[2.0, 0.0]])
+    assert stream.update([[-1.0, 0.0]]).model.centroids.tolist() == [[1, 0]]
+    assert stream.update([[0.0, 3.0]]).model.centroids.tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize("k", [1, 7, 40])
+def test_merging_is_wards_method(k):
+    rng = np.random.default_rng(k)
+    means, weights, prices = rng.normal(size=(40, 3)), rng.integers(1, 4, size=40), np.full((40, 48), np.inf)
+    rows, prices[:, :40] = means.repeat(weights, axis=0), cdist(means, means)
+    labels = hierarchy.cut_tree(hierarchy.ward(rows), k).ravel()
+    merge_cheapest(means, left := weights.astype(float), prices, 40 - k, np.full(48, np.inf), np.empty(40, np.int64))
+    expected = sorted([*rows[labels == c].mean(axis=0), (labels == c).sum()] for c in range(k))
+    np.testing.assert_allclose(sorted(np.c_[means, left][left > 0].tolist()), expected)
+
+
+@pytest.mark.parametrize("d", [8, 200])
+def test_the_start_finds_every_clear_cluster(d):
+    rng = np.random.default_rng(d)
+    centres = 10 * rng.normal(size=(50, d))
+    batch = centres[rng.integers(50, size=1000)] + rng.normal(size=(1000, d))
+    for seed in range(5):
+        assert len(set(StreamingKMeans(50, seed=seed).update(batch).model.predict(centres))) == 50
+
+
+def test_a_starved_centroid_moves_but_not_one_that_holds_a_far_outlier():
+    rng = np.random.default_rng(0)
+    starved, far = np.full(100, 1.5), np.full(100, 1e3)
+    stream = StreamingKMeans(3, policy=GivenCentroids([0 * far, starved, far])).update([starved, far])
+    for batch in rng.normal(size=(5, 200, 100)):
+        stream.update(batch)
+    assert stream.model.sizes[1] > 100
+    np.testing.assert_array_equal(stream.model.centroids[2], far)
+
+
+def test_workers_do_not_change_a_bit():
+    batches = np.random.default_rng(0).normal(size=(3, 4000, 200)).astype(np.float32)
+    one, many = (StreamingKMeans(30, workers=n).update(batches[0]).update(batches[1]).model for n in (1, 4))
+    assert (one.centroids.tobytes(), one.radii.tobytes()) == (many.centroids.tobytes(), many.radii.tobytes())
+
+
+def test_a_past_whose_cost_could_overflow_is_refused():
+    stream = StreamingKMeans(1).update([[1e150], [-1e150]])
+    with pytest.raises(ValueError, match="range of float64"):
+        stream.update([[1.0]], [1e20])
 
 
 @pytest.mark.parametrize("jump", [1e3, 1e18])

@@ -11,13 +11,13 @@ import numpy as np
 
 from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.clustering import KMeansClustering
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.base import initial_centroids
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.sklearn.base import CentroidEstimator
 from kmeans_engine.sklearn.parameters import check_choice, mean_variance, weights_for
-from kmeans_engine.streaming import StreamingKMeans
+from kmeans_engine.streaming.batch import Batch
+from kmeans_engine.streaming.stream import Step, StreamingKMeans
 
 
 class MiniBatchKMeans(CentroidEstimator):
@@ -59,16 +59,11 @@ class MiniBatchKMeans(CentroidEstimator):
         rng = np.random.default_rng(settings.seed)
         with settings.open(X, weights) as points:
             self._stream = self._new_stream(settings, points, rng)
-            least_shift = self.tol and self.tol * mean_variance(
-                points if weights is None else PointSet(X, metric=self.metric)
-            )
-        n, size = len(points), min(self.batch_size, len(points))
-        batches = (
-            X[rows] if points.sparse else X.take(rows, axis=0)
-            for rows in islice(_draws(points, size, rng), self.max_iter * n // size)
-        )
-        self.n_steps_, row_cost = self._learn(batches, min(1.0, 2 * size / (n + 1)), least_shift)
-        self.n_iter_, self.inertia_ = math.ceil(self.n_steps_ * size / n), row_cost * points.total_weight
+            n, size = len(points), min(self.batch_size, len(points))
+            steps = map(self._stream.absorb, islice(_batches(points, size, rng), self.max_iter * n // size))
+            least_shift = self.tol and self.tol * mean_variance(Batch(points.source, points))
+            self.n_steps_, batch_cost = self._learn(steps, min(1.0, 2 * size / (n + 1)), least_shift)
+        self.n_iter_, self.inertia_ = math.ceil(self.n_steps_ * size / n), batch_cost * points.total_weight / size
         return self._publish(X, weights)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -79,10 +74,8 @@ class MiniBatchKMeans(CentroidEstimator):
         if not started:
             settings = replace(KMeansClustering(**self._shared_settings(X)), restarts=1)
             with settings.open(X, weights) as points:
-                self._stream, self.n_steps_ = (
-                    self._new_stream(settings, points, np.random.default_rng(settings.seed)),
-                    0,
-                )
+                self._stream = self._new_stream(settings, points, np.random.default_rng(settings.seed))
+            self.n_steps_ = 0
         self._stream.update(X, weights)
         self.n_steps_ += 1
         return self._publish(X, weights)
@@ -94,11 +87,7 @@ class MiniBatchKMeans(CentroidEstimator):
         if self.max_no_improvement is not None:
             whole_number("max_no_improvement", self.max_no_improvement, least=0)
         if (size := self._init_rows()) < len(points):
-            points = PointSet(
-                points.subset(next(_draws(points, size, rng))).gathered().source.table,
-                metric=self.metric,
-                pool=points.pool,
-            )
+            points = next(_batches(points, size, rng))
         starts = [initial_centroids(settings.policy, settings.k, points, rng) for _ in range(settings.restarts)]
         best = starts[0] if len(starts) == 1 else min(starts, key=lambda start: points.nearest(start).total)
         return StreamingKMeans(settings.k, policy=GivenCentroids(best), workers=settings.workers, metric=self.metric)
@@ -110,13 +99,13 @@ class MiniBatchKMeans(CentroidEstimator):
             warnings.warn(message, RuntimeWarning, stacklevel=4)
         return size if size >= self.n_clusters else 3 * self.n_clusters
 
-    def _learn(self, batches: Iterator[Any], smoothing: float, least_shift: float) -> tuple[int, float]:
-        """Update until the centres or the smoothed cost of a row settle. Returns the steps and that cost."""
+    def _learn(self, steps: Iterator[Step], smoothing: float, least_shift: float) -> tuple[int, float]:
+        """Take steps until the centres or the smoothed cost of a batch settle. Returns their count and that cost."""
         best_step, smoothed, lowest = 0, 0.0, math.inf
-        for step, (cost, shift) in enumerate(_updates(self._stream, batches, self._workers), start=1):
+        for step, (cost, shift) in enumerate(steps, start=1):
             smoothed = cost if step <= 2 else smoothed + smoothing * (cost - smoothed)
             if self.verbose:
-                print(f"step {step}: cost of a row {cost:.8g}, smoothed {smoothed:.8g}")
+                print(f"step {step}: cost of the batch {cost:.8g}, smoothed {smoothed:.8g}")
             if step == 1:  # its cost is not comparable with the others
                 continue
             if smoothed < lowest:
@@ -136,31 +125,10 @@ class MiniBatchKMeans(CentroidEstimator):
         return self
 
 
-def _draws(points: PointSet, size: int, rng: np.random.Generator) -> Iterator[Array]:
-    """The rows of one batch after another, drawn with replacement. Weights are added up once for all of them."""
+def _batches(points: PointSet, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+    """One batch after another, drawn with replacement. Weights are added up once for all of them."""
     ends = np.cumsum(points.given_weights)
     while True:
-        yield (
-            np.searchsorted(ends, (1 - rng.random(size)) * ends[-1])
-            if len(ends)
-            else rng.integers(len(points), size=size)
-        )
-
-
-def _updates(stream: StreamingKMeans, batches: Iterator[Any], workers: int) -> Iterator[tuple[float, float]]:
-    """Feed the stream. Yields each batch's mean cost about the centres that it met, and their total squared shift.
-
-    A Euclidean cost takes no second pass: it is the growth of the stream's own cost plus what the move saved.
-    """
-    before, earlier_total = None, 0.0
-    for batch in batches:
-        after, weights = stream.update(batch).model, stream.weights
-        before, total = before or after, float((weights * np.asarray(after.radii) ** 2).sum())
-        moves = (after.centroids[: len(before.centroids)] - before.centroids) * after.scale
-        squares = np.einsum("ij,ij->i", moves, moves)
-        if after.metric == "cosine":
-            cost = before.cost(batch, workers=workers)
-        else:
-            cost = max(0.0, total - earlier_total + float((weights[: len(squares)] * squares).sum()))
-        yield cost / batch.shape[0], float(squares.sum())
-        before, earlier_total = after, total
+        shares = rng.random(size)
+        rows = np.searchsorted(ends, (1 - shares) * ends[-1]) if len(ends) else (shares * len(points)).astype(np.int64)
+        yield Batch(points.source.part(rows), points)
