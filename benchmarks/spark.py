@@ -1,0 +1,69 @@
+"""Twenty iterations on Spark against MLlib's two solvers: `python -m benchmarks.spark [narrow|wide [TIMES [SOLVER]]]`.
+
+TIMES multiplies the rows, and SOLVER names the only one of MLlib's to run. Each fit starts from the same cached
+DataFrame and from random rows, so packing counts and seeding hardly does. The block solver needs a native BLAS,
+such as Debian's libopenblas0.
+"""
+
+import os
+import sys
+from functools import partial
+
+from pyspark.ml.clustering import KMeans as MLlibKMeans
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import SparkSession
+from pyspark.sql.functions import array, col, randn, xxhash64
+
+from benchmarks.timing import OURS, race
+from kmeans_engine.cpus import available_cpus
+from kmeans_engine.spark import KMeans
+
+SHAPES = {"narrow": (2_000_000, 8, 50), "wide": (400_000, 64, 256)}
+ITERATIONS = 20
+
+
+def session():
+    # Spark's tasks fill the cores already, and MLlib's guide advises one BLAS thread for each.
+    os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", OPENBLAS_NUM_THREADS="1")
+    settings = {
+        "spark.driver.memory": "12g",
+        "spark.log.level": "ERROR",
+        "spark.ui.enabled": False,
+        "spark.ui.showConsoleProgress": False,
+    }
+    return SparkSession.builder.master(f"local[{available_cpus()}]").config(map=settings).getOrCreate()
+
+
+def blobs(spark, n, d):
+    """A hundred overlapping blobs, in a partition for each core, on which no fit settles within the iterations."""
+    columns = [xxhash64(col("id") % 100 * d + j) / 2.0**62 + randn(1000 * j) for j in range(d)]
+    return spark.range(n).select(array_to_vector(array(*columns)).alias("features"))
+
+
+def compare(spark, n, d, k, solvers):
+    settings = {"k": k, "initMode": "random", "maxIter": ITERATIONS, "tol": 0.0, "seed": 0}
+    estimators = {OURS: KMeans(**settings)} | {solver: MLlibKMeans(**settings, solver=solver) for solver in solvers}
+    for estimator in estimators.values():  # compiles the JVM's code and ours, and starts the Python workers
+        estimator.fit(blobs(spark, 20_000, d))
+    dataset = blobs(spark, n, d).cache()
+    dataset.count()
+    runners = {name: partial(estimator.fit, dataset) for name, estimator in estimators.items()}
+    timings = race(runners, rounds=3, patience=25.0, drop_beaten=False)
+    dataset.unpersist()
+    for name, timing in timings.items():
+        summary, ratio = timing.outcome.summary, timing.median / timings[OURS].median
+        assert summary.numIter == ITERATIONS
+        print(f"| {n:,} x {d} | {k} | {name} | {timing} | {ratio:.1f} | {summary.trainingCost:.4g} |", flush=True)
+
+
+def main(shape=None, times=1, solver=None):
+    spark = session()
+    blas = spark._jvm.dev.ludovic.netlib.blas.NativeBLAS.getInstance()  # raises if there is none
+    print(f"Spark {spark.version}, {spark.sparkContext.master}, {blas.getClass().getSimpleName()}\n")
+    print("| Points | k | Fit | ms | Times ours | Cost |\n|---|--:|---|--:|--:|--:|")
+    for n, d, k in [SHAPES[shape]] if shape else SHAPES.values():
+        compare(spark, n * int(times), d, k, [solver] if solver else ["auto", "block"])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,171 @@
+"""How a DataFrame's columns become checked numpy blocks."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyspark import TaskContext
+from pyspark.errors import AnalysisException
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import Column, DataFrame
+from pyspark.sql.functions import array, coalesce, lit, struct, unwrap_udt
+from pyspark.sql.types import ArrayType, FloatType, NumericType
+from scipy.sparse import csr_array, issparse
+
+from kmeans_engine.kernels.jit import Array
+from kmeans_engine.limits import MOST_DENSE_COLUMNS
+from kmeans_engine.points.arrays import NO_WEIGHTS, check_shape
+from kmeans_engine.points.rows import read_rows, unit_factors
+
+_CHUNK_BYTES = 2**23
+_DENSE = -1  # in place of a sparse vector's size
+
+
+class Facts(NamedTuple):
+    """What the driver needs to know of some rows."""
+
+    rows: int = 0
+    columns: int = 0
+    itemsize: int = 8
+    stored: int = 0  # values, the zeros left out of sparse vectors aside
+    weight: float = 0.0
+    peak: float = 0.0
+    checksum: int = 0  # the same in any order of the rows
+
+    def plus(self, more: "Facts") -> "Facts":
+        return more._replace(
+            rows=self.rows + more.rows,
+            stored=self.stored + more.stored,
+            weight=self.weight + more.weight,
+            peak=max(self.peak, more.peak),
+            checksum=(self.checksum + more.checksum) % 2**64,
+        )
+
+    @property
+    def sparse(self) -> bool:
+        """Dense rows are quicker and exact far from zero, so only wide rows that are mostly zeros stay sparse."""
+        return self.columns > MOST_DENSE_COLUMNS or (self.columns > 64 and 8 * self.stored < self.rows * self.columns)
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows of a partition."""
+
+    rows: Any  # an array, or a SciPy CSR array
+    weights: Array  # empty where every row weighs 1
+    factors: Array  # what brings each row to unit length: empty unless the metric is cosine
+    facts: Facts
+
+
+def features_of(dataset: DataFrame, name: str) -> Column:
+    """A column of vectors or of arrays, in the form that `read_chunks` takes."""
+    kind = _type_of(dataset, "featuresCol", name)
+    if isinstance(kind, VectorUDT):
+        # A dense vector's size and indices are null, and Spark writes null arrays to Arrow ten times as slowly.
+        vector, none = unwrap_udt(dataset[name]), array().cast("array<int>")
+        size, indices = coalesce(vector["size"], lit(_DENSE)), coalesce(vector["indices"], none)
+        return struct(size.alias("size"), indices.alias("indices"), vector["values"].alias("values"))
+    if isinstance(kind, ArrayType) and isinstance(kind.elementType, NumericType):
+        return dataset[name] if isinstance(kind.elementType, FloatType) else dataset[name].cast("array<double>")
+    raise TypeError(
+        f"featuresCol={name!r} is a column of {kind.simpleString()}; pass one of pyspark.ml vectors, "
+        "such as VectorAssembler makes, or of arrays of numbers."
+    )
+
+
+def weights_of(dataset: DataFrame, name: str) -> Column:
+    if not isinstance(kind := _type_of(dataset, "weightCol", name), NumericType):
+        raise TypeError(f"weightCol={name!r} is a column of {kind.simpleString()}; pass one of numbers.")
+    return dataset[name].cast("double")
+
+
+def check_free(dataset: DataFrame, name: str) -> None:
+    if name in dataset.columns:
+        raise ValueError(f"predictionCol={name!r} is a column already; drop it, or choose another name.")
+
+
+def as_dense(rows: Any) -> Array:
+    return rows.toarray() if issparse(rows) else rows
+
+
+def this_partition() -> int:
+    task = TaskContext.get()
+    assert task is not None
+    return task.partitionId()
+
+
+def read_chunks(batches: Iterable[pa.RecordBatch], metric: str, width: int | None = None) -> Iterator[Chunk]:
+    """Check and convert a partition's batches: of features, and perhaps of weights."""
+    start = 0
+    for batch in batches:
+        step = 1 + len(batch) * _CHUNK_BYTES // (1 + batch.nbytes)
+        for first in range(0, len(batch), step):
+            try:
+                chunk = _read_chunk(batch.slice(first, step), start, metric, width)
+            except ValueError as error:
+                raise ValueError(f"In partition {this_partition()} of the DataFrame, {error}") from None
+            start, width = start + chunk.facts.rows, chunk.facts.columns
+            yield chunk
+
+
+def _type_of(dataset: DataFrame, setting: str, name: str) -> Any:
+    try:
+        return dataset.select(dataset[name]).schema[0].dataType
+    except AnalysisException:
+        raise ValueError(f"{setting}={name!r} does not name one column; choose from {dataset.columns}.") from None
+
+
+def _read_chunk(batch: pa.RecordBatch, start: int, metric: str, width: int | None) -> Chunk:
+    table = _read_table(batch[0], start, width)
+    weights = _read_weights(batch[1], start) if batch.num_columns > 1 else NO_WEIGHTS
+    values = table.data if issparse(table) else table
+    checksum = sum(int(part.view(f"u{part.itemsize}").sum(dtype=np.uint64)) for part in (values, weights))
+    weight = float(weights.sum() if len(weights) else len(batch))
+    facts = Facts(len(batch), table.shape[1], values.itemsize, values.size, weight, 1.0, checksum)
+    rows, _ = read_rows(table := table if facts.sparse else as_dense(table))
+    peak = rows.peak(start, None)
+    if metric == "cosine":
+        return Chunk(table, weights, unit_factors(rows, start, None), facts)
+    return Chunk(table, weights, np.empty(0), facts._replace(peak=peak))
+
+
+def _read_table(features: pa.Array, start: int, width: int | None) -> Any:
+    vectors = pa.types.is_struct(features.type)
+    lists = features.field("values") if vectors else features
+    if lists.null_count:
+        row = start + lists.is_null().index(True).as_py()
+        raise ValueError(f"points has a null in row {row}; drop such rows with dropna(), or fill them in.")
+    values, lengths = _numbers(lists.flatten()), _numbers(lists.value_lengths())
+    sizes = _numbers(features.field("size")) if vectors else np.array(_DENSE)
+    widths = np.where(sparse := sizes != _DENSE, sizes, lengths)
+    shape = len(widths), width or int(widths[0])
+    check_shape("points", shape)
+    if len(odd := np.flatnonzero(widths != shape[1])):
+        raise ValueError(
+            f"points has {widths[odd[0]]} values in row {start + odd[0]}, but {shape[1]} are expected; "
+            "give all rows the same length."
+        )
+    if not sparse.any():
+        return values.reshape(shape)
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    columns = np.arange(len(values)) - np.repeat(starts[:-1], lengths)
+    columns[np.repeat(sparse, lengths)] = _numbers(features.field("indices").flatten())
+    table = csr_array((values, columns, starts), shape)
+    table.check_format()
+    return table
+
+
+def _read_weights(column: pa.Array, start: int) -> Array:
+    weights = _numbers(column)
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
+        found = column[bad[0]].as_py()
+        raise ValueError(
+            f"weightCol has {'a null' if found is None else found} in row {start + bad[0]}; "
+            "pass finite weights of zero or more."
+        )
+    return weights
+
+
+def _numbers(column: pa.Array) -> Array:
+    """A view where there are no nulls. A null becomes NaN."""
+    return np.asarray(column.to_numpy(zero_copy_only=False))

@@ -1,0 +1,128 @@
+"""The driver's side of the Spark jobs: packing the points, passing over them, and releasing them.
+
+The chunks in Spark's cache are the points. Moving them from the JVM into Python takes several times as long
+as a pass, so each executor also keeps its partitions on a shelf of files. A job then reads only a cached
+row for each partition, which draws the task to that executor. Chunks move only where a shelf lacks them.
+"""
+
+import logging
+import math
+import pickle
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame
+from pyspark.sql.functions import col
+from pyspark.sql.types import BinaryType, IntegerType, StructType
+
+from kmeans_engine.spark import tasks
+from kmeans_engine.spark.columns import Facts
+from kmeans_engine.spark.partition import CHANGED, Layout, Partition
+from kmeans_engine.spark.shelf import Shelf
+
+Result = TypeVar("Result")
+
+logger = logging.getLogger("kmeans_engine")
+
+MOST_ANSWERS = 64
+"""With more partitions than this, executors combine the answers in groups, and the driver gets about the root."""
+
+_ANSWERS = StructType().add("partition", IntegerType()).add("answer", BinaryType())
+_PACKED = StructType().add("partition", IntegerType()).add("chunk", BinaryType()).add("answer", BinaryType())
+
+
+class PackedFrame:
+    """A DataFrame of features, and perhaps weights, packed on the executors for the length of a `with` block.
+
+    Attributes:
+        layout: What tasks know of the whole.
+        facts: Those of each partition that is not empty, in order.
+    """
+
+    layout: Layout
+    facts: dict[int, Facts]
+
+    def __init__(self, columns: DataFrame, metric: str, level: StorageLevel) -> None:
+        self._columns, self._metric, self._level = columns, metric, level
+        self._spark, self._shelf = columns.sparkSession, Shelf(f"kmeans_engine_{uuid.uuid4().hex}")
+        self._numbers: DataFrame | None = None
+
+    def __enter__(self) -> "PackedFrame":
+        with ExitStack() as undo:
+            # Spark Connect resolves a plan anew for each job, and may then miss its cache. A view is resolved once.
+            view = self._shelf.name
+            self._columns.mapInArrow(partial(tasks.pack, self._shelf, self._metric), _PACKED).createTempView(view)
+            undo.callback(self._spark.catalog.dropTempView, view)
+            self._chunks = self._spark.table(view).persist(self._level)
+            undo.callback(self._chunks.unpersist)
+            index = self._chunks.where(col("answer").isNotNull()).select("partition", "answer").persist()
+            undo.callback(index.unpersist)
+            undo.callback(self._clear_shelves)
+            answers = sorted(index.collect())
+            self._numbers = index.select("partition")
+            self._lay_out({number: _value(pickle.loads(answer)) for number, answer in answers})
+            self._release = undo.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._release.close()
+
+    def run(self, function: Callable[[Partition], Result], combine: Callable[[Result, Result], Result]) -> Result:
+        """Combine `function(partition)` over the partitions, in their order. `combine` must be associative."""
+        assert self._numbers is not None
+        fan_in = 1 if len(self.facts) <= MOST_ANSWERS else math.isqrt(max(self.facts) + 1)
+        job = tasks.Job(function, combine, self._shelf, self.layout, fan_in)
+        groups = Counter(number // fan_in for number in self.facts)
+        answers = _collect(job, self._numbers.mapInArrow(job.answer, _ANSWERS))
+        if missed := _incomplete(groups, answers):
+            numbers = [number for number in self.facts if number // fan_in in missed]
+            logger.debug("Restoring partitions %s from Spark's cache", numbers)
+            chunks = self._chunks.where(col("partition").isin(numbers) & col("chunk").isNotNull())
+            answers |= _collect(job, chunks.mapInArrow(job.restore_and_answer, _ANSWERS))
+            if _incomplete(groups, answers):
+                raise ValueError(CHANGED)
+        result: Result = _value(reduce(job.joined, (answers[group] for group in sorted(answers))))
+        return result
+
+    def _lay_out(self, facts: dict[int, Facts]) -> None:
+        if not facts:
+            raise ValueError("The DataFrame has no rows; pass at least one.")
+        if len(widths := sorted({own.columns for own in facts.values()})) > 1:
+            raise ValueError(f"points has rows of {widths[0]} and of {widths[-1]} values; give all the same length.")
+        places, whole = {}, Facts()
+        for number, own in facts.items():
+            places[number], whole = (whole.rows, own.rows, own.checksum), whole.plus(own)
+        self.facts, self.layout = facts, Layout(whole, self._metric, places)
+
+    def _clear_shelves(self) -> None:
+        """Send a task to each core, and one to wherever each partition is cached."""
+        everywhere = self._spark.range(2**14).select(col("id").cast("int").alias("partition"))
+        if self._numbers is not None:
+            everywhere = everywhere.union(self._numbers)
+        try:
+            everywhere.mapInArrow(partial(tasks.clear, self._shelf), "partition int").collect()
+        except Exception:  # must not hide the fit's own outcome
+            logger.warning("Files of this fit may stay on some executors until those end.", exc_info=True)
+
+
+def _collect(job: tasks.Job, answers: DataFrame) -> dict[int, tasks.Answer]:
+    """The answer of each group of partitions."""
+    if job.fan_in > 1:
+        groups = answers.groupBy((col("partition") / job.fan_in).cast("int"))
+        answers = groups.applyInArrow(lambda group: job.gather(group), _ANSWERS)
+    return {number // job.fan_in: pickle.loads(answer) for number, answer in answers.collect()}
+
+
+def _incomplete(groups: Counter[int], answers: dict[int, tasks.Answer]) -> set[int]:
+    return {group for group, size in groups.items() if group not in answers or answers[group].partitions < size}
+
+
+def _value(answer: tasks.Answer) -> Any:
+    if answer.error is not None:
+        raise answer.error
+    return answer.value

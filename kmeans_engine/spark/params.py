@@ -1,0 +1,87 @@
+"""MLlib's parameters, and the engine's settings that they stand for."""
+
+import math
+import operator
+from functools import reduce
+from typing import Any, Self
+
+from pyspark import StorageLevel
+from pyspark.ml.clustering import _KMeansParams
+from pyspark.ml.param import Param, Params
+
+from kmeans_engine.checks import real_number, whole_number
+from kmeans_engine.convergence.criteria import CRITERION, CentroidShift, ConvergenceCriterion, MaxIterations
+from kmeans_engine.policies.base import SelectInitialCentroidsPolicy, as_policy
+from kmeans_engine.policies.parallel import KMeansParallel
+from kmeans_engine.policies.random_points import RandomPoints
+
+_LEVELS = tuple(name for name in vars(StorageLevel) if name.isupper() and name != "NONE")
+
+
+class KMeansParams(_KMeansParams):
+    """Those of the installed MLlib, with its defaults but for the seed, and two more."""
+
+    policy: Param[Any] = Param(
+        Params._dummy(), "policy", "Picks the first centroids, in place of initMode: a policy, a function or text."
+    )
+    stop: Param[Any] = Param(
+        Params._dummy(),
+        "stop",
+        "Says when to stop, in place of the default maxIter and tol: a rule, a function or text.",
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(seed=0)
+
+    def getPolicy(self) -> Any:
+        return self._optional("policy")
+
+    def getStop(self) -> Any:
+        return self._optional("stop")
+
+    def setFeaturesCol(self, value: str) -> Self:
+        return self._set(featuresCol=value)
+
+    def setPredictionCol(self, value: str) -> Self:
+        return self._set(predictionCol=value)
+
+    def _policy(self) -> SelectInitialCentroidsPolicy:
+        if self.getPolicy() is not None:
+            return as_policy(self.getPolicy())
+        if self._one_of("initMode", "k-means||", "random") == "random":
+            return RandomPoints()
+        return KMeansParallel(whole_number("initSteps", self.getInitSteps()))
+
+    def _stop(self) -> ConvergenceCriterion | None:
+        """None where no iteration is wanted. Beside a `stop`, maxIter and tol count only if they were set."""
+        if not whole_number("maxIter", self.getMaxIter(), least=0):
+            return None
+        tol = real_number("tol", self.getTol())
+        rules = {
+            # Under the cosine metric, MLlib's tol bounds one minus the cosine: the square of the engine's shift.
+            "tol": CentroidShift(math.sqrt(tol) if self._metric() == "cosine" else tol),
+            "maxIter": MaxIterations(self.getMaxIter()),
+        }
+        if self.getStop() is None:
+            return reduce(operator.or_, rules.values())
+        given = (rule for name, rule in rules.items() if self.isSet(name))
+        return reduce(operator.or_, given, CRITERION.convert("stop", self.getStop()))
+
+    def _metric(self) -> str:
+        return self._one_of("distanceMeasure", "euclidean", "cosine")
+
+    def _storage_level(self) -> StorageLevel:
+        name = "intermediateStorageLevel"  # new in Spark 4.3
+        level: StorageLevel = getattr(
+            StorageLevel, self._one_of(name, *_LEVELS) if self.hasParam(name) else "MEMORY_AND_DISK"
+        )
+        return level
+
+    def _optional(self, name: str) -> Any:
+        return self.getOrDefault(name) if self.isDefined(name) else None
+
+    def _one_of(self, name: str, *choices: str) -> str:
+        if (given := self.getOrDefault(name)) not in choices:
+            raise ValueError(f"{name}={given!r} is not known; pass one of {', '.join(map(repr, choices))}.")
+        return str(given)

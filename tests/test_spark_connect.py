@@ -1,0 +1,60 @@
+"""The engine under Spark Connect, from a client process that has no JVM."""
+
+import numpy as np
+import oracle
+from processes import started
+from spark_sessions import MARKS, assert_released, assert_same_fit, frame, session
+
+from kmeans_engine import KMeansClustering
+
+pytestmark = MARKS
+
+POINTS = oracle.KINDS["clustered"](np.random.default_rng(0), 1000, 3)
+
+
+def test_a_client_fits_transforms_saves_and_loads(tmp_path):
+    server = {
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": 0,
+    }
+    with session("local[2]", tmp_path, **server) as spark:
+        port = getattr(
+            getattr(spark._jvm.org.apache.spark.sql.connect.service, "SparkConnectService$"), "MODULE$"
+        ).localPort()
+        with started(__file__, port, tmp_path) as process:
+            _, complaints = process.communicate(timeout=180)
+        assert process.returncode == 0, complaints
+        assert_released(spark, tmp_path)
+
+
+def client(port, folder):
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    from kmeans_engine.spark import KMeans, KMeansModel
+
+    def logged(batches):
+        with open(f"{folder}/reads", "a") as log:
+            log.write("partition\n")
+        return batches
+
+    spark = SparkSession.builder.remote(f"sc://127.0.0.1:{port}").getOrCreate()
+    dataset = frame(spark, POINTS, vectors=True).where("uuid() != ''")  # the server seeds this anew for each query
+    model = KMeans(k=5, initMode="random", maxIter=2).fit(dataset.mapInArrow(logged, dataset.schema))
+    result = KMeansClustering(5, policy="random", stop="max-iterations(2)").fit(POINTS)
+    assert_same_fit(model, result)
+    with open(f"{folder}/reads") as log:
+        assert log.read() == 2 * "partition\n"
+
+    model.save(f"{folder}/model")
+    model.write().overwrite().save(f"{folder}/model")
+    labelled = KMeansModel.load(f"{folder}/model").transform(dataset)
+    np.testing.assert_array_equal(labelled.toArrow()["prediction"], result.labels)
+    assert SparkContext._jvm is None
+
+
+if __name__ == "__main__":
+    import sys
+
+    client(*sys.argv[1:])
