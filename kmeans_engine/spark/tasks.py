@@ -85,6 +85,8 @@ def pack(shelf: Shelf, metric: str, batches: Batches) -> Batches:
             facts = facts.plus(chunk.facts)
             yield _row(number, chunk=pickle.dumps(chunk, protocol=5), answer=None)
     except _USER_ERRORS as error:
+        for _ in batches:  # Spark ends a worker that leaves input unread
+            pass
         yield _row(number, chunk=None, answer=pickle.dumps(Answer(1, None, error)))
     else:
         if facts.rows:
