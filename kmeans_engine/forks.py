@@ -4,6 +4,7 @@ A child has only the thread that forked, so a lock that another thread held stay
 Hence a fork waits for imports and compiles to end, and nothing else may depend on a shared lock.
 """
 
+import concurrent.futures.thread  # noqa: F401 - first imported while a fork waits, it would free a lock it never took
 import functools
 import importlib
 import logging  # noqa: F401 - imported first, it takes its own lock last: an import that a fork waits for may log
