@@ -148,7 +148,7 @@ def _complete_rows(table: Table, needed: Sequence[int], drop_missing: bool) -> A
     gapped = [index for index in needed if table.columns[index].missing]
     if not gapped:
         return None
-    counts = ", ".join(f"{table.columns[index].missing:,} in {table.columns[index].name!r}" for index in gapped)
+    counts = listing([f"{table.columns[index].missing:,} in {table.columns[index].name!r}" for index in gapped])
     if not drop_missing:
         raise ValueError(
             f"Values are missing: {counts}. Pass --drop-missing to leave those rows without a cluster, "

@@ -34,5 +34,5 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
 def refuse(settings: Mapping[str, Any], **remedies: str) -> None:
     """Raise for each of these settings that is given, unless it asks for nothing."""
     for name, remedy in remedies.items():
-        if settings.get(name) not in (None, 1 if name == "restarts" else None):
+        if settings.get(name) is not None and (name, settings[name]) != ("restarts", 1):
             raise ValueError(f"{name}={settings[name]!r} has no place in this comparison; {remedy}.")
