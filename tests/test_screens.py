@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from oracle import KINDS, nearest
 
+from kmeans_engine.kernels.medium import MediumScreen
 from kmeans_engine.kernels.narrow import NarrowScreen, TreeScreen
 from kmeans_engine.kernels.screen import Frame
 from kmeans_engine.kernels.wide import WideScreen
@@ -16,6 +17,8 @@ from kmeans_engine.points.arrays import read_only
 SCREENS = {
     "narrow": (lambda centroids, frame: NarrowScreen(centroids, frame, rows=5000), 70),
     "tree": (lambda centroids, frame: TreeScreen(centroids, frame, rows=2000), 8),
+    "medium": (lambda centroids, frame: MediumScreen(centroids, frame, rows=0, keep_codes=False), 70),
+    "coded": (lambda centroids, frame: MediumScreen(centroids, frame, rows=5000, keep_codes=True), 70),
     "wide": (lambda centroids, frame: WideScreen(centroids, frame, groups=1), 70),
     "grouped": (lambda centroids, frame: WideScreen(centroids, frame, groups=5), 70),
 }

@@ -24,158 +24,87 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.dots import TILE_ROWS, dot_tile, to_int16
-from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
+from kmeans_engine.kernels.dots import to_int16
+from kmeans_engine.kernels.jit import Array, inlined, signed, unsigned
 from kmeans_engine.kernels.lanes import fma, maximum, splat, sqrt, to_float32, total, where
-from kmeans_engine.kernels.memory import load, load_first, store
+from kmeans_engine.kernels.memory import aligned, load, load_first, store
 from kmeans_engine.kernels.rows import as_read, stored
-from kmeans_engine.kernels.screen import ROUNDING, Frame, padded
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.screen import FLOOR, INFINITY, ROUNDING, ZERO, Frame, padded
+from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
 
 _M = 32700.0
-_SHORTEST, _LONGEST = np.float32(2.0**-50), np.float32(2.0**50)
-INFINITY = np.float32(np.inf)
+_LONGEST = np.float32(2.0**50)
 
 
-class Panels(NamedTuple):
-    """Coded centroids, 16 across the lanes of a panel, padded with infinitely distant ones."""
-
-    ids: Array  # the cluster at each position
-    codes: Array  # panel x pair of columns x lane
-    norms: Array  # Z
-    squares: Array  # Z^2 (1 - s) - 2^-98
+class Margins(NamedTuple):
     doubt: int  # H
     spare: float  # s
 
     @classmethod
-    def empty(cls, ids: Array, d: int) -> "Panels":
-        size, h = padded(len(ids)), math.sqrt(d) / 2 + 0.02
-        codes = _aligned((size // LANES, (d + 1) // 2, LANES), np.int32)
-        doubt, spare = math.ceil(h * (2.002 * _M + h)), (d / 8 + 64) * ROUNDING
-        return cls(ids, codes, np.zeros(size, np.float32), np.full(size, INFINITY), doubt, spare)
+    def of(cls, d: int) -> "Margins":
+        h = math.sqrt(d) / 2 + 0.02
+        return cls(math.ceil(h * (2.002 * _M + h)), (d / 8 + 64) * ROUNDING)
 
 
-class Batch(NamedTuple):
-    """Room for the points that are scored together, each in a slot."""
+class Coder(NamedTuple):
+    """A thread's room for coding 16 rows."""
 
-    codes: Array  # slot x pair of columns
-    norms: Array  # Y
-    terms: Array  # by slot: M / Y, then -2 Y / M^2, then Y^2 (1 - s) - 2^-98
-    scores: Array  # slot x position
-    chosen: Array  # the slots to score next
-    lines: Array  # where the cache lines of the next batch's rows start
-    fetching: Array  # the place in `lines`, its end and the pace, in 256ths
+    framed: Array  # lane x column
+    norms: Array
+    starts: Array  # where each lane's code goes, in ascending order
 
     @classmethod
-    def empty(cls, slots: int, d: int, panels: Panels) -> "Batch":
-        """`slots` is a multiple of 16."""
+    def empty(cls, d: int) -> "Coder":
         return cls(
-            np.empty((slots, padded(d) // 2), np.int32),
-            np.zeros(slots, np.float32),
-            np.empty((3, slots), np.float32),
-            _aligned((slots, len(panels.norms) + LANES), np.float32),  # rows 2^n apart would share cache sets
-            np.zeros(slots + 2 * LANES, np.uint32),
-            np.zeros(slots * (d // 8 + 2) + 2 * d + LANES, np.uint32),
-            np.zeros(3, np.int64),
+            aligned((LANES, padded(d) | LANES), np.float32), np.zeros(LANES, np.float32), np.empty(LANES, np.uint32)
         )
 
 
-def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
-    """Zeros, four bytes each, that start on a cache line."""
-    size = math.prod(shape)
-    room: Array = np.zeros(size + LANES, dtype)
-    start = -room.ctypes.data % 64 // 4
-    return room[start : start + size].reshape(shape)
+@inlined
+def end_to_end(first: int, codes: Array, coder: Coder) -> None:
+    """Have the lanes' codes go to the rows of `codes` from `first` on."""
+    store(coder.starts, 0, (load(LANE_NUMBERS, 0) + splat(np.int32(first))) * splat(np.int32(codes.shape[1])))
 
 
 @inlined
-def _in_frame(points: Any, row: int, j: int, frame: Frame) -> Any:
-    d = points.shape[1]
-    values = as_read(points, row, load_first(stored(points), row * d + j, d - j))
-    return to_float32((values - load(frame.origin, j)) * load(frame.stretch, j))
-
-
-@inlined
-def measure(points: Any, rows: Array, first: int, size: int, frame: Frame, batch: Batch) -> None:
-    """Put the norms of `rows[first : first + size]` into the slots."""
-    d = points.shape[1]
-    for slot in range(size):
-        row, squares = signed(rows[first + slot]), splat(np.float32(0))
+def encode(points: Any, rows: Array, first: int, size: int, frame: Frame, coder: Coder, codes: Array) -> None:
+    """Measure and code up to 16 rows, `rows[first : first + size]`: two int16 to an element, in whole eights."""
+    d, width = points.shape[1], coder.framed.shape[1]
+    for lane in range(size):
+        row, squares = signed(rows[unsigned(first + lane)]), splat(ZERO)
         for j in range(0, d, LANES):
-            y = _in_frame(points, row, j, frame)
+            values = as_read(points, row, load_first(stored(points), row * d + j, d - j))
+            y = to_float32((values - load(frame.origin, j)) * load(frame.stretch, j))
+            store(coder.framed, lane * width + j, y)
             squares = fma(y, y, squares)
-        batch.norms[slot] = total(squares)
-    for slot in range(0, size, LANES):
-        norms = sqrt(load(batch.norms, slot))
-        store(batch.norms, slot, where(norms < splat(_LONGEST), maximum(norms, splat(_SHORTEST)), splat(INFINITY)))
-
-
-@inlined
-def encode(points: Any, rows: Array, first: int, size: int, frame: Frame, panels: Panels, batch: Batch) -> None:
-    """Put the codes of `rows[first : first + size]` into the slots, which hold their norms."""
-    d = points.shape[1]
-    for slot in range(size):
-        norm = batch.norms[slot]
-        batch.terms[0, slot], batch.terms[1, slot] = np.float32(_M) / norm, norm * np.float32(-2 / _M**2)
-        batch.terms[2, slot] = norm * norm * np.float32(1 - panels.spare) - np.float32(2.0**-98)
-    for slot in range(size):
-        row = signed(rows[first + slot])
-        factor = splat(batch.terms[0, slot])
+        coder.norms[lane] = total(squares)
+    norms = sqrt(load(coder.norms, 0))
+    store(coder.norms, 0, where(norms < splat(_LONGEST), maximum(norms, splat(FLOOR)), splat(INFINITY)))
+    for lane in range(size):
+        factor, start = splat(np.float32(_M) / coder.norms[lane]), signed(coder.starts[lane])
         for j in range(0, d, LANES):
-            store(
-                batch.codes, slot * batch.codes.shape[1] + (j >> 1), to_int16(_in_frame(points, row, j, frame) * factor)
-            )
-
-
-@kernel
-def fill_panels(centroids: Array, frame: Frame, panels: Panels, batch: Batch) -> None:
-    for panel in range(len(panels.codes)):
-        first = panel * LANES
-        size = min(LANES, len(panels.ids) - first)
-        measure(centroids, panels.ids, first, size, frame, batch)
-        encode(centroids, panels.ids, first, size, frame, panels, batch)
-        for slot in range(size):
-            panels.norms[first + slot], panels.squares[first + slot] = batch.norms[slot], batch.terms[2, slot]
-            for pair in range(panels.codes.shape[1]):
-                panels.codes[panel, pair, slot] = batch.codes[slot, pair]
+            store(codes, start + (j >> 1), to_int16(load(coder.framed, lane * width + j), factor))
 
 
 @inlined
-def plan_fetching(points: Any, rows: Array, first: int, count: int, panels: Panels, batch: Batch) -> None:
-    """Have `score` fetch the batch that starts at `rows[first]`, at an even pace."""
-    d, step, listed = points.shape[1], 64 // stored(points).itemsize, 0
-    for at in range(first, min(first + len(batch.norms), count) if d > 2 * step else 0):
-        start = rows[at] * d
-        for line in range(d // step + 1):
-            batch.lines[unsigned(listed + line)] = start + line * step
-        listed += d // step + 1
-    steps = len(batch.norms) // TILE_ROWS * panels.codes.shape[1] * (1 + len(panels.codes) // 4)
-    batch.fetching[0], batch.fetching[1], batch.fetching[2] = 0, 256 * listed, min(512, 1 + 256 * listed // steps)
+def slopes(norms: Any) -> Any:
+    """-2 Y / M^2. A score is this times Z (q.p + H), plus the offsets of both."""
+    return norms * splat(np.float32(-2 / _M**2))
 
 
 @inlined
-def score(points: Any, batch: Batch, count: int, panels: Panels, start: int, stop: int) -> None:
-    """Fill `batch.scores` for the first `count` chosen slots and the panels from `start` to `stop`."""
-    store(batch.chosen, count, splat(batch.chosen[count - 1]))
-    cached, one, two = 1 + 256 // panels.codes.shape[1], unsigned(1), unsigned(2)  # about 16 KB of panels
-    for begin in range(start, stop, cached):
-        for first in range(0, count, TILE_ROWS):
-            for panel in range(begin, min(begin + cached, stop)):
-                place = batch.fetching[0]
-                pace = batch.fetching[2] * (place < batch.fetching[1])
-                batch.fetching[0] = place + pace * panels.codes.shape[1]
-                ahead = stored(points), batch.lines, place, pace
-                dots = dot_tile(batch.codes, batch.chosen, first, panels.codes, panel, panels.doubt, ahead)
-                norms, squares = load(panels.norms, panel * LANES), load(panels.squares, panel * LANES)
-                for at in range(TILE_ROWS):
-                    slot = batch.chosen[unsigned(first + at)]
-                    products = to_float32(dots[at]) * splat(batch.terms[one, slot])
-                    scores = fma(products, norms, squares + splat(batch.terms[two, slot]))
-                    store(batch.scores, slot * batch.scores.shape[1] + panel * LANES, scores)
+def offsets(norms: Any, margins: Margins) -> Any:
+    """Y^2 (1 - s) - 2^-98."""
+    return norms * norms * splat(np.float32(1 - margins.spare)) - splat(np.float32(2.0**-98))
 
 
 @inlined
-def ceilings(scores: Any, y: Any, z: Any, panels: Panels) -> Any:
+def ceilings(scores: Any, y: Any, z: Any, margins: Margins) -> Any:
     """The most that squared distances can be, given vectors of their scores and of the two norms."""
-    doubt = y * z * splat(np.float32(panels.doubt * 4 / _M**2)) + splat(np.float32(2.0**-96))
-    return scores + fma(fma(y, y, z * z), splat(np.float32(2 * panels.spare)), doubt)
+    doubt = y * z * splat(np.float32(margins.doubt * 4 / _M**2)) + splat(np.float32(2.0**-96))
+    return scores + fma(fma(y, y, z * z), splat(np.float32(2 * margins.spare)), doubt)
+
+
+@inlined
+def roots(squares: Any) -> Any:
+    return sqrt(maximum(squares, splat(ZERO)))

@@ -42,6 +42,20 @@ def quick_square(points: Any, row: int, centroids: Array, cluster: int, scale: A
 
 
 @inlined
+def is_nearer(
+    points: Any, row: int, centroids: Array, cluster: int, square: float, label: int, best: float, scale: Array
+) -> bool:
+    """Whether `cluster` beats `label` under `exact_square`, given the `quick_square` of each."""
+    if abs(square - best) < (points.shape[1] + 4) * 2.0**-51 * square + 2.0**-1070:  # the order of adding could decide
+        own, other = (
+            exact_square(points, row, centroids, cluster, scale),
+            exact_square(points, row, centroids, label, scale),
+        )
+        return bool(own < other or (own == other and cluster < label))
+    return square < best
+
+
+@inlined
 def nearest_two(points: Any, row: int, centroids: Array, scale: Array) -> tuple[int, float, float]:
     """A row's label and its two lowest squared distances. The label is -1 if none is finite."""
     label, best, second = -1, np.inf, np.inf

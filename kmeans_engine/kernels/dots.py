@@ -15,10 +15,11 @@ _FEATURES = set(_FEATURE_LIST.split(","))
 _AVX512 = "+avx512bw" in _FEATURES
 _AVX2 = "+avx2" in _FEATURES or (_CPU_NAME == "haswell" and not _FEATURE_LIST)
 
-TILE_ROWS = 8 if _AVX512 else 6
-"""Points multiplied at once: as many as keep their sums in registers."""
+STRIP = 8 if _AVX512 else 6
+"""Codes multiplied with 16 others at once: as many as keep their sums in registers."""
 
 _INTS, _SHORTS = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
+_DOTS = types.UniTuple(Vector(types.int32), STRIP)
 
 
 def _multiply_pairs(e: Emitter, a: Any, b: Any) -> Any:
@@ -35,45 +36,61 @@ def _multiply_pairs(e: Emitter, a: Any, b: Any) -> Any:
     return e.builder.add(*(e.shuffle(products, products, range(at, 2 * LANES, 2)) for at in (0, 1)))
 
 
-@intrinsic
-def dot_tile(_: Any, codes: Any, slots: Any, first: Any, panels: Any, panel: Any, start: Any, ahead: Any) -> Any:
-    """`start` plus the dot products of `TILE_ROWS` points with the 16 centroids of `panels[panel]`: a vector each.
+def _dots(e: Emitter, lanes: Any, pairs: Any, codes: list[Any], step: int, start: Any, ahead: Any) -> Any:
+    """`start` plus the dot products of each of `codes` with the 16 at `lanes`: a vector each.
 
-    The points are the rows `slots[first:]` of `codes`, two int16 to an element. Memory is idle
-    meanwhile, so each step also fetches a cache line for later: `ahead` is an array, the places
-    of its wanted lines, and the first place and the pace, both in 256ths.
+    The pairs of one code lie `step` apart. Memory is idle meanwhile, so each turn of the loop also
+    fetches a cache line for later: `ahead` is what `next_fetches` returns.
     """
-
-    def write(e: Emitter, _: Any, __: Any, first: Any, ___: Any, panel: Any, start: Any, later: Any) -> Any:
-        build, index, pairs = e.builder, first.type, e.width(3)
-        rows = [build.zext(build.load(e.element(1, build.add(first, index(r)))), index) for r in range(TILE_ROWS)]
-        points = [e.element(0, build.mul(row, e.width(0))) for row in rows]
-        sums = [cgutils.alloca_once_value(build, e.splat(start)) for _ in rows]
-        source, lines, cursor, pace = cgutils.unpack_tuple(build, later)
-        source, lines = (
-            e.context.make_array(ahead[at])(e.context, build, v).data for at, v in enumerate((source, lines))
-        )
-        with e.loop(pairs) as j:
-            line = build.load(build.gep(lines, [build.lshr(build.add(cursor, build.mul(j, pace)), index(8))]))
-            e.prefetch(build.gep(source, [build.zext(line, index)]))
-            at = build.mul(build.add(build.mul(panel, pairs), j), index(LANES))
-            centroids = build.load(e.vector_at(3, at), align=1)
-            for point, running in zip(points, sums, strict=True):
-                pair = e.splat(build.load(build.gep(point, [j])))
-                build.store(build.add(build.load(running), _multiply_pairs(e, pair, centroids)), running)
-        return e.context.make_tuple(build, e.signature.return_type, [build.load(running) for running in sums])
-
-    result = types.UniTuple(Vector(types.int32), TILE_ROWS)
-    return emitting(result(codes, slots, types.intp, panels, types.intp, types.int32, ahead), write)
+    build, index = e.builder, pairs.type
+    lines, place, pace = cgutils.unpack_tuple(build, ahead)
+    lines = e.context.make_array(types.int64[::1])(e.context, build, lines).data
+    sums = [cgutils.alloca_once_value(build, e.splat(start)) for _ in codes]
+    with e.loop(pairs) as j:
+        line = build.load(build.gep(lines, [build.lshr(build.add(place, build.mul(j, pace)), index(8))]))
+        e.prefetch(build.inttoptr(line, cgutils.voidptr_t))
+        across = build.load(build.gep(lanes, [j]), align=1)
+        for code, running in zip(codes, sums, strict=True):
+            pair = e.splat(build.load(build.gep(code, [build.mul(j, index(step))])))
+            build.store(build.add(build.load(running), _multiply_pairs(e, pair, across)), running)
+    return e.context.make_tuple(build, e.signature.return_type, [build.load(running) for running in sums])
 
 
 @intrinsic
-def to_int16(_: Any, vector: Any) -> Any:
-    """The nearest int16 to each float32 lane, which must be within that type's range."""
+def dot_strip(_: Any, tile: Any, start: Any, ahead: Any, strips: Any, strip: Any) -> Any:
+    """The 16 points of a tile with the centroids of `strips[strip]`."""
 
-    def write(e: Emitter, value: Any) -> Any:
+    def write(e: Emitter, _: Any, start: Any, ahead: Any, __: Any, strip: Any) -> Any:
+        index, pairs = strip.type, e.width(3)
+        first = e.builder.mul(strip, e.builder.mul(pairs, index(STRIP)))
+        centroids = [e.element(3, e.builder.add(first, index(at))) for at in range(STRIP)]
+        return _dots(e, e.vector_at(0, index(0)), pairs, centroids, STRIP, start, ahead)
+
+    return emitting(_DOTS(tile, types.int32, ahead, strips, types.intp), write)
+
+
+@intrinsic
+def dot_chosen(_: Any, panels: Any, panel: Any, start: Any, ahead: Any, codes: Any, slots: Any, first: Any) -> Any:
+    """The 16 centroids of `panels[panel]` with the rows `slots[first : first + STRIP]` of `codes`."""
+
+    def write(e: Emitter, _: Any, panel: Any, start: Any, ahead: Any, __: Any, ___: Any, first: Any) -> Any:
+        build, index, pairs = e.builder, first.type, e.width(0)
+        rows = [build.zext(build.load(e.element(5, build.add(first, index(at)))), index) for at in range(STRIP)]
+        points = [e.element(4, build.mul(row, e.width(4))) for row in rows]
+        return _dots(
+            e, e.vector_at(0, build.mul(panel, build.mul(pairs, index(LANES)))), pairs, points, 1, start, ahead
+        )
+
+    return emitting(_DOTS(panels, types.intp, types.int32, ahead, codes, slots, types.intp), write)
+
+
+@intrinsic
+def to_int16(_: Any, vector: Any, factors: Any) -> Any:
+    """The nearest int16 to the product in each float32 lane, which must be within that type's range."""
+
+    def write(e: Emitter, a: Any, b: Any) -> Any:
         # Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
-        shifted = e.builder.fadd(value, value.type([1.5 * 2**23] * LANES))
+        shifted = e.call("llvm.fmuladd.v16f32", a.type, a, b, a.type([1.5 * 2**23] * LANES))
         return e.builder.trunc(e.builder.bitcast(shifted, _INTS), e.result)
 
-    return emitting(Vector(types.int16)(vector), write)
+    return emitting(Vector(types.int16)(vector, factors), write)

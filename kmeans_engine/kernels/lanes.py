@@ -18,6 +18,11 @@ def splat(_: Any, value: Any) -> Any:
     return emitting(Vector(value)(value), Emitter.splat)
 
 
+@intrinsic
+def splat_quad(_: Any, value: Any) -> Any:
+    return emitting(Vector(value, 4)(value), lambda e, value: e.splat(value, 4))
+
+
 def _conversion(dtype: Any) -> Any:
     def convert(_: Any, vector: Any) -> Any:
         def write(e: Emitter, value: Any) -> Any:
@@ -125,7 +130,7 @@ def _define(symbol: Any, write: Callable[[Emitter, Any, Any], Any], compares: bo
     def result(a: Any, b: Any) -> Vector | None:
         if not (isinstance(a, Vector) and isinstance(b, Vector)):
             return None
-        return Vector(types.boolean if compares else max(a.dtype, b.dtype))
+        return Vector(types.boolean if compares else max(a.dtype, b.dtype), a.lanes)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         e = Emitter(context, builder, signature, values)

@@ -1,13 +1,24 @@
 """Moving vectors to and from arrays. An index counts elements from the start of a C-ordered array of any shape."""
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.vector import INT, LANES, Emitter, Vector, emitting
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> Array:
+    """Zeros, four bytes each, that start on a cache line."""
+    size = math.prod(shape)
+    room: Array = np.zeros(size + LANES, dtype)
+    start = -room.ctypes.data % 64 // 4
+    return room[start : start + size].reshape(shape)
 
 
 @intrinsic
@@ -79,6 +90,11 @@ def _quad(e: Emitter, pointer: Any) -> Any:
 
 
 @intrinsic
+def load_quad(_: Any, array: Any, at: Any) -> Any:
+    return emitting(Vector(array.dtype, 4)(array, types.intp), lambda e, _, at: _quad(e, e.element(0, at)))
+
+
+@intrinsic
 def gather_quads(_: Any, array: Any, places: Any, first: Any, offset: Any) -> Any:
     """Four elements from each of `places[first : first + 16 : 4] + offset`, side by side."""
 
@@ -99,6 +115,12 @@ def repeat_quad(_: Any, array: Any, at: Any) -> Any:
         return e.shuffle(quad, quad, [0, 1, 2, 3] * 4)
 
     return emitting(Vector(array.dtype)(array, types.intp), write)
+
+
+@intrinsic
+def fetch(_: Any, address: Any) -> Any:
+    """Ask for the cache line at an address. Any address is safe."""
+    return emitting(types.void(types.intp), lambda e, at: e.prefetch(e.builder.inttoptr(at, cgutils.voidptr_t)))
 
 
 @intrinsic

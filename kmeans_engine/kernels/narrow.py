@@ -13,31 +13,23 @@ With r1 and r2 the lowest two, every other centroid is further away than the bes
 
 where the spare in each term covers the rounding of this formula and of `exact_square`. A point
 whose slack is not positive, as after any overflow or NaN, goes to `exact_square`.
-
-**Between passes** a slack loses the shift of the point's own centroid c and the largest shift of
-any centroid (Hamerly 2010, "Making k-means even faster"). While some is left, the label stands.
-Far centroids need not count, however fast they move. If U bounds the distance to c, one that lies
-at least R = 2U + slack from c is further from the point than c by the whole slack; and R never
-grows, since the slack loses at least twice what U gains. So each point keeps a key made of its
-cluster and the binary exponent of R^2, and a table gives the loss for each key.
+`slack.py` says what becomes of it between passes.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.distance import nearest_two, quick_square
+from kmeans_engine.kernels.distance import nearest_two
+from kmeans_engine.kernels.fetching import fetch_short, whereabouts
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
-from kmeans_engine.kernels.lanes import fma, from_bits, lowest_bit, mask, maximum, minimum, splat, sqrt, to_bits
-from kmeans_engine.kernels.memory import gather, load, scatter, store
-from kmeans_engine.kernels.screen import GROW, ROUNDING, SHRINK, Frame, Moves, Screen, append_lanes, list_moves, padded
-from kmeans_engine.kernels.tile import fill_tile, no_ranks, rank_centroids
+from kmeans_engine.kernels.lanes import fma, from_bits, lowest_bit, mask, minimum, splat, sqrt
+from kmeans_engine.kernels.memory import load, scatter, store
+from kmeans_engine.kernels.screen import FLOOR, ROUNDING, Frame, Moves, Screen, list_moves, no_ranks, padded
+from kmeans_engine.kernels.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
+from kmeans_engine.kernels.tile import fill_tile, rank_centroids
 from kmeans_engine.kernels.tree import LEAF, Tree, fit_boxes, rank_nearby, sort_by_home
 from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
-
-_ZERO, _FLOOR = np.float32(0), np.float32(2.0**-50)
-_RINGS = 32  # exponents of R^2 that are told apart; the last stands for any larger one
 
 
 class _Targets(NamedTuple):
@@ -45,9 +37,6 @@ class _Targets(NamedTuple):
 
     ids: Array  # the cluster at each position
     quads: Array  # position // 4 x column x position % 4, in the frame
-    loss: Array  # (label + 1) x ring: what a slack loses in this pass
-    shifts: Array  # by cluster
-    ring_factor: float  # brings R^2 to the range of the rings
 
 
 class NarrowScreen(Screen):
@@ -56,33 +45,29 @@ class NarrowScreen(Screen):
     def __init__(self, centroids: Array, frame: Frame, rows: int) -> None:
         k, d = centroids.shape
         self._frame, self._centroids = frame, centroids
-        # How many fast centroids are worth measuring against all the others.
-        self._movers = min(192, max(0, rows - 1000) // (6 * k))
-        spread = ((centroids - centroids[0]) * frame.stretch[:d]).var(axis=0).sum() if self._movers else 1.0
-        ids, loss = np.arange(padded(k, LEAF), dtype=np.int32), np.zeros((k + 1, _RINGS), np.float32)
-        quads = np.empty((len(ids) // 4, d, 4), np.float32)
-        ring_factor = 2.0 ** (_RINGS - 6 - max(-60, math.frexp(spread)[1]))
-        self._targets = _Targets(ids, quads, loss, np.empty(k, np.float32), ring_factor)
+        self._losses, ids = Losses.empty(centroids, frame, rows), np.arange(padded(k, LEAF), dtype=np.int32)
+        self._targets = _Targets(ids, np.empty((len(ids) // 4, d, 4), np.float32))
         self._arrange()
-        self.aim(centroids)
+        self._fill()
 
     def _arrange(self) -> None:
         """Choose the order of the centroids."""
 
     def aim(self, centroids: Array) -> None:
-        _aim(self._centroids, centroids, self._frame, self._targets, self._movers)
+        set_losses(self._centroids, centroids, self._frame, self._losses)
         self._centroids = centroids
+        self._fill()
+
+    def _fill(self) -> None:
+        _fill_quads(self._centroids, self._frame, self._targets)
 
     def new_bounds(self, rows: int) -> tuple[Array, Array]:
-        """Slacks and keys, padded to whole vectors with rows that are never doubtful."""
-        slack = np.zeros(rows + LANES, np.float32)
-        slack[rows:] = np.inf
-        return slack, np.zeros(rows + LANES, np.int32)
+        return new_slacks(rows)
 
     def assign(self, points: Array, labels: Array, bounds: tuple[Array, Array]) -> Moves:
         n, d = points.shape
         rows, previous, tile = np.empty(n + 3 * LANES, np.uint32), labels.copy(), np.empty((d + 2, LANES), np.float32)
-        targets = self._centroids, self._frame, self._targets
+        targets = self._centroids, self._frame, self._losses, self._targets
         moved = _assign(points, labels, bounds[0], bounds[1], *targets, rows, previous, tile, *self._tree_for(n))
         return Moves(rows[:moved], previous[:moved])
 
@@ -100,9 +85,9 @@ class TreeScreen(NarrowScreen):
     def _arrange(self) -> None:
         self._tree = Tree.arranging(self._targets.ids, self._centroids, self._frame.scale)
 
-    def aim(self, centroids: Array) -> None:
-        super().aim(centroids)
-        fit_boxes(self._targets.quads, len(centroids), self._tree.boxes)
+    def _fill(self) -> None:
+        super()._fill()
+        fit_boxes(self._targets.quads, len(self._centroids), self._tree.boxes)
 
     label = Screen.label
 
@@ -111,48 +96,25 @@ class TreeScreen(NarrowScreen):
 
 
 @kernel
-def _aim(old: Array, new: Array, frame: Frame, targets: _Targets, movers: int) -> None:
-    (k, d), shifts, loss = new.shape, targets.shifts, targets.loss
+def _fill_quads(centroids: Array, frame: Frame, targets: _Targets) -> None:
+    k, d = centroids.shape
     for position in range(len(targets.ids)):
         for j in range(d):
-            value = (new[targets.ids[position], j] - frame.origin[j]) * frame.stretch[j] if position < k else np.inf
+            value = (
+                (centroids[targets.ids[position], j] - frame.origin[j]) * frame.stretch[j] if position < k else np.inf
+            )
             targets.quads[position // 4, j, position % 4] = value
-    slow = _ZERO
-    for cluster in range(k):
-        shifts[cluster] = math.sqrt(quick_square(old, cluster, new, cluster, frame.scale)) * frame.unit
-        slow = shifts[cluster] if shifts[cluster] > slow else slow
-    for _ in range(16):  # a shift up to `slow` counts everywhere; a longer one only within its ring
-        faster = 0
-        for cluster in range(k):
-            faster += shifts[cluster] > slow * np.float32(0.625)
-        if faster > movers or faster == 0:
-            break
-        slow *= np.float32(0.625)
-    area = frame.unit * frame.unit * targets.ring_factor * SHRINK
-    for cluster in range(k):
-        for ring in range(_RINGS):
-            loss[cluster + 1, ring] = slow
-    for mover in range(k):
-        if shifts[mover] > slow:
-            for cluster in range(k):
-                square = np.float32(quick_square(new, cluster, new, mover, frame.scale) * area)
-                ring = min(max(signed(square.view(np.int32) >> 23) - 127, 0), _RINGS - 1)
-                loss[cluster + 1, ring] = max(loss[cluster + 1, ring], shifts[mover])
-    for cluster in range(k):
-        longest = _ZERO
-        for ring in range(_RINGS):
-            longest = loss[cluster + 1, ring] if loss[cluster + 1, ring] > longest else longest
-            loss[cluster + 1, ring] = (shifts[cluster] + longest) * GROW + _FLOOR
 
 
 @kernel
 def _assign(
     points: Array,
     labels: Array,
-    slack: Array,
+    slacks: Array,
     keys: Array,
     centroids: Array,
     frame: Frame,
+    losses: Losses,
     targets: _Targets,
     rows: Array,
     previous: Array,
@@ -160,18 +122,17 @@ def _assign(
     tree: Tree | None,
     lists: Any,
 ) -> int:
-    (n, d), count, queue = points.shape, signed(0), rows
-    for first in range(0, n, LANES):
-        left = load(slack, first) * splat(SHRINK) - gather(targets.loss, keys, first, 0)
-        store(slack, first, left)
-        count = append_lanes(rows, count, first, mask(splat(_ZERO) < left) ^ 0xFFFF)
+    (n, d), kept, queue = points.shape, (slacks, keys, labels), rows
+    count = find_doubtful(slacks, keys, losses, rows)
     if count == 0:
         return 0
     if tree is not None:
         queue, homes = sort_by_home(points, rows, labels, count, tree, lists)
-    store(queue, count, splat(queue[count - 1]))
+        store(queue, count, splat(queue[count - 1]))
 
     for first in range(0, count, LANES):
+        if tree is None:
+            fetch_short(whereabouts(points), rows, first + 2 * LANES, min(first + 3 * LANES, count))
         squares = fill_tile(tile, rows[n + 2 * LANES :], points, queue, first, frame)
         if tree is None:
             best, second, label = _rank_all(tile, targets, len(centroids), points, signed(queue[first + LANES]))
@@ -179,20 +140,10 @@ def _assign(
             leaves = homes[first] // LEAF, homes[min(first + LANES, count) - 1] // LEAF + 1
             best, second, label = rank_nearby(tile, targets.quads, targets.ids, tree.boxes, *leaves)
         upper, lower = _enclose(best, second, squares, d)
-        gaps, key = lower - upper, _keys(label, lower + upper, targets)
-        if tree is None and first + LANES <= count and queue[first + LANES - 1] == queue[first] + LANES - 1:
-            store(slack, queue[first], gaps)
-            store(keys, queue[first], key)
-            store(labels, queue[first], label)
-        else:
-            scatter((slack, keys, labels), queue, first, (gaps, key, label))
-        ties = mask(upper < lower) ^ 0xFFFF
+        ties = renew(kept, queue, first, tree is None and first + LANES <= count, (label, upper, lower), losses)
         while ties:
-            row = signed(queue[first + lowest_bit(ties)])
-            labels[row], nearest, next_nearest = nearest_two(points, row, centroids, frame.scale)
-            slack[row] = (math.sqrt(next_nearest) * SHRINK - math.sqrt(nearest) * GROW) * frame.unit - _FLOOR
-            keys[row] = (labels[row] + 2) * _RINGS - 1
-            ties &= ties - 1
+            row, ties = signed(queue[first + lowest_bit(ties)]), ties & (ties - 1)
+            settle(kept, row, nearest_two(points, row, centroids, frame.scale), frame)
     return list_moves(labels, previous, rows)
 
 
@@ -229,13 +180,6 @@ def _rank_all(tile: Array, targets: _Targets, k: int, points: Array, upcoming: i
 def _enclose(best: Any, second: Any, squares: Any, d: int) -> Any:
     """The two terms of the slack: above the distance to the best centroid, and below that to the second."""
     spare = np.float32((d + 32) * ROUNDING)
-    margin = fma(sqrt(squares), splat(np.float32(16 * ROUNDING)), splat(_FLOOR))
+    margin = fma(sqrt(squares), splat(np.float32(16 * ROUNDING)), splat(FLOOR))
     upper = fma(sqrt(from_bits(best)), splat(np.float32(1) + spare), margin)
     return upper, sqrt(from_bits(second)) * splat(np.float32(1) - spare)
-
-
-@inlined
-def _keys(labels: Any, reach: Any, targets: _Targets) -> Any:
-    squares = reach * reach * splat(np.float32(targets.ring_factor * GROW))
-    within = minimum(maximum(squares, splat(np.float32(1))), splat(np.float32(2.0 ** (_RINGS - 1))))
-    return (labels << splat(np.int32(5))) + (to_bits(within) >> splat(np.int32(23))) + splat(np.int32(_RINGS - 127))

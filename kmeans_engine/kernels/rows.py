@@ -44,7 +44,7 @@ def as_read(_: Any, points: Any, row: Any, value: Any) -> Any:
     def write(e: Emitter, members: Any, row: Any, number: Any) -> Any:
         factors = e.context.make_array(points[1])(e.context, e.builder, e.builder.extract_value(members, 1))
         factor = e.builder.load(e.builder.gep(factors.data, [row]))
-        return e.builder.fmul(e.builder.fpext(number, e.result), e.splat(factor) if many else factor)
+        return e.builder.fmul(e.builder.fpext(number, e.result), e.splat(factor, value.lanes) if many else factor)
 
     many = isinstance(value, Vector)
-    return emitting((Vector(types.float64) if many else types.float64)(points, types.intp, value), write)
+    return emitting((Vector(types.float64, value.lanes) if many else types.float64)(points, types.intp, value), write)

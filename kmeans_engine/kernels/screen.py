@@ -1,4 +1,4 @@
-"""What the two screens share.
+"""What the screens share.
 
 A screen finds each point's nearest centroid in low precision, under a proven error bound, and
 hands the near ties to `exact_square`. It keeps bounds for each point between passes, so that a
@@ -12,15 +12,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, inlined, signed
-from kmeans_engine.kernels.lanes import count_bits, mask, splat
+from kmeans_engine.kernels.lanes import count_bits, mask, maximum, minimum, splat, to_bits, where
 from kmeans_engine.kernels.memory import load, load_first, store
 from kmeans_engine.kernels.vector import LANES
+
+RUN = 64
+"""Rows whose yes or no fits in one integer. Blocks are made of whole runs."""
 
 ROUNDING = 2.0**-24
 """The relative error of one float32 operation: `u` in the derivations."""
 
 SHRINK, GROW = np.float32(1 - 16 * ROUNDING), np.float32(1 + 16 * ROUNDING)
 """Factors that push a bound to its safe side by more than the rounding of the step that made it."""
+
+FLOOR = np.float32(2.0**-50)
+"""The absolute term of the error bounds: it covers squares that underflow."""
+
+ZERO, INFINITY = np.float32(0), np.float32(np.inf)
 
 
 class Frame(NamedTuple):
@@ -82,16 +90,34 @@ def padded(count: int, multiple: int = LANES) -> int:
     return -(-count // multiple) * multiple
 
 
+@inlined
+def no_ranks() -> Any:
+    """Each lane's best and second scores, as bits because integers compare faster, and its label."""
+    far = to_bits(splat(np.float32(2.0**120)))
+    return far, far, splat(np.int32(0))
+
+
+@inlined
+def rank(ranks: Any, scores: Any, cluster: int) -> Any:
+    """Add a centroid to the ranks. Negative scores come before the others, but among themselves in reverse."""
+    best, second, label = ranks
+    bits = to_bits(scores)
+    return minimum(bits, best), minimum(maximum(bits, best), second), where(bits < best, splat(cluster), label)
+
+
 _SET_BITS = np.argsort(~np.arange(257)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int32)
 """For each byte, the positions of its set bits, and after them the others."""
 
 
 @inlined
-def append_lanes(out: Array, count: int, first: int, lanes: int) -> int:
-    """List `first + lane` for each set bit, without a branch. Returns the new count. Needs 32 spare elements."""
-    for half in (0, 8):
-        byte = lanes >> half & 255
-        store(out, count, load(_SET_BITS, 8 * byte) + splat(np.int32(first + half)))
+def append_lanes(out: Array, count: int, first: int, lanes: int, width: int) -> int:
+    """List `first + lane` for each of `width` bits that is set, without a branch. Returns the new count.
+
+    `out` needs 16 spare elements.
+    """
+    for start in range(0, width, 8):
+        byte = lanes >> start & 255
+        store(out, count, load(_SET_BITS, 8 * byte) + splat(np.int32(first + start)))
         count += count_bits(byte)
     return count
 
@@ -100,9 +126,11 @@ def append_lanes(out: Array, count: int, first: int, lanes: int) -> int:
 def list_moves(labels: Array, previous: Array, rows: Array) -> int:
     """List the rows whose label differs from `previous`, and cut that down to those rows. Returns their count."""
     n, count = len(labels), signed(0)
-    for first in range(0, n, LANES):
-        changed = load_first(labels, first, n - first) != load_first(previous, first, n - first)
-        count = append_lanes(rows, count, first, mask(changed))
+    for first in range(0, n, RUN):
+        changed = 0
+        for at in range(first, first + RUN, LANES):
+            changed |= mask(load_first(labels, at, n - at) != load_first(previous, at, n - at)) << at - first
+        count = append_lanes(rows, count, first, changed, RUN)
     for at in range(count):
         previous[at] = previous[rows[at]]
     return count

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import INFINITY, Batch, Panels, encode, measure, plan_fetching, score
+from kmeans_engine.kernels.codes import encode, end_to_end
+from kmeans_engine.kernels.fetching import plan_fetching, whereabouts
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
-from kmeans_engine.kernels.lanes import lowest_bit, mask, minimum, splat, to_float64, total, where
+from kmeans_engine.kernels.lanes import lowest_bit, mask, minimum, splat, to_float32, to_float64, total, where
 from kmeans_engine.kernels.measure import any_square
-from kmeans_engine.kernels.memory import load, load_strided, store
-from kmeans_engine.kernels.screen import GROW, Frame
+from kmeans_engine.kernels.memory import load, load_first, load_strided, store
+from kmeans_engine.kernels.rows import stored
+from kmeans_engine.kernels.screen import GROW, INFINITY, RUN, Frame
+from kmeans_engine.kernels.strips import CodedTile, Strips, score_tile, turn
 from kmeans_engine.kernels.vector import LANES
-
-RUN = 64
-"""Rows to a running total, and to a word of marks."""
 
 
 @kernel
@@ -53,31 +53,25 @@ def locate(values: Array, weights: Array, totals: Array, shares: Array, rows: Ar
 
 @kernel
 def mark_rivals(
-    points: Any, rows: Array, squares: Array, frame: Frame, panels: Panels, batch: Batch, marks: Array
+    points: Any, rows: Array, squares: Array, frame: Frame, strips: Strips, tile: CodedTile, marks: Array
 ) -> None:
     """Set a bit in `marks[run, candidate]` for each row that the candidate may bring below `squares`.
 
-    `rows` counts the rows from 0.
+    `rows` counts the rows from 0, and repeats the last to fill a vector.
     """
-    n, count, area = len(squares), len(panels.ids), frame.unit * frame.unit
-    start, stop = signed(0), len(panels.codes)
-    for first in range(0, n, len(batch.norms)):
-        size = min(len(batch.norms), n - first)
-        measure(points, rows, first, size, frame, batch)
-        encode(points, rows, first, size, frame, panels, batch)
-        for slot in range(size):
-            batch.chosen[slot] = slot
-        plan_fetching(points, rows, first + size, n, panels, batch)
-        score(points, batch, size, panels, start, stop)
-        for slot in range(size):
-            row = first + slot
-            reach = splat(np.float32(squares[row] * area * GROW))
-            for position in range(0, count, LANES):
-                near = mask(load(batch.scores, slot * batch.scores.shape[1] + position) <= reach)
-                near = (near if batch.norms[slot] < INFINITY else -1) & ((1 << min(LANES, count - position)) - 1)
-                while near:
-                    marks[row // RUN, position + lowest_bit(near)] |= 1 << (row % RUN)
-                    near &= near - 1
+    n, area, pairs = len(squares), splat(frame.unit * frame.unit * GROW), strips.codes.shape[1]
+    source, steps = whereabouts(stored(points)), len(strips.codes) * pairs
+    end_to_end(signed(0), tile.rows, tile.coder)
+    for first in range(0, n, LANES):
+        encode(points, rows, first, signed(LANES), frame, tile.coder, tile.rows)
+        turn(tile.rows, tile)
+        plan_fetching(source, rows, first + LANES, min(first + 2 * LANES, n), steps, tile.fetching)
+        score_tile(strips, tile)
+        norms, reach = load(tile.coder.norms, 0), to_float32(load_first(squares, first, n - first) * area)
+        unjudged = mask(norms < splat(INFINITY)) ^ 0xFFFF
+        for candidate in range(marks.shape[1]):
+            near = mask(load(tile.scores, candidate * LANES) <= reach) | unjudged
+            marks[unsigned(first // RUN), candidate] |= near << (first % RUN)
 
 
 @kernel

@@ -19,9 +19,10 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned32
-from kmeans_engine.kernels.lanes import splat, total
-from kmeans_engine.kernels.memory import load, load_first, store
+from kmeans_engine.kernels.fetching import whereabouts
+from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned, unsigned32
+from kmeans_engine.kernels.lanes import splat, splat_quad, total
+from kmeans_engine.kernels.memory import fetch, load, load_first, load_quad, store
 from kmeans_engine.kernels.rows import as_read, stored
 from kmeans_engine.kernels.vector import LANES
 
@@ -48,12 +49,13 @@ def tally(
     Each cluster that changes takes the next row of `table`, noted in `places`. Empty `weights`
     mean ones. Returns how many rows moved, and their weight.
     """
-    d, width = points.shape[1], table.shape[1]
-    whole, used, moved, moved_weight = d - d % LANES, 0, 0, 0.0
+    used, moved, moved_weight, (address, size) = 0, 0, 0.0, whereabouts(stored(points))
     for cluster in range(len(places)):
         places[cluster] = -1
+    lead = 1 + 1024 // max(64, size)
     for at in range(len(rows)):
-        row = rows[at]
+        row, upcoming = rows[at], address + rows[unsigned(min(at + lead, len(rows) - 1))] * size
+        fetch(upcoming)
         weight = weights[row] if len(weights) else 1.0
         if weight == 0:
             continue
@@ -63,25 +65,11 @@ def tally(
             cluster, sign = unsigned32(previous[at] if side else labels[row]), -1.0 if side else 1.0
             if places[cluster] < 0:
                 places[cluster] = used
-                for column in range(width):
+                for column in range(table.shape[1]):
                     table[used, column] = 0.0
                 used += 1
-            place, change, square = unsigned32(places[cluster]), sign * weight, 0.0
-            if whole:
-                squares = splat(0.0)
-                for j in range(0, whole, LANES):
-                    gaps = as_read(points, row, load(stored(points), row * d + j)) - load(origins, cluster * d + j)
-                    to = place * width + HEADER + j
-                    store(table, to, load(table, to) + gaps * splat(change))
-                    gaps = gaps * load(scale, j)
-                    squares = squares + gaps * gaps
-                square = total(squares)
-            for rest in range(d - whole):
-                j = unsigned32(whole + rest)
-                gap = as_read(points, row, stored(points)[row, j]) - origins[cluster, j]
-                table[place, HEADER + j] += gap * change
-                gap *= scale[j]
-                square += gap * gap
+            place, change = unsigned32(places[cluster]), sign * weight
+            square = _add_row(points, row, origins, cluster, scale, change, table, place, upcoming)
             table[place, COUNT] += sign
             table[place, WEIGHT] += change
             table[place, SQUARES] += change * square
@@ -89,6 +77,54 @@ def tally(
             table[place, SQUARES_ERROR] += weight * square
             table[place, TERMS] += 1.0
     return moved, moved_weight
+
+
+@inlined
+def _add_row(
+    points: Any,
+    row: int,
+    origins: Array,
+    cluster: int,
+    scale: Array,
+    change: float,
+    table: Array,
+    place: int,
+    upcoming: int,
+) -> float:
+    """Add `change` times a row's gap from an origin to a row of sums, and return the gap's square.
+
+    It fetches as much of the row at the address `upcoming`.
+    """
+    (_, d), values, square = points.shape, stored(points), 0.0
+    source, origin, to = signed(row) * d, signed(cluster) * d, signed(place) * table.shape[1] + HEADER
+    if d >= LANES:
+        squares = splat(0.0)
+        for j in range(0, d & -LANES, LANES):
+            fetch(upcoming + j * values.itemsize + 64)
+            fetch(upcoming + (j + LANES) * values.itemsize)
+            gaps = as_read(points, row, load(values, source + j)) - load(origins, origin + j)
+            store(table, to + j, load(table, to + j) + gaps * splat(change))
+            gaps = gaps * load(scale, j)
+            squares = squares + gaps * gaps
+        square = total(squares)
+    if d & 12:
+        some = splat_quad(0.0)
+        for j in range(0, 12, 4):
+            if j < d & 12:
+                at = (d & -LANES) + j
+                quad = as_read(points, row, load_quad(values, source + at)) - load_quad(origins, origin + at)
+                store(table, to + at, load_quad(table, to + at) + quad * splat_quad(change))
+                quad = quad * load_quad(scale, at)
+                some = some + quad * quad
+        square += total(some)
+    for j in range(3):
+        if j < d & 3:
+            column = unsigned((d & -4) + j)
+            gap = as_read(points, row, values[row, column]) - origins[cluster, column]
+            table[place, unsigned(HEADER) + column] += gap * change
+            gap *= scale[column]
+            square += gap * gap
+    return square
 
 
 @kernel

@@ -8,18 +8,16 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kmeans_engine.kernels.jit import Array, inlined
-from kmeans_engine.kernels.lanes import fma, maximum, minimum, splat, to_bits, to_float32, transpose, where
+from kmeans_engine.kernels.lanes import fma, splat, to_float32, transpose
 from kmeans_engine.kernels.memory import gather, gather_quads, load, repeat_quad, store
-from kmeans_engine.kernels.screen import Frame
+from kmeans_engine.kernels.screen import ZERO, Frame, rank
 from kmeans_engine.kernels.vector import LANES, Emitter, Vector, emitting
-
-_ZERO = np.float32(0)
 
 
 @inlined
 def fill_tile(tile: Array, starts: Array, points: Array, rows: Array, first: int, frame: Frame) -> Any:
     """Put `rows[first : first + 16]` into the tile, in the frame. Returns no less than their squared norms."""
-    d, squares = points.shape[1], splat(_ZERO)
+    d, squares = points.shape[1], splat(ZERO)
     store(starts, 0, load(rows, first) * splat(np.uint32(d)))
     if d < 4:
         for j in range(d):
@@ -45,13 +43,6 @@ def fill_tile(tile: Array, starts: Array, points: Array, rows: Array, first: int
 
 
 @inlined
-def no_ranks() -> Any:
-    """Each lane's best and second scores, as bits because integers compare faster, and its label."""
-    far = to_bits(splat(np.float32(2.0**120)))
-    return far, far, splat(np.int32(0))
-
-
-@inlined
 def rank_centroids(tile: Array, quads: Array, ids: Array, start: int, stop: int, ranks: Any, ahead: Any) -> Any:
     """Add to the ranks the centroids of `quads[start:stop]`, which is laid out as quad x column x 4.
 
@@ -59,7 +50,7 @@ def rank_centroids(tile: Array, quads: Array, ids: Array, start: int, stop: int,
     """
     for quad in range(start, stop):
         at, (a, b, c, d) = np.uint32(4 * quad), _scores(tile, quads, quad, ahead[0], ahead[1], ahead[2])
-        ranks = _rank(_rank(_rank(_rank(ranks, a, ids[at]), b, ids[at + 1]), c, ids[at + 2]), d, ids[at + 3])
+        ranks = rank(rank(rank(rank(ranks, a, ids[at]), b, ids[at + 1]), c, ids[at + 2]), d, ids[at + 3])
     return ranks
 
 
@@ -84,10 +75,3 @@ def _scores(_: Any, tile: Any, quads: Any, quad: Any, later: Any, place: Any, pa
     return emitting(
         types.UniTuple(Vector(types.float32), 4)(tile, quads, types.intp, later, types.intp, types.intp), write
     )
-
-
-@inlined
-def _rank(ranks: Any, score: Any, cluster: int) -> Any:
-    best, second, label = ranks
-    bits = to_bits(score)
-    return minimum(bits, best), minimum(maximum(bits, best), second), where(bits < best, splat(cluster), label)

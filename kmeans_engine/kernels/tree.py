@@ -12,13 +12,12 @@ import numpy as np
 from kmeans_engine.kernels.jit import Array, inlined, kernel
 from kmeans_engine.kernels.lanes import fma, from_bits, largest, lowest_bit, mask, maximum, smallest, splat
 from kmeans_engine.kernels.memory import load
-from kmeans_engine.kernels.screen import padded
-from kmeans_engine.kernels.tile import no_ranks, rank_centroids
+from kmeans_engine.kernels.screen import ZERO, no_ranks, padded
+from kmeans_engine.kernels.tile import rank_centroids
 from kmeans_engine.kernels.vector import LANES
 
 LEAF = 8
 _QUADS = LEAF // 4
-_ZERO = np.float32(0)
 
 
 class Tree(NamedTuple):
@@ -98,11 +97,11 @@ def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, low: int, h
         tile[d, j], tile[d + 1, j] = smallest(y), largest(y)
     reach = from_bits(splat(largest(ranks[1])))
     for first in range(0, slots, LANES):
-        squares = splat(_ZERO)
+        squares = splat(ZERO)
         for j in range(d):
             before = load(boxes, j * slots + first) - splat(tile[d + 1, j])
             after = splat(tile[d, j]) - load(boxes, (d + j) * slots + first)
-            gap = maximum(maximum(before, after), splat(_ZERO))
+            gap = maximum(maximum(before, after), splat(ZERO))
             squares = fma(gap, gap, squares)
         near = mask(squares <= reach)
         while near:

@@ -16,17 +16,17 @@ INT = ir.IntType(32)
 
 
 class Vector(types.Type):
-    """numba's type for 16 numbers, or for 16 outcomes of a comparison."""
+    """numba's type for 16 numbers, or for 16 outcomes of a comparison. A *quad* is a vector of four."""
 
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(name=f"Vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(name=f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
 class Emitter:
@@ -79,9 +79,9 @@ class Emitter:
     def shuffle(self, first: Any, second: Any, picks: Any) -> Any:
         return self.builder.shuffle_vector(first, second, ir.VectorType(INT, len(picks))(list(picks)))
 
-    def splat(self, value: Any) -> Any:
+    def splat(self, value: Any, lanes: int = LANES) -> Any:
         single = self.builder.insert_element(ir.VectorType(value.type, LANES)(None), value, INT(0))
-        return self.shuffle(single, single, [0] * LANES)
+        return self.shuffle(single, single, [0] * lanes)
 
     def less(self, a: Any, b: Any) -> Any:
         whole = isinstance(a.type.element, ir.IntType)

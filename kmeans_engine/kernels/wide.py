@@ -14,25 +14,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import (
-    INFINITY,
-    Batch,
-    Panels,
-    ceilings,
-    encode,
-    fill_panels,
-    measure,
-    plan_fetching,
-    score,
-)
-from kmeans_engine.kernels.distance import exact_square, nearest_two, quick_square
+from kmeans_engine.kernels.codes import ceilings, roots
+from kmeans_engine.kernels.distance import is_nearer, nearest_two, quick_square
+from kmeans_engine.kernels.dots import STRIP
+from kmeans_engine.kernels.fetching import plan_fetching, whereabouts
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
-from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, sqrt, where
+from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, where
 from kmeans_engine.kernels.memory import gather, load, scatter, store
-from kmeans_engine.kernels.screen import GROW, SHRINK, Frame, Moves, Screen, append_lanes, list_moves, padded
+from kmeans_engine.kernels.panels import Batch, Panels, fill_batch, fill_panels, score
+from kmeans_engine.kernels.rows import stored
+from kmeans_engine.kernels.screen import (
+    FLOOR,
+    GROW,
+    INFINITY,
+    SHRINK,
+    ZERO,
+    Frame,
+    Moves,
+    Screen,
+    append_lanes,
+    list_moves,
+    padded,
+)
 from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
-
-_ZERO, _FLOOR = np.float32(0), np.float32(2.0**-50)
 
 
 class _Groups(NamedTuple):
@@ -47,7 +51,6 @@ class _Bounds(NamedTuple):
 
     lower: Array  # group x row
     upper: Array
-    norms: Array  # zero until measured
 
 
 class _Ranks(NamedTuple):
@@ -89,7 +92,7 @@ class WideScreen(Screen):
         size = padded(rows, 2 * LANES) + LANES  # groups 2^n apart would share cache sets
         upper = np.full(size, INFINITY)
         upper[rows:] = -INFINITY
-        return _Bounds(np.zeros((len(self._groups.loss), size), np.float32), upper, np.zeros(size, np.float32))
+        return _Bounds(np.zeros((len(self._groups.loss), size), np.float32), upper)
 
     def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
         rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
@@ -127,7 +130,7 @@ def _measure_shifts(old: Array, new: Array, frame: Frame, groups: _Groups) -> No
     for group in range(len(groups.loss)):
         groups.loss[group] = 0
     for cluster in range(len(new)):
-        shift = math.sqrt(quick_square(old, cluster, new, cluster, frame.scale)) * frame.unit * GROW + _FLOOR
+        shift = math.sqrt(quick_square(old, cluster, new, cluster, frame.scale)) * frame.unit * GROW + FLOOR
         groups.shifts[cluster + 1], group = shift, groups.of_cluster[cluster + 1]
         if shift > groups.loss[group]:
             groups.loss[group] = shift
@@ -148,19 +151,15 @@ def _assign(
     ranks: _Ranks,
 ) -> int:
     count, slots = _find_doubtful(labels, bounds, groups, rows), len(batch.norms)
+    source, steps = whereabouts(stored(points)), slots // STRIP * panels.codes.shape[1] * (1 + len(panels.codes) // 4)
     for first in range(0, count, slots):
         size = min(slots, count - first)
-        if bounds.norms[rows[first]] == 0:  # the first pass, in which every row is doubtful
-            measure(points, rows, first, size, frame, batch)
-            for slot in range(size):
-                bounds.norms[rows[first + slot]] = batch.norms[slot]
         for slot in range(0, size, LANES):
-            store(batch.norms, slot, gather(bounds.norms, rows, first + slot, 0))
             store(ranks.upper, slot, gather(bounds.upper, rows, first + slot, 0))
-        encode(points, rows, first, size, frame, panels, batch)
-        plan_fetching(points, rows, first + size, count, panels, batch)
+        fill_batch(points, rows, first, size, frame, panels, batch)
+        plan_fetching(source, rows, first + size, min(first + size + slots, count), steps, batch.fetching)
         for group in range(len(groups.loss)):
-            _score_group(points, group, rows, first, size, bounds, panels, groups, batch, ranks)
+            _score_group(group, rows, first, size, bounds, panels, groups, batch, ranks)
         for start in range(0, size, LANES):
             ties = _take_winners(
                 rows, first, start, min(LANES, size - start), labels, bounds, panels, groups, batch, ranks
@@ -184,9 +183,9 @@ def _find_doubtful(labels: Array, bounds: _Bounds, groups: _Groups, rows: Array)
             lower = load(bounds.lower, group * stride + first) * splat(SHRINK) - splat(groups.loss[group])
             store(bounds.lower, group * stride + first, lower)
             lowest = minimum(lower, lowest)
-        count = append_lanes(rows, count, first, mask(lowest <= load(bounds.upper, first)))
+        count = append_lanes(rows, count, first, mask(lowest <= load(bounds.upper, first)), LANES)
     for at in range(count):  # a doubtful row is scored against its own group too
-        bounds.lower[groups.of_cluster[np.uint32(labels[rows[at]] + 1)], rows[at]] = _ZERO
+        bounds.lower[groups.of_cluster[np.uint32(labels[rows[at]] + 1)], rows[at]] = ZERO
     store(rows, count, splat(np.uint32(n)))
     return count
 
@@ -194,11 +193,6 @@ def _find_doubtful(labels: Array, bounds: _Bounds, groups: _Groups, rows: Array)
 @inlined
 def _span(group: int, panels: Panels, groups: _Groups) -> tuple[int, int]:
     return group * groups.panels, min((group + 1) * groups.panels, len(panels.codes))
-
-
-@inlined
-def _roots(squares: Any) -> Any:
-    return sqrt(maximum(squares, splat(_ZERO)))
 
 
 @inlined
@@ -212,7 +206,6 @@ def _lowest_scores(batch: Batch, slot: int, start: int, stop: int) -> Any:
 
 @inlined
 def _score_group(
-    points: Any,
     group: int,
     rows: Array,
     first: int,
@@ -227,19 +220,19 @@ def _score_group(
     count, lower, lowest = signed(0), bounds.lower[group], ranks.lowest[group]
     for slot in range(0, size, LANES):
         needed = gather(lower, rows, first + slot, 0) <= load(ranks.upper, slot)
-        count = append_lanes(batch.chosen, count, slot, mask(needed))
+        count = append_lanes(batch.chosen, count, slot, mask(needed), LANES)
         store(lowest, slot, splat(INFINITY))
     if count:
         start, stop = _span(group, panels, groups)
-        score(points, batch, count, panels, start, stop)
+        score(batch, count, panels, start, stop)
         for at in range(count):
             slot = batch.chosen[at]
             lowest[slot] = smallest(_lowest_scores(batch, signed(slot), start, stop))
         for at in range(0, count, LANES):
-            roots = _roots(gather(lowest, batch.chosen, at, 0))
+            bound = roots(gather(lowest, batch.chosen, at, 0))
             for lane in range(at, at + LANES):
                 batch.chosen[unsigned(lane)] = rows[unsigned(first + batch.chosen[unsigned(lane)])]
-            scatter((lower,), batch.chosen, at, (roots,))
+            scatter((lower,), batch.chosen, at, (bound,))
 
 
 @inlined
@@ -279,15 +272,15 @@ def _take_winners(
             min(position, len(panels.ids) - 1),
             smallest(rest),
         )
-    norms, rest = load(batch.norms, start), _roots(load(ranks.rest, start))
-    upper = _roots(ceilings(best, norms, gather(panels.norms, ranks.positions, start, 0), panels))
+    norms, rest = load(batch.norms, start), roots(load(ranks.rest, start))
+    upper = roots(ceilings(best, norms, gather(panels.norms, ranks.positions, start, 0), panels.margins))
     store(ranks.rest, start, rest)
     store(ranks.upper, start, minimum(upper, load(ranks.upper, start)))
     for slot in range(unsigned(start), unsigned(start + size)):
         row = rows[unsigned(first) + slot]
         labels[row], bounds.upper[row] = panels.ids[ranks.positions[slot]], ranks.upper[slot]
         bounds.lower[np.uint32(ranks.groups[slot]), row] = ranks.rest[slot]
-    clear = mask(upper < minimum(rest, _roots(second))) & mask(norms < splat(INFINITY))
+    clear = mask(upper < minimum(rest, roots(second))) & mask(norms < splat(INFINITY))
     return ~clear & ((1 << size) - 1)
 
 
@@ -307,11 +300,10 @@ def _settle_tie(
     """The nearest of the centroids that score within the upper bound. Their float64 distances renew the bounds."""
     if not batch.norms[slot] < INFINITY:
         for group in range(len(groups.loss)):
-            bounds.lower[group, row] = _ZERO
+            bounds.lower[group, row] = ZERO
         bounds.upper[row] = INFINITY
         return nearest_two(points, row, centroids, frame.scale)[0]
     reach, area = ranks.upper[slot] * ranks.upper[slot] * GROW, frame.unit * frame.unit
-    alike = (points.shape[1] + 4) * 2.0**-51
     label, place, best = 0, 0, np.inf
     for group in range(len(groups.loss)):
         if ranks.lowest[group, slot] <= reach:
@@ -323,18 +315,13 @@ def _settle_tie(
                     lanes &= lanes - 1
                     cluster = signed(panels.ids[position])
                     square = quick_square(points, row, centroids, cluster, frame.scale)
-                    batch.scores[slot, position] = square * area * SHRINK - _FLOOR * _FLOOR
-                    nearer = square < best
-                    if abs(square - best) <= alike * square:  # the order of adding could decide
-                        own = exact_square(points, row, centroids, cluster, frame.scale)
-                        other = exact_square(points, row, centroids, label, frame.scale)
-                        nearer = own < other or (own == other and cluster < label)
-                    if nearer:
+                    batch.scores[slot, position] = square * area * SHRINK - FLOOR * FLOOR
+                    if is_nearer(points, row, centroids, cluster, square, label, best, frame.scale):
                         label, place, best = cluster, position, square
     batch.scores[slot, place] = INFINITY
     for group in range(len(groups.loss)):
         if ranks.lowest[group, slot] <= reach:
             start, stop = _span(group, panels, groups)
-            bounds.lower[group, row] = smallest(_roots(_lowest_scores(batch, slot, start, stop)))
-    bounds.upper[row] = math.sqrt(best * area) * GROW + _FLOOR
+            bounds.lower[group, row] = smallest(roots(_lowest_scores(batch, slot, start, stop)))
+    bounds.upper[row] = math.sqrt(best * area) * GROW + FLOOR
     return label

@@ -1,0 +1,56 @@
+"""Fetching the next rows from memory while these are multiplied, at a pace that never stalls the multiplying."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_engine.kernels.jit import Array, inlined, signed, unsigned
+from kmeans_engine.kernels.memory import fetch
+
+_SHORT = 128  # bytes in a row, up to which no pacing is needed
+
+
+class Fetching(NamedTuple):
+    lines: Array  # the addresses of the wanted cache lines
+    cursor: Array  # the place in `lines`, its end and the pace, in 256ths
+
+    @classmethod
+    def empty(cls, rows: int, d: int) -> "Fetching":
+        return cls(np.zeros(rows * (d // 8 + 2) + 2 * d + 16, np.int64), np.zeros(3, np.int64))
+
+
+@inlined
+def whereabouts(table: Array) -> tuple[int, int]:
+    """The address of the first row, and the bytes in each."""
+    return signed(table.ctypes.data), table.shape[1] * table.itemsize
+
+
+@inlined
+def fetch_short(source: tuple[int, int], rows: Array, start: int, stop: int) -> None:
+    """Ask at once for `rows[start:stop]`, if they are short and so far apart that the CPU would not foresee them."""
+    address, size = source
+    if size <= _SHORT and start < stop and (rows[stop - 1] - rows[start]) * size > 256:
+        for at in range(start, stop):
+            fetch(address + rows[unsigned(at)] * size)
+            fetch(address + rows[unsigned(at)] * size + size - 1)
+
+
+@inlined
+def plan_fetching(source: tuple[int, int], rows: Array, start: int, stop: int, steps: int, fetching: Fetching) -> None:
+    """Spread the lines of `rows[start:stop]` over this many steps, unless they are short."""
+    (address, size), listed = source, 0
+    for at in range(start, stop if size > _SHORT else 0):
+        first = address + rows[unsigned(at)] * size
+        for line in range(size // 64 + 1):
+            fetching.lines[unsigned(listed + line)] = first + 64 * line
+        listed += size // 64 + 1
+    fetching.cursor[0], fetching.cursor[1], fetching.cursor[2] = 0, 256 * listed, min(512, 1 + 256 * listed // steps)
+
+
+@inlined
+def next_fetches(fetching: Fetching, steps: int) -> Any:
+    """The lines, first place and pace for a loop of this many steps."""
+    place = fetching.cursor[0]
+    pace = fetching.cursor[2] * (place < fetching.cursor[1])
+    fetching.cursor[0] = place + pace * steps
+    return fetching.lines, place, pace
