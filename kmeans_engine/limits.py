@@ -6,12 +6,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from kmeans_engine.cgroups import memory_quota
 
 MOST_ROWS = 2_000_000_000  # so that any row's number fits an int32
-MOST_CLUSTERS = 2**24  # the narrow screen packs a label and five more bits into an int32
+MOST_CLUSTERS = 2**24  # a label and five more bits make an int32 index
 MOST_COLUMNS = 2**24
-MOST_DENSE_COLUMNS = 250_000  # the wide screen's error bound needs float32 norms that are good to 0.1%
+MOST_DENSE_COLUMNS = 250_000  # the error bound of int16 codes needs float32 norms that are good to 0.1%
 
 _SMALL_BYTES = 2**25
 """Work of up to this size goes ahead without a look at the system."""
@@ -60,6 +62,17 @@ def check_memory(size: int, work: str, remedy: str) -> None:
             f"{work} takes about {size / 1e9:,.2f} GB, but this process can get only {room / 1e9:,.2f} GB more; "
             f"{remedy}."
         )
+
+
+def can_spare(size: int, points: object) -> bool:
+    """Whether a cache of this many bytes is harmless. Points are mapped from disk in order to save memory."""
+    return size <= _SMALL_BYTES or (not is_mapped(points) and size <= memory_left() / 2)
+
+
+def is_mapped(array: object) -> bool:
+    while isinstance(array, np.ndarray | memoryview):
+        array = array.base if isinstance(array, np.ndarray) else array.obj
+    return isinstance(array, mmap.mmap)
 
 
 def memory_left() -> float:

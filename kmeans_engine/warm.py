@@ -14,7 +14,7 @@ from kmeans_engine.search.bisecting import BisectingKMeansClustering
 from kmeans_engine.search.breathing import Breathing
 from kmeans_engine.streaming.stream import StreamingKMeans
 
-_SHAPES = [(100, 4, 3), (8000, 2, 600), (8000, 12, 40), (3000, 160, 40)]
+_SHAPES = [(100, 4, 3), (8000, 2, 600), (8000, 12, 40), (3000, 160, 40), (3000, 160, 100)]
 """Rows, columns and k that between them reach every screen."""
 
 

@@ -25,7 +25,7 @@ SCREENS = {
 
 
 def build(screen, points, centroids):
-    frame = Frame.around(centroids, read_only(np.ones(points.shape[1])), np.abs(centroids).max(), points.dtype)
+    frame = Frame.around(centroids, read_only(np.ones(points.shape[1])), 0.0, points.dtype)
     return SCREENS[screen][0](centroids, frame)
 
 

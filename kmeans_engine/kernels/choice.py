@@ -1,13 +1,16 @@
-"""Which screen suits which shape. The choice never shows in a result."""
+"""Which screen suits which shape, by measurement. The choice never shows in a result."""
 
 import numpy as np
 
+from kmeans_engine.kernels.codes import Margins
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.medium import MediumScreen
 from kmeans_engine.kernels.narrow import NarrowScreen, TreeScreen
 from kmeans_engine.kernels.rows import Csr, Directions
 from kmeans_engine.kernels.screen import Frame, Screen
 from kmeans_engine.kernels.sparse import SparseScreen
 from kmeans_engine.kernels.wide import WideScreen
+from kmeans_engine.limits import can_spare
 
 
 def choose_screen(points: Array | Directions | Csr, centroids: Array, scale: Array, extent: float, rows: int) -> Screen:
@@ -18,14 +21,37 @@ def choose_screen(points: Array | Directions | Csr, centroids: Array, scale: Arr
     if isinstance(points, Csr):
         return SparseScreen(centroids, scale)
     (k, d), plain = centroids.shape, isinstance(points, np.ndarray)
-    dtype = points.values.dtype if isinstance(points, Directions) else points.dtype
-    extent = max(extent, np.abs(centroids * scale).max())
-    frame = Frame.around(centroids, scale, extent, dtype if plain else np.dtype(np.float64))
-    if plain and d <= 5 and k >= (48 if rows else 128) << d:
+    values = points.values if isinstance(points, Directions) else points
+    frame = Frame.around(centroids, scale, extent, values.dtype if plain else np.dtype(np.float64))
+    if plain and _tree_pays(k, d, rows):
         return TreeScreen(centroids, frame, rows)
-    few = 12 if dtype == np.float64 else 8  # centroids, for which coding a row costs more than it saves
-    slim = 5 if rows else 20  # columns, up to which the wide screen gains only by its bounds
-    if plain and (d <= slim or k <= few or (d <= 128 and k * (d + 3) <= 3300) or 0 < rows * k * d < 2e6):
+    if rows and _groups_pay(k, d):  # their bounds may take half as much memory as the points, and four bytes
+        return WideScreen(centroids, frame, groups=1 + d * values.itemsize // 8)
+    if plain and (not _codes_pay(k, d, rows, values.itemsize) or _too_crowded_for_codes(centroids, frame)):
         return NarrowScreen(centroids, frame, rows)
-    # Bounds may take half as much memory as the points, and twelve bytes.
-    return WideScreen(centroids, frame, groups=1 + d * dtype.itemsize // 8 if rows else 1)
+    return MediumScreen(centroids, frame, rows, keep_codes=rows > 0 and can_spare(2 * rows * d, values))
+
+
+def _tree_pays(k: int, d: int, rows: int) -> bool:
+    return d <= 5 and k >= (48 if rows else 128) << d
+
+
+def _groups_pay(k: int, d: int) -> bool:
+    return d > 5 and (k >= 512 or (k >= 96 and k * d >= 12_000))
+
+
+def _codes_pay(k: int, d: int, rows: int, itemsize: int) -> bool:
+    if not rows:  # coding a row costs as much as scoring it against a dozen centroids in float32
+        return d > 8 and (k - 14) * (d - 8) > 800
+    return d > 12 and rows * k * d > 2e6 and (d * itemsize > 160 or k * d * itemsize > 2600)
+
+
+def _too_crowded_for_codes(centroids: Array, frame: Frame) -> bool:
+    """Whether int16 would leave many ties, as when one column outweighs the rest, and float32 is not much slower."""
+    k, d = centroids.shape
+    if not 16 <= k <= 8000 // d:
+        return False
+    framed = (centroids - frame.origin[:d]) * frame.stretch[:d]
+    gaps = framed[:5, None] - framed[5:]
+    nearest = np.einsum("ijk,ijk->ij", gaps, gaps).min(axis=1)
+    return bool((nearest < 4 * Margins.of(d).width * np.einsum("ij,ij->i", framed[:5], framed[:5])).sum() >= 3)

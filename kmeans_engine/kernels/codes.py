@@ -45,6 +45,11 @@ class Margins(NamedTuple):
         h = math.sqrt(d) / 2 + 0.02
         return cls(math.ceil(h * (2.002 * _M + h)), (d / 8 + 64) * ROUNDING)
 
+    @property
+    def width(self) -> float:
+        """From a score to its ceiling, as a share of Y Z."""
+        return 4 * self.doubt / _M**2
+
 
 class Coder(NamedTuple):
     """A thread's room for coding 16 rows."""

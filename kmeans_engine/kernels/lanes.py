@@ -1,4 +1,4 @@
-"""Arithmetic on vectors. They also add, subtract, multiply, shift and compare with the usual operators."""
+"""Arithmetic on vectors. They also add, subtract, multiply, mask, shift and compare with the usual operators."""
 
 import operator
 from collections.abc import Callable
@@ -143,7 +143,7 @@ def _define(symbol: Any, write: Callable[[Emitter, Any, Any], Any], compares: bo
 _define(operator.add, lambda e, a, b: e.builder.add(a, b) if a.type.element == INT else e.builder.fadd(a, b))
 _define(operator.sub, lambda e, a, b: e.builder.fsub(a, b))
 _define(operator.mul, lambda e, a, b: e.builder.mul(a, b) if a.type.element == INT else e.builder.fmul(a, b))
-_define(operator.lshift, lambda e, a, b: e.builder.shl(a, b))
+_define(operator.and_, lambda e, a, b: e.builder.and_(a, b))
 _define(operator.rshift, lambda e, a, b: e.builder.lshr(a, b))
 _define(operator.ne, lambda e, a, b: e.builder.icmp_signed("!=", a, b), compares=True)
 _define(operator.lt, Emitter.less, compares=True)

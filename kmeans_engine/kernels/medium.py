@@ -14,15 +14,15 @@ from kmeans_engine.kernels.distance import is_nearer, quick_square
 from kmeans_engine.kernels.fetching import fetch_short, plan_fetching, whereabouts
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
 from kmeans_engine.kernels.lanes import from_bits, lowest_bit, splat, where
-from kmeans_engine.kernels.memory import gather, load, scatter, store
+from kmeans_engine.kernels.memory import gather, load, pick, scatter, store
 from kmeans_engine.kernels.rows import stored
 from kmeans_engine.kernels.screen import GROW, INFINITY, Frame, Moves, Screen, list_moves, no_ranks, rank
 from kmeans_engine.kernels.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
 from kmeans_engine.kernels.strips import CodedTile, Strips, fill_strips, score_tile, turn
 from kmeans_engine.kernels.vector import LANES
 
-_Bounds = tuple[Array, Array, Array, Array]
-"""A block's slacks, keys, norms and codes. A norm is zero until its row is coded."""
+_Bounds = tuple[Array, Array, Array]
+"""A block's slacks, norms and codes. A norm is zero until its row is coded."""
 
 
 class MediumScreen(Screen):
@@ -41,7 +41,7 @@ class MediumScreen(Screen):
 
     def new_bounds(self, rows: int) -> _Bounds:
         coded, pairs = rows * self._keep_codes, self._strips.codes.shape[1]
-        return *new_slacks(rows), np.zeros(coded, np.float32), np.empty((coded + 1 + 8 // pairs, pairs), np.int32)
+        return new_slacks(rows), np.zeros(coded, np.float32), np.empty((coded + 1 + 8 // pairs, pairs), np.int32)
 
     def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
         rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
@@ -61,7 +61,6 @@ def _assign(
     points: Any,
     labels: Array,
     slacks: Array,
-    keys: Array,
     norms: Array,
     codes: Array,
     centroids: Array,
@@ -72,7 +71,7 @@ def _assign(
     previous: Array,
     tile: CodedTile,
 ) -> int:
-    count, kept = find_doubtful(slacks, keys, losses, rows), (slacks, keys, labels)
+    count, kept = find_doubtful(slacks, labels, losses, rows), (slacks, labels)
     if count == 0:
         return 0
     keeping, steps = len(norms) > 0, len(strips.codes) * codes.shape[1]
@@ -109,8 +108,7 @@ def _rank(k: int, strips: Strips, tile: CodedTile) -> Any:
     for cluster in range(k):
         ranks = rank(ranks, load(tile.scores, cluster * LANES), np.int32(cluster))
     (best, second, label), norms = ranks, load(tile.coder.norms, 0)
-    store(tile.lanes, 0, label)
-    upper = roots(ceilings(from_bits(best), norms, gather(strips.norms, tile.lanes, 0, 0), strips.margins))
+    upper = roots(ceilings(from_bits(best), norms, pick(strips.norms, label), strips.margins))
     upper = where(norms < splat(INFINITY), upper, norms)
     store(tile.reach, 0, upper * upper * splat(GROW))
     return label, upper, roots(from_bits(second))

@@ -85,6 +85,17 @@ def gather(_: Any, array: Any, places: Any, first: Any, offset: Any) -> Any:
     return emitting(Vector(array.dtype)(array, places, types.intp, types.intp), write)
 
 
+@intrinsic
+def pick(_: Any, array: Any, places: Any) -> Any:
+    """The element at each lane of `places`, none of which is negative."""
+
+    def write(e: Emitter, _: Any, places: Any) -> Any:
+        lanes = (e.builder.extract_element(places, INT(lane)) for lane in range(LANES))
+        return _assembled(e, e.array(0).data, [e.builder.zext(lane, cgutils.intp_t) for lane in lanes])
+
+    return emitting(Vector(array.dtype)(array, places), write)
+
+
 def _quad(e: Emitter, pointer: Any) -> Any:
     return e.builder.load(e.builder.bitcast(pointer, ir.VectorType(e.result.element, 4).as_pointer()), align=1)
 

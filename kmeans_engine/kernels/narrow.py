@@ -61,14 +61,14 @@ class NarrowScreen(Screen):
     def _fill(self) -> None:
         _fill_quads(self._centroids, self._frame, self._targets)
 
-    def new_bounds(self, rows: int) -> tuple[Array, Array]:
+    def new_bounds(self, rows: int) -> Array:
         return new_slacks(rows)
 
-    def assign(self, points: Array, labels: Array, bounds: tuple[Array, Array]) -> Moves:
+    def assign(self, points: Array, labels: Array, bounds: Array) -> Moves:
         n, d = points.shape
         rows, previous, tile = np.empty(n + 3 * LANES, np.uint32), labels.copy(), np.empty((d + 2, LANES), np.float32)
         targets = self._centroids, self._frame, self._losses, self._targets
-        moved = _assign(points, labels, bounds[0], bounds[1], *targets, rows, previous, tile, *self._tree_for(n))
+        moved = _assign(points, labels, bounds, *targets, rows, previous, tile, *self._tree_for(n))
         return Moves(rows[:moved], previous[:moved])
 
     def label(self, points: Array, out: Array) -> None:
@@ -111,7 +111,6 @@ def _assign(
     points: Array,
     labels: Array,
     slacks: Array,
-    keys: Array,
     centroids: Array,
     frame: Frame,
     losses: Losses,
@@ -122,8 +121,8 @@ def _assign(
     tree: Tree | None,
     lists: Any,
 ) -> int:
-    (n, d), kept, queue = points.shape, (slacks, keys, labels), rows
-    count = find_doubtful(slacks, keys, losses, rows)
+    (n, d), kept, queue = points.shape, (slacks, labels), rows
+    count = find_doubtful(slacks, labels, losses, rows)
     if count == 0:
         return 0
     if tree is not None:

@@ -46,8 +46,8 @@ class Frame(NamedTuple):
 
     @classmethod
     def around(cls, centroids: Array, scale: Array, extent: float, dtype: np.dtype) -> "Frame":
-        """A frame for points of this dtype. No centroid may ever have a scaled coordinate above `extent`."""
-        k, d = centroids.shape
+        """A frame for points of this dtype. No later centroid may have a scaled coordinate above these and `extent`."""
+        (k, d), extent = centroids.shape, max(extent, np.abs(centroids * scale).max())
         # The cap keeps squares that underflow in float64 below the screens' absolute error terms.
         unit = 2.0 ** min(20 - math.frexp(extent)[1], 450)
         sample = np.sort(centroids[:: 1 + k // 64], axis=0)

@@ -5,8 +5,8 @@ centroid (Hamerly 2010, "Making k-means even faster"). While some is left, the l
 
 Far centroids need not count, however fast they move. If U bounds the distance to c, one that lies
 at least R = 2U + slack from c is further from the point than c by the whole slack; and R never
-grows, since the slack loses at least twice what U gains. So each point keeps a key made of its
-cluster and its *ring*, the binary exponent of R^2, and a table gives the loss for each key.
+grows, since the slack loses at least twice what U gains. So a table gives the loss for each cluster
+and *ring*, the binary exponent of R^2. A slack carries its point's ring in its five lowest bits.
 """
 
 import math
@@ -16,18 +16,19 @@ import numpy as np
 
 from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
-from kmeans_engine.kernels.lanes import mask, maximum, minimum, splat, to_bits
-from kmeans_engine.kernels.memory import gather, load, scatter, store
+from kmeans_engine.kernels.lanes import from_bits, mask, maximum, minimum, splat, to_bits
+from kmeans_engine.kernels.memory import load, load_first, pick, scatter, store
 from kmeans_engine.kernels.screen import FLOOR, GROW, RUN, SHRINK, ZERO, Frame, append_lanes, padded
 from kmeans_engine.kernels.vector import LANES
 
 _RINGS = 32  # that are told apart; the last stands for any larger one
+_WITHOUT_RING = np.float32(1 - 2.0**-17)  # takes off more than a ring adds, and the rounding
 
 
 class Losses(NamedTuple):
     """What slacks lose in the coming pass."""
 
-    by_key: Array  # (label + 1) x ring
+    by_ring: Array  # (label + 1) x ring
     shifts: Array  # by cluster
     ring_factor: float  # brings R^2 to the range of the rings
     movers: int  # how many fast centroids are worth measuring against all the others
@@ -42,16 +43,16 @@ class Losses(NamedTuple):
         return cls(np.zeros((k + 1, _RINGS), np.float32), np.empty(k, np.float32), ring_factor, movers)
 
 
-def new_slacks(rows: int) -> tuple[Array, Array]:
-    """Slacks and keys, padded to whole runs with rows that are never doubtful."""
+def new_slacks(rows: int) -> Array:
+    """Padded to whole runs with rows that are never doubtful."""
     slacks = np.zeros(padded(rows, RUN), np.float32)
     slacks[rows:] = np.inf
-    return slacks, np.zeros(len(slacks), np.int32)
+    return slacks
 
 
 @kernel
 def set_losses(old: Array, new: Array, frame: Frame, losses: Losses) -> None:
-    k, shifts, loss, slow = len(new), losses.shifts, losses.by_key, ZERO
+    k, shifts, loss, slow = len(new), losses.shifts, losses.by_ring, ZERO
     for cluster in range(k):
         shifts[cluster] = math.sqrt(quick_square(old, cluster, new, cluster, frame.scale)) * frame.unit
         slow = shifts[cluster] if shifts[cluster] > slow else slow
@@ -80,7 +81,7 @@ def set_losses(old: Array, new: Array, frame: Frame, losses: Losses) -> None:
 
 
 @inlined
-def find_doubtful(slacks: Array, keys: Array, losses: Losses, rows: Array) -> int:
+def find_doubtful(slacks: Array, labels: Array, losses: Losses, rows: Array) -> int:
     """Take the losses from the slacks, and list the rows that have none left. Returns their count.
 
     The last is repeated to fill a vector.
@@ -89,8 +90,11 @@ def find_doubtful(slacks: Array, keys: Array, losses: Losses, rows: Array) -> in
     for first in range(0, len(slacks), RUN):
         sure = 0
         for at in range(first, first + RUN, LANES):
-            left = load(slacks, at) * splat(SHRINK) - gather(losses.by_key, keys, at, 0)
-            store(slacks, at, left)
+            old = load(slacks, at)
+            rings = to_bits(old) & splat(np.int32(_RINGS - 1))
+            places = (load_first(labels, at, len(labels) - at) + splat(np.int32(1))) * splat(np.int32(_RINGS)) + rings
+            left = old * splat(_WITHOUT_RING) - pick(losses.by_ring, places)
+            store(slacks, at, _with_rings(left, rings))
             sure |= mask(splat(ZERO) < left) << at - first
         count = append_lanes(rows, count, first, ~sure, RUN)
     store(rows, count, splat(rows[max(count - 1, 0)]))
@@ -99,20 +103,19 @@ def find_doubtful(slacks: Array, keys: Array, losses: Losses, rows: Array) -> in
 
 @inlined
 def renew(kept: Any, rows: Array, first: int, ascending: bool, ranked: Any, losses: Losses) -> int:
-    """Give 16 listed rows their slacks, keys and labels: the arrays in `kept`. Returns the lanes that stay in doubt.
+    """Give 16 listed rows their slacks and labels: the arrays in `kept`. Returns the lanes that stay in doubt.
 
     `ranked` holds the labels, a bound above the distance to those centroids, and one below that to any other.
     """
     labels, upper, lower = ranked
     squares = (lower + upper) * (lower + upper) * splat(np.float32(losses.ring_factor * GROW))
     within = minimum(maximum(squares, splat(np.float32(1))), splat(np.float32(2.0 ** (_RINGS - 1))))
-    keys = (labels << splat(np.int32(5))) + (to_bits(within) >> splat(np.int32(23))) + splat(np.int32(_RINGS - 127))
+    slacks = _with_rings(lower - upper, (to_bits(within) >> splat(np.int32(23))) + splat(np.int32(-127)))
     if ascending and rows[first + LANES - 1] == rows[first] + LANES - 1:
-        store(kept[0], rows[first], lower - upper)
-        store(kept[1], rows[first], keys)
-        store(kept[2], rows[first], labels)
+        store(kept[0], rows[first], slacks)
+        store(kept[1], rows[first], labels)
     else:
-        scatter(kept, rows, first, (lower - upper, keys, labels))
+        scatter(kept, rows, first, (slacks, labels))
     return mask(upper < lower) ^ 0xFFFF
 
 
@@ -120,5 +123,10 @@ def renew(kept: Any, rows: Array, first: int, ascending: bool, ranked: Any, loss
 def settle(kept: Any, row: int, found: tuple[int, float, float], frame: Frame) -> None:
     """Renew one row from its label and its two lowest squared distances in float64."""
     label, nearest, second = found
-    kept[0][row] = (math.sqrt(second) * SHRINK - math.sqrt(nearest) * GROW) * frame.unit - FLOOR
-    kept[1][row], kept[2][row] = (label + 2) * _RINGS - 1, label
+    slack = np.float32((math.sqrt(second) * SHRINK - math.sqrt(nearest) * GROW) * frame.unit - FLOOR)
+    kept[0][row], kept[1][row] = np.int32(slack.view(np.int32) | _RINGS - 1).view(np.float32), label
+
+
+@inlined
+def _with_rings(slacks: Any, rings: Any) -> Any:
+    return from_bits((to_bits(slacks) & splat(np.int32(-_RINGS))) + rings)

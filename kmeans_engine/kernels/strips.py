@@ -33,7 +33,7 @@ class CodedTile(NamedTuple):
 
     coder: Coder
     rows: Array  # lane x pair of columns, and room to spare
-    lanes: Array  # a row or centroid for each
+    lanes: Array  # the centroid in each, while they are coded
     terms: Array  # the slopes, then the offsets
     reach: Array  # the highest score that matters to each lane
     codes: Array  # pair of columns x lane

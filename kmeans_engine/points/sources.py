@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array
+from kmeans_engine.limits import is_mapped
 from kmeans_engine.points.arrays import FLOAT32, FLOAT64, as_numbers
 from kmeans_engine.points.frames import is_frame, read_frame
 
@@ -58,7 +59,7 @@ def in_one_piece(points: Any, wanted: Sequence[str] | None = None) -> tuple[Any,
     """
     if isinstance(points, np.ndarray):
         usable = points.dtype in (FLOAT32, FLOAT64) and points.flags.c_contiguous and points.flags.aligned
-        return points if usable or points.ndim != 2 or not _is_mapped(points) else spooled([points]), None
+        return points if usable or points.ndim != 2 or not is_mapped(points) else spooled([points]), None
     if is_frame(points):
         return read_frame(points, wanted)
     if _is_source(points):
@@ -114,12 +115,6 @@ def _stacked(blocks: Iterator[Array]) -> Array:
             rows, width, dtype = rows + len(block), block.shape[1], np.promote_types(dtype, block.dtype)
             scratch.add(block.astype(dtype, copy=False))
         return np.frombuffer(scratch.contents(), dtype).reshape(rows, width)
-
-
-def _is_mapped(array: Any) -> bool:
-    while isinstance(array, np.ndarray | memoryview):
-        array = array.base if isinstance(array, np.ndarray) else array.obj
-    return isinstance(array, mmap.mmap)
 
 
 def _is_source(points: Any) -> bool:
