@@ -5,18 +5,20 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from kmeans_engine import storage
 from kmeans_engine.blocks import split
 from kmeans_engine.checks import whole_number
 from kmeans_engine.cpus import available_cpus
 from kmeans_engine.forks import cached_property
-from kmeans_engine.kernels.distance import label_unscreened, squares_to_all
+from kmeans_engine.kernels.distance import label_unscreened
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.screen import Screen
+from kmeans_engine.kernels.several import Ranker
 from kmeans_engine.kernels.sparse import SparseScreen
+from kmeans_engine.kernels.table import Table
 from kmeans_engine.limits import check_memory
 from kmeans_engine.points.arrays import (
     NO_WEIGHTS,
@@ -123,32 +125,31 @@ class KMeansModel:
         check_memory(12 * len(rows) * int(m), "The n x m result of `nearest`", "lower m, or pass the rows in parts")
         ids, squares = np.empty((len(rows), m), np.int32), np.empty((len(rows), m))
 
-        def find_one(block: Rows, start: int) -> None:
-            span = slice(start, start + len(block))
-            ids[span, 0], squares[span, 0] = self._own_squares(block, start, exactly=True)
+        def find(block: Rows, start: int) -> None:
+            own_ids, own = ids[start : start + len(block)], squares[start : start + len(block)]
+            if m == 1:
+                own_ids[:, 0], own[:, 0] = self._own_squares(block, start)
+            elif block.sparse:
+                self._sort_all(block, start, own_ids, own)
+            else:
+                self._ranker.rank(self._as_read(block, start).data, own_ids, own)
+                if own_ids.min() < 0:
+                    self._refuse(block, start, int(own_ids[:, -1].argmin()))
 
-        def find_many(block: Rows, start: int) -> None:
-            for first in range(0, len(block), step := 1 + 2**16 // k):
-                part = block.part(slice(first, min(first + step, len(block))))
-                table = self._all_squares(part, start + first, np.empty((len(part), k)))
-                span = slice(start + first, start + first + len(part))
-                ids[span] = np.argsort(table, axis=1, kind="stable")[:, :m]
-                squares[span] = np.take_along_axis(table, ids[span], axis=1)
-
-        self._each_block(rows, find_one if m == 1 else find_many, workers)
-        distances = self._to_distances(squares)
+        self._each_block(rows, find, workers)
+        distances = squares if self.metric == "cosine" else np.sqrt(squares, out=squares)
         return (ids[0], distances[0]) if single else (ids, distances)
 
-    def distances(self, points: Any, *, workers: int | None = None) -> Array:
-        """The distance, not squared, from each row to each centroid: n x k."""
-        rows, single = self._rows(points)
-        check_memory(8 * len(rows) * len(self._centroids), "The n x k result of `distances`", "pass the rows in parts")
-        table = np.empty((len(rows), len(self._centroids)))
-
-        def fill(block: Rows, start: int) -> None:
-            self._to_distances(self._all_squares(block, start, table[start : start + len(block)]))
-
-        self._each_block(rows, fill, workers)
+    def distances(self, points: Any, *, dtype: DTypeLike = np.float64, workers: int | None = None) -> Array:
+        """The distance, not squared, from each row to each centroid: n x k, worked out in float64."""
+        (rows, single), k, dtype = self._rows(points), len(self._centroids), np.dtype(dtype)
+        if dtype not in (np.float32, np.float64):
+            raise TypeError(f"dtype={dtype} cannot hold distances; pass float32 or float64.")
+        check_memory(dtype.itemsize * len(rows) * k, "The n x k result of `distances`", "pass the rows in parts")
+        table, root = np.empty((len(rows), k), dtype), self.metric != "cosine"
+        self._each_block(
+            rows, lambda block, at: self._measure(block, at, table[at : at + len(block)], root), workers, 8
+        )
         return table[0] if single else table
 
     def cost(self, points: Any, weights: ArrayLike | None = None, *, workers: int | None = None) -> float:
@@ -157,7 +158,7 @@ class KMeansModel:
         factors = NO_WEIGHTS if weights is None else as_weights(weights, len(rows))
 
         def own_cost(block: Rows, start: int) -> float:
-            _, squares = self._own_squares(block, start, exactly=False)
+            _, squares = self._own_squares(block, start)
             return float((squares * factors[start : start + len(block)] if len(factors) else squares).sum())
 
         return math.fsum(self._each_block(rows, own_cost, workers))
@@ -195,8 +196,11 @@ class KMeansModel:
     def _is_small(self, rows: Rows) -> bool:
         return type(rows) is Rows and rows.data.shape[0] * self._centroids.size <= _UNSCREENED_TERMS
 
-    def _each_block(self, rows: Rows, job: Callable[[Rows, int], Result], workers: int | None) -> list[Result]:
-        spans = split(len(rows), rows.width, rows.nanoseconds(len(self._centroids)))
+    def _each_block(
+        self, rows: Rows, job: Callable[[Rows, int], Result], workers: int | None, effort: int = 1
+    ) -> list[Result]:
+        """`effort` is the job's time, over that of labelling."""
+        spans = split(len(rows), rows.width, effort * rows.nanoseconds(len(self._centroids)))
         with CalculatorPool(available_cpus() if workers is None else whole_number("workers", workers)) as pool:
             return list(pool.map(lambda span: job(rows.part(span), span.start), spans))
 
@@ -215,33 +219,42 @@ class KMeansModel:
         else:
             self._screen(read).label(read.data, out)
             finite = out.min() >= 0
-        return out if finite else self._refuse(rows, start, out >= 0)
+        return out if finite else self._refuse(rows, start, int(out.argmin()))
 
-    def _own_squares(self, rows: Rows, start: int, *, exactly: bool) -> tuple[Array, Array]:
+    def _own_squares(self, rows: Rows, start: int) -> tuple[Array, Array]:
         labels, squares = self._label(rows, start, np.empty(len(rows), np.int32)), np.empty(len(rows))
         ruler = rows.ruler(self._centroids, self.scale)
-        squares_to_own(self._as_read(rows, start).data, self._centroids, ruler, labels, exactly, squares)
+        squares_to_own(self._as_read(rows, start).data, self._centroids, ruler, labels, False, squares)
         return labels, squares
 
-    def _all_squares(self, rows: Rows, start: int, out: Array) -> Array:
+    def _measure(self, rows: Rows, start: int, out: Array, root: bool) -> None:
         read = self._as_read(rows, start)
         if isinstance(screen := self._screen(read) if rows.sparse else None, SparseScreen):
-            screen.squares(read.data, out)
+            measured = screen.distances(read.data, out, root=root)
         else:
-            squares_to_all(read.data, self._transposed, self.scale, out)
-        if not out.max() < np.inf:
-            self._refuse(rows, start, out.max(axis=1) < np.inf)
-        return out
+            measured = self._table.distances(read.data, out, root=root)
+        if measured < len(rows):
+            self._refuse(rows, start, measured)
+
+    def _sort_all(self, rows: Rows, start: int, ids: Array, squares: Array) -> None:
+        k = len(self._centroids)
+        for first in range(0, len(rows), step := 1 + 2**16 // k):
+            part = rows.part(span := slice(first, min(first + step, len(rows))))
+            self._measure(part, start + first, table := np.empty((len(part), k)), root=False)
+            ids[span] = np.argsort(table, axis=1, kind="stable")[:, : ids.shape[1]]
+            squares[span] = np.take_along_axis(table, ids[span], axis=1)
 
     @cached_property
-    def _transposed(self) -> Array:
-        return np.ascontiguousarray(self._centroids.T)
+    def _table(self) -> Table:
+        return Table.of(self._centroids, self.scale)
 
-    def _to_distances(self, squares: Array) -> Array:
-        return squares if self.metric == "cosine" else np.sqrt(squares, out=squares)
+    @cached_property
+    def _ranker(self) -> Ranker:
+        return Ranker(self._centroids, self.scale)
 
-    def _refuse(self, rows: Rows, start: int, finite: Array) -> NoReturn:
-        """Say why some row's distance is not finite."""
+    def _refuse(self, rows: Rows, start: int, row: int) -> NoReturn:
+        """Say why a row's distance is not finite."""
         rows.peak(start, self.columns)
-        row = start + np.argmin(finite)
-        raise ValueError(f"points has values in row {row} whose squares pass the range of float64; drop that row.")
+        raise ValueError(
+            f"points has values in row {start + row} whose squares pass the range of float64; drop that row."
+        )

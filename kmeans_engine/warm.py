@@ -36,4 +36,5 @@ def _use(points: Any, k: int, metric: str) -> None:
     StreamingKMeans(min(k, 40), metric=metric).update(points)
     model.nearest(points)
     model.nearest(points[:1])
+    model.nearest(points[:1], 2)
     model.distances(points[:1])

@@ -79,19 +79,6 @@ def label_unscreened(points: Any, centroids: Array, scale: Array, labels: Array)
 
 
 @kernel
-def squares_to_all(points: Any, columns: Array, scale: Array, out: Array) -> None:
-    """`exact_square` of every row and centroid. `columns` is the centroids transposed, so they run abreast."""
-    for row in range(points.shape[0]):
-        for cluster in range(columns.shape[1]):
-            out[row, cluster] = 0.0
-        for j in range(points.shape[1]):
-            value, factor = as_read(points, row, stored(points)[row, j]), scale[j]
-            for cluster in range(columns.shape[1]):
-                gap = (value - columns[j, cluster]) * factor
-                out[row, cluster] += gap * gap
-
-
-@kernel
 def largest_magnitude(bits: Array, without_sign: int) -> int:
     """The bits of the largest absolute value among floats viewed as integers. NaN counts as largest."""
     peak = bits.dtype.type(0)

@@ -51,8 +51,10 @@ def from_bits(_: Any, a: Any) -> Any:
 
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """`a * b + c` in float32, fused where the CPU can: for screens, never for results."""
-    return emitting(a(a, b, c), lambda e, *values: e.call("llvm.fmuladd.v16f32", e.result, *values))
+    """`a * b + c` fused where the CPU can: never for a label, a centroid or a cost."""
+    return emitting(
+        a(a, b, c), lambda e, *values: e.call(f"llvm.fmuladd.v{a.lanes}f{a.dtype.bitwidth}", e.result, *values)
+    )
 
 
 @intrinsic

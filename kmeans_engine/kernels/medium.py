@@ -18,7 +18,7 @@ from kmeans_engine.kernels.memory import gather, load, pick, scatter, store
 from kmeans_engine.kernels.rows import stored
 from kmeans_engine.kernels.screen import GROW, INFINITY, Frame, Moves, Screen, list_moves, no_ranks, rank
 from kmeans_engine.kernels.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
-from kmeans_engine.kernels.strips import CodedTile, Strips, fill_strips, score_tile, turn
+from kmeans_engine.kernels.strips import CodedTile, Strips, fill_strips, score_codes
 from kmeans_engine.kernels.vector import LANES
 
 _Bounds = tuple[Array, Array, Array]
@@ -30,9 +30,8 @@ class MediumScreen(Screen):
 
     def __init__(self, centroids: Array, frame: Frame, rows: int, *, keep_codes: bool) -> None:
         self._frame, self._centroids, self._keep_codes = frame, centroids, keep_codes
-        self._losses, self._strips = Losses.empty(centroids, frame, rows), Strips.empty(*centroids.shape)
-        self._per_thread = threading.local()
-        fill_strips(centroids, frame, self._strips, self._tile())
+        self._losses, self._per_thread = Losses.empty(centroids, frame, rows), threading.local()
+        self._strips = Strips.of(centroids, frame, self._tile())
 
     def aim(self, centroids: Array) -> None:
         set_losses(self._centroids, centroids, self._frame, self._losses)
@@ -46,7 +45,7 @@ class MediumScreen(Screen):
     def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
         rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
         targets = self._centroids, self._frame, self._losses, self._strips
-        moved = _assign(points, labels, *bounds, *targets, rows, previous, self._tile())
+        moved = _assign(points, labels, bounds[0], bounds[1], bounds[2], *targets, rows, previous, self._tile())
         return Moves(rows[:moved], previous[:moved])
 
     def _tile(self) -> CodedTile:
@@ -89,9 +88,8 @@ def _assign(
             if keeping:
                 scatter((norms,), rows, first, (load(coder.norms, 0),))
         fetch_short(source, rows, first + 2 * LANES, min(first + 3 * LANES, count))
-        turn(codes, tile)
         plan_fetching(source, rows, first + LANES, min(first + 2 * LANES, count), steps, tile.fetching)
-        score_tile(strips, tile)
+        score_codes(codes, strips, tile)
         label, upper, lower = _rank(len(centroids), strips, tile)
         ties = renew(kept, rows, first, first + LANES <= count, (label, upper, lower), losses)
         while ties:

@@ -4,15 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import encode, end_to_end
-from kmeans_engine.kernels.fetching import plan_fetching, whereabouts
-from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
+from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
 from kmeans_engine.kernels.lanes import lowest_bit, mask, minimum, splat, to_float32, to_float64, total, where
 from kmeans_engine.kernels.measure import any_square
 from kmeans_engine.kernels.memory import load, load_first, load_strided, store
-from kmeans_engine.kernels.rows import stored
 from kmeans_engine.kernels.screen import GROW, INFINITY, RUN, Frame
-from kmeans_engine.kernels.strips import CodedTile, Strips, score_tile, turn
+from kmeans_engine.kernels.strips import CodedTile, Strips, score_rows
 from kmeans_engine.kernels.vector import LANES
 
 
@@ -52,21 +49,11 @@ def locate(values: Array, weights: Array, totals: Array, shares: Array, rows: Ar
 
 
 @kernel
-def mark_rivals(
-    points: Any, rows: Array, squares: Array, frame: Frame, strips: Strips, tile: CodedTile, marks: Array
-) -> None:
-    """Set a bit in `marks[run, candidate]` for each row that the candidate may bring below `squares`.
-
-    `rows` counts the rows from 0, and repeats the last to fill a vector.
-    """
-    n, area, pairs = len(squares), splat(frame.unit * frame.unit * GROW), strips.codes.shape[1]
-    source, steps = whereabouts(stored(points)), len(strips.codes) * pairs
-    end_to_end(signed(0), tile.rows, tile.coder)
+def mark_rivals(points: Any, squares: Array, frame: Frame, strips: Strips, tile: CodedTile, marks: Array) -> None:
+    """Set a bit in `marks[run, candidate]` for each row that the candidate may bring below `squares`."""
+    n, area = len(squares), splat(frame.unit * frame.unit * GROW)
     for first in range(0, n, LANES):
-        encode(points, rows, first, signed(LANES), frame, tile.coder, tile.rows)
-        turn(tile.rows, tile)
-        plan_fetching(source, rows, first + LANES, min(first + 2 * LANES, n), steps, tile.fetching)
-        score_tile(strips, tile)
+        score_rows(points, first, frame, strips, tile)
         norms, reach = load(tile.coder.norms, 0), to_float32(load_first(squares, first, n - first) * area)
         unjudged = mask(norms < splat(INFINITY)) ^ 0xFFFF
         for candidate in range(marks.shape[1]):

@@ -54,9 +54,9 @@ class SparseScreen(Screen):
         moved = _assign(points, *self._targets, labels, previous, rows)
         return Moves(rows[:moved], previous[:moved])
 
-    def squares(self, points: Csr, out: Array) -> None:
-        """Every row's squared distance to every centroid."""
-        _squares(points, *self._targets, np.empty(self._columns.shape[1]), out)
+    def distances(self, points: Csr, out: Array, *, root: bool) -> int:
+        """As `Table.distances`."""
+        return _distances(points, *self._targets, root, np.empty(self._columns.shape[1]), out)
 
 
 @kernel
@@ -150,12 +150,18 @@ def _add_row(sums: Array, points: Csr, row: int, weight: float) -> None:
 
 
 @kernel
-def _squares(points: Csr, centroids: Array, columns: Array, norms: Norms, dots: Array, out: Array) -> None:
+def _distances(points: Csr, centroids: Array, columns: Array, norms: Norms, root: bool, dots: Array, out: Array) -> int:
     for row in range(len(out)):
         if len(centroids) == 2:
             dots[0], dots[1] = _two_dots(points, row, centroids)
         else:
             for first in range(0, len(dots), LANES):
                 store(dots, first, _dots(points, row, columns, first))
+        finite = 0
         for cluster in range(out.shape[1]):
-            out[row, cluster] = _distance(points.squares[row], dots[cluster], norms, cluster)
+            square = _distance(points.squares[row], dots[cluster], norms, cluster)
+            out[row, cluster] = np.sqrt(square) if root else square
+            finite += square < np.inf
+        if finite < out.shape[1]:
+            return row
+    return len(out)

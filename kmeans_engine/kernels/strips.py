@@ -1,15 +1,16 @@
 """Scores with 16 coded points across the lanes, against a strip of a few centroids at a time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kmeans_engine.kernels.codes import Coder, Margins, encode, end_to_end, offsets, slopes
 from kmeans_engine.kernels.dots import STRIP, dot_strip
-from kmeans_engine.kernels.fetching import Fetching, next_fetches
+from kmeans_engine.kernels.fetching import Fetching, next_fetches, plan_fetching, whereabouts
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
-from kmeans_engine.kernels.lanes import fma, splat, to_float32, transpose
+from kmeans_engine.kernels.lanes import fma, minimum, splat, to_float32, transpose
 from kmeans_engine.kernels.memory import aligned, gather_quads, load, store
+from kmeans_engine.kernels.rows import stored
 from kmeans_engine.kernels.screen import Frame, padded
 from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
 
@@ -23,9 +24,12 @@ class Strips(NamedTuple):
     margins: Margins
 
     @classmethod
-    def empty(cls, k: int, d: int) -> "Strips":
+    def of(cls, centroids: Array, frame: Frame, tile: "CodedTile") -> "Strips":
+        k, d = centroids.shape
         codes, size = np.zeros((-(-k // STRIP), (d + 1) // 2, STRIP), np.int32), k + LANES
-        return cls(codes, np.zeros(size, np.float32), np.zeros(size, np.float32), Margins.of(d))
+        strips = cls(codes, np.zeros(size, np.float32), np.zeros(size, np.float32), Margins.of(d))
+        fill_strips(centroids, frame, strips, tile)
+        return strips
 
 
 class CodedTile(NamedTuple):
@@ -33,7 +37,7 @@ class CodedTile(NamedTuple):
 
     coder: Coder
     rows: Array  # lane x pair of columns, and room to spare
-    lanes: Array  # the centroid in each, while they are coded
+    lanes: Array  # the rows to code, then the next 16
     terms: Array  # the slopes, then the offsets
     reach: Array  # the highest score that matters to each lane
     codes: Array  # pair of columns x lane
@@ -46,7 +50,7 @@ class CodedTile(NamedTuple):
         return cls(
             Coder.empty(d),
             np.empty((2 * LANES, pairs), np.int32),
-            np.empty(LANES, np.uint32),
+            np.empty(2 * LANES, np.uint32),
             np.empty(2 * LANES, np.float32),
             np.empty(LANES, np.float32),
             aligned((pairs + 3, LANES), np.int32),
@@ -70,7 +74,19 @@ def fill_strips(centroids: Array, frame: Frame, strips: Strips, tile: CodedTile)
 
 
 @inlined
-def turn(codes: Array, tile: CodedTile) -> None:
+def score_rows(points: Any, first: int, frame: Frame, strips: Strips, tile: CodedTile) -> None:
+    """Code and score the 16 rows from `first`. Lanes past the end repeat the last row."""
+    for at in range(0, 2 * LANES, LANES):
+        rows = load(LANE_NUMBERS, 0) + splat(np.int32(first + at))
+        store(tile.lanes, at, minimum(rows, splat(np.int32(points.shape[0] - 1))))
+    end_to_end(signed(0), tile.rows, tile.coder)
+    encode(points, tile.lanes, signed(0), signed(LANES), frame, tile.coder, tile.rows)
+    plan_fetching(whereabouts(stored(points)), tile.lanes, LANES, 2 * LANES, strips.codes.size // STRIP, tile.fetching)
+    score_codes(tile.rows, strips, tile)
+
+
+@inlined
+def _turn(codes: Array, tile: CodedTile) -> None:
     """Lay the codes at the coder's starts across the lanes. Reads up to three pairs past the end of each."""
     starts = tile.coder.starts
     for j in range(0, codes.shape[1], 4):
@@ -81,8 +97,9 @@ def turn(codes: Array, tile: CodedTile) -> None:
 
 
 @inlined
-def score_tile(strips: Strips, tile: CodedTile) -> None:
-    """Fill `tile.scores`."""
+def score_codes(codes: Array, strips: Strips, tile: CodedTile) -> None:
+    """Fill `tile.scores` for the codes at the coder's starts, whose norms it holds."""
+    _turn(codes, tile)
     store(tile.terms, 0, slopes(load(tile.coder.norms, 0)))
     store(tile.terms, LANES, offsets(load(tile.coder.norms, 0), strips.margins))
     for strip in range(len(strips.codes)):

@@ -10,7 +10,7 @@ from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.screen import RUN, Frame
 from kmeans_engine.kernels.seeding import mark_rivals, try_candidates
-from kmeans_engine.kernels.strips import CodedTile, Strips, fill_strips
+from kmeans_engine.kernels.strips import CodedTile, Strips
 from kmeans_engine.kernels.vector import LANES
 from kmeans_engine.points.arrays import as_centroids
 from kmeans_engine.points.values import RowValues
@@ -100,13 +100,12 @@ class NearestDistances(RowValues):
             return _ALL_ROWS
         candidates = points.take(indices)
         frame = Frame.around(candidates, points.scale, points.extent, points.dtype)
-        fill_strips(candidates, frame, strips := Strips.empty(count, d), CodedTile.empty(count, d))
+        strips = Strips.of(candidates, frame, CodedTile.empty(count, d))
         marks = np.zeros((-(-len(points) // RUN), count), np.int64)
 
         def mark(block: Block) -> None:
-            n, own = len(block.source), marks[_runs(block.span)]
-            rows, tile = np.minimum(np.arange(n + LANES, dtype=np.uint32), n - 1), CodedTile.empty(count, d)
-            mark_rivals(block.source.data, rows, self._values[block.span], frame, strips, tile, own)
+            tile, own = CodedTile.empty(count, d), marks[_runs(block.span)]
+            mark_rivals(block.source.data, self._values[block.span], frame, strips, tile, own)
 
         list(points.map(mark, points.source.nanoseconds(count)))
         return marks

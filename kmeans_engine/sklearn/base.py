@@ -44,7 +44,7 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         """Each row's distance to each centre: under the cosine metric, one minus the cosine."""
         model, X = self._current_model(), self._checked(X)
         dtype = np.result_type(X.dtype, self.cluster_centers_.dtype)
-        return model.distances(X, workers=self._workers).astype(dtype, copy=False)
+        return model.distances(X, dtype=dtype, workers=self._workers)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""
