@@ -67,7 +67,7 @@ class Partition:
         k, screen = len(self.centroids), SparseScreen(self.centroids, self.points.scale)
 
         def search(block: Block) -> None:
-            screen.squares(block.source.data, table := np.empty((len(block.source), k)))
+            screen.distances(block.source.data, table := np.empty((len(block.source), k)), root=False)
             table += surcharges
             table[np.arange(len(table)), self.labels[block.span]] = np.inf
             out.ids[block.span], out.squares[block.span] = table.argmin(axis=1), table.min(axis=1)
