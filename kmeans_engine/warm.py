@@ -37,4 +37,5 @@ def _use(points: Any, k: int, metric: str) -> None:
     model.nearest(points)
     model.nearest(points[:1])
     model.nearest(points[:1], 2)
-    model.distances(points[:1])
+    for dtype in (np.float32, np.float64):
+        model.distances(points[:1], dtype=dtype)

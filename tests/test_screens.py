@@ -10,7 +10,7 @@ from oracle import KINDS, nearest
 
 from kmeans_engine.kernels.medium import MediumScreen
 from kmeans_engine.kernels.narrow import NarrowScreen, TreeScreen
-from kmeans_engine.kernels.screen import Frame
+from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.wide import WideScreen
 from kmeans_engine.points.arrays import read_only
 

@@ -3,11 +3,13 @@
 import numpy as np
 
 from kmeans_engine.kernels.codes import Margins
-from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.jit import Array, kernel
+from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.medium import MediumScreen
 from kmeans_engine.kernels.narrow import NarrowScreen, TreeScreen
 from kmeans_engine.kernels.rows import Csr, Directions
-from kmeans_engine.kernels.screen import Frame, Screen
+from kmeans_engine.kernels.frame import Frame
+from kmeans_engine.kernels.screen import Screen
 from kmeans_engine.kernels.sparse import SparseScreen
 from kmeans_engine.kernels.wide import WideScreen
 from kmeans_engine.limits import can_spare
@@ -51,7 +53,18 @@ def _too_crowded_for_codes(centroids: Array, frame: Frame) -> bool:
     k, d = centroids.shape
     if not 16 <= k <= 8000 // d:
         return False
-    framed = (centroids - frame.origin[:d]) * frame.stretch[:d]
-    gaps = framed[:5, None] - framed[5:]
-    nearest = np.einsum("ijk,ijk->ij", gaps, gaps).min(axis=1)
-    return bool((nearest < 4 * Margins.of(d).width * np.einsum("ij,ij->i", framed[:5], framed[:5])).sum() >= 3)
+    return _crowding(centroids, frame, 4 * Margins.of(d).width) > 2
+
+
+@kernel
+def _crowding(centroids: Array, frame: Frame, share: float) -> int:
+    """How many of five centroids have another within this share of their squared norm."""
+    crowded = 0
+    for one in range(5):
+        square, nearest = 0.0, np.inf
+        for j in range(centroids.shape[1]):
+            square += ((centroids[one, j] - frame.origin[j]) * frame.scale[j]) ** 2
+        for other in range(5, len(centroids)):
+            nearest = min(nearest, quick_square(centroids, one, centroids, other, frame.scale))
+        crowded += nearest < share * square
+    return crowded

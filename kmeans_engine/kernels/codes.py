@@ -29,7 +29,9 @@ from kmeans_engine.kernels.jit import Array, inlined, signed, unsigned
 from kmeans_engine.kernels.lanes import fma, maximum, splat, sqrt, to_float32, total, where
 from kmeans_engine.kernels.memory import aligned, load, load_first, store
 from kmeans_engine.kernels.rows import as_read, stored
-from kmeans_engine.kernels.screen import FLOOR, INFINITY, ROUNDING, ZERO, Frame, padded
+from kmeans_engine.kernels.frame import Frame
+from kmeans_engine.kernels.vector import padded
+from kmeans_engine.kernels.screen import FLOOR, INFINITY, ROUNDING, ZERO
 from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
 
 _M = 32700.0

@@ -10,26 +10,24 @@ from kmeans_engine.kernels.rows import Csr
 from kmeans_engine.kernels.sparse import sparse_square
 
 
-def any_square(points: Any, row: int, centroids: Array, cluster: int, ruler: Any, exactly: bool) -> float:
+def any_square(points: Any, row: int, centroids: Array, cluster: int, ruler: Any) -> float:
     """A row's squared distance to a centroid. Only kernels can call it: numba picks the body by the rows' type."""
     raise NotImplementedError
 
 
 @overload(any_square, jit_options=INLINED, strict=False)
-def _any_square(points: Any, row: Any, centroids: Any, cluster: Any, ruler: Any, exactly: Any) -> Any:
-    def sparse(points: Any, row: int, centroids: Array, cluster: int, ruler: Any, exactly: bool) -> Any:
+def _any_square(points: Any, row: Any, centroids: Any, cluster: Any, ruler: Any) -> Any:
+    def sparse(points: Any, row: int, centroids: Array, cluster: int, ruler: Any) -> Any:
         return sparse_square(points, row, centroids, cluster, ruler)
 
-    def dense(points: Any, row: int, centroids: Array, cluster: int, ruler: Any, exactly: bool) -> Any:
-        if exactly:
-            return exact_square(points, row, centroids, cluster, ruler)
+    def dense(points: Any, row: int, centroids: Array, cluster: int, ruler: Any) -> Any:
         return quick_square(points, row, centroids, cluster, ruler)
 
     return sparse if getattr(points, "instance_class", None) is Csr else dense
 
 
 @kernel
-def squares_to_own(points: Any, centroids: Array, ruler: Any, labels: Array, exactly: bool, out: Array) -> None:
+def squares_to_own(points: Any, centroids: Array, ruler: Any, labels: Array, out: Array) -> None:
     """Each row's squared distance to the centroid that its label names."""
     for row in range(len(out)):
-        out[row] = any_square(points, row, centroids, signed(labels[row]), ruler, exactly)
+        out[row] = any_square(points, row, centroids, signed(labels[row]), ruler)

@@ -16,7 +16,8 @@ from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
 from kmeans_engine.kernels.lanes import from_bits, lowest_bit, splat, where
 from kmeans_engine.kernels.memory import gather, load, pick, scatter, store
 from kmeans_engine.kernels.rows import stored
-from kmeans_engine.kernels.screen import GROW, INFINITY, Frame, Moves, Screen, list_moves, no_ranks, rank
+from kmeans_engine.kernels.frame import Frame
+from kmeans_engine.kernels.screen import GROW, INFINITY, Moves, Screen, list_moves, no_ranks, rank
 from kmeans_engine.kernels.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
 from kmeans_engine.kernels.strips import CodedTile, Strips, fill_strips, score_codes
 from kmeans_engine.kernels.vector import LANES
@@ -30,7 +31,7 @@ class MediumScreen(Screen):
 
     def __init__(self, centroids: Array, frame: Frame, rows: int, *, keep_codes: bool) -> None:
         self._frame, self._centroids, self._keep_codes = frame, centroids, keep_codes
-        self._losses, self._per_thread = Losses.empty(centroids, frame, rows), threading.local()
+        self._losses, self._per_thread = Losses.empty(len(centroids), frame, rows), threading.local()
         self._strips = Strips.of(centroids, frame, self._tile())
 
     def aim(self, centroids: Array) -> None:

@@ -25,7 +25,9 @@ from kmeans_engine.kernels.fetching import fetch_short, whereabouts
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
 from kmeans_engine.kernels.lanes import fma, from_bits, lowest_bit, mask, minimum, splat, sqrt
 from kmeans_engine.kernels.memory import load, scatter, store
-from kmeans_engine.kernels.screen import FLOOR, ROUNDING, Frame, Moves, Screen, list_moves, no_ranks, padded
+from kmeans_engine.kernels.frame import Frame
+from kmeans_engine.kernels.vector import padded
+from kmeans_engine.kernels.screen import FLOOR, ROUNDING, Moves, Screen, list_moves, no_ranks
 from kmeans_engine.kernels.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
 from kmeans_engine.kernels.tile import fill_tile, rank_centroids
 from kmeans_engine.kernels.tree import LEAF, Tree, fit_boxes, rank_nearby, sort_by_home
@@ -45,7 +47,7 @@ class NarrowScreen(Screen):
     def __init__(self, centroids: Array, frame: Frame, rows: int) -> None:
         k, d = centroids.shape
         self._frame, self._centroids = frame, centroids
-        self._losses, ids = Losses.empty(centroids, frame, rows), np.arange(padded(k, LEAF), dtype=np.int32)
+        self._losses, ids = Losses.empty(k, frame, rows), np.arange(padded(k, LEAF), dtype=np.int32)
         self._targets = _Targets(ids, np.empty((len(ids) // 4, d, 4), np.float32))
         self._arrange()
         self._fill()

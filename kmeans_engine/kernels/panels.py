@@ -10,7 +10,9 @@ from kmeans_engine.kernels.fetching import Fetching, next_fetches
 from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
 from kmeans_engine.kernels.lanes import fma, splat, to_float32
 from kmeans_engine.kernels.memory import aligned, load, store
-from kmeans_engine.kernels.screen import INFINITY, Frame, padded
+from kmeans_engine.kernels.frame import Frame
+from kmeans_engine.kernels.vector import padded
+from kmeans_engine.kernels.screen import INFINITY
 from kmeans_engine.kernels.vector import LANES
 
 

@@ -31,33 +31,6 @@ FLOOR = np.float32(2.0**-50)
 ZERO, INFINITY = np.float32(0), np.float32(np.inf)
 
 
-class Frame(NamedTuple):
-    """Screens work on `(point - origin) * stretch`, which is near the data and suits float32.
-
-    That takes three roundings at most, so each coordinate is good to 3u. `stretch` is the column
-    scale times `unit`, a power of two that brings the data's extent to about 2^20. Both arrays
-    are padded with zeros to whole vectors.
-    """
-
-    origin: Array
-    stretch: Array
-    scale: Array
-    unit: float
-
-    @classmethod
-    def around(cls, centroids: Array, scale: Array, extent: float, dtype: np.dtype) -> "Frame":
-        """A frame for points of this dtype. No later centroid may have a scaled coordinate above these and `extent`."""
-        (k, d), extent = centroids.shape, max(extent, np.abs(centroids * scale).max())
-        # The cap keeps squares that underflow in float64 below the screens' absolute error terms.
-        unit = 2.0 ** min(20 - math.frexp(extent)[1], 450)
-        sample = np.sort(centroids[:: 1 + k // 64], axis=0)
-        frame = np.zeros((2, padded(d)))
-        frame[0, :d], frame[1, :d] = sample[len(sample) // 2], scale * unit  # outliers do not drag a median
-        if dtype == np.float32 and np.abs(frame).max() < 2.0**120 and frame[1, :d].min() > 2.0**-120:
-            frame = frame.astype(np.float32)
-        return cls(frame[0], frame[1], scale, unit)
-
-
 class Moves(NamedTuple):
     """The rows of a block whose label changed, in ascending order, and the labels that they had."""
 
@@ -84,10 +57,6 @@ class Screen(ABC):
         """Write the labels of points that are seen only once."""
         out.fill(-1)
         self.assign(points, out, self.new_bounds(len(out)))
-
-
-def padded(count: int, multiple: int = LANES) -> int:
-    return -(-count // multiple) * multiple
 
 
 @inlined

@@ -9,7 +9,8 @@ from kmeans_engine.kernels.distance import is_nearer, quick_square
 from kmeans_engine.kernels.jit import Array, inlined, kernel
 from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, splat, where
 from kmeans_engine.kernels.memory import load, store
-from kmeans_engine.kernels.screen import INFINITY, Frame
+from kmeans_engine.kernels.frame import Frame
+from kmeans_engine.kernels.screen import INFINITY
 from kmeans_engine.kernels.strips import CodedTile, Strips, score_rows
 from kmeans_engine.kernels.vector import LANES
 

@@ -18,7 +18,9 @@ from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
 from kmeans_engine.kernels.lanes import from_bits, mask, maximum, minimum, splat, to_bits
 from kmeans_engine.kernels.memory import load, load_first, pick, scatter, store
-from kmeans_engine.kernels.screen import FLOOR, GROW, RUN, SHRINK, ZERO, Frame, append_lanes, padded
+from kmeans_engine.kernels.frame import Frame
+from kmeans_engine.kernels.vector import padded
+from kmeans_engine.kernels.screen import FLOOR, GROW, RUN, SHRINK, ZERO, append_lanes
 from kmeans_engine.kernels.vector import LANES
 
 _RINGS = 32  # that are told apart; the last stands for any larger one
@@ -34,12 +36,10 @@ class Losses(NamedTuple):
     movers: int  # how many fast centroids are worth measuring against all the others
 
     @classmethod
-    def empty(cls, centroids: Array, frame: Frame, rows: int) -> "Losses":
+    def empty(cls, k: int, frame: Frame, rows: int) -> "Losses":
         """`rows` is how many points will keep slacks."""
-        k, d = centroids.shape
         movers = min(192, max(0, rows - 1000) // (6 * k))
-        spread = ((centroids - centroids[0]) * frame.stretch[:d]).var(axis=0).sum() if movers else 1.0
-        ring_factor = 2.0 ** (_RINGS - 6 - max(-60, math.frexp(spread)[1]))
+        ring_factor = 2.0 ** (_RINGS - 6 - max(-60, math.frexp(frame.spread)[1]))
         return cls(np.zeros((k + 1, _RINGS), np.float32), np.empty(k, np.float32), ring_factor, movers)
 
 

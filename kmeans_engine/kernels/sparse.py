@@ -12,7 +12,8 @@ from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned32
 from kmeans_engine.kernels.lanes import minimum, smallest, splat, where
 from kmeans_engine.kernels.memory import load, store
 from kmeans_engine.kernels.rows import Csr
-from kmeans_engine.kernels.screen import Moves, Screen, list_moves, padded
+from kmeans_engine.kernels.vector import padded
+from kmeans_engine.kernels.screen import Moves, Screen, list_moves
 from kmeans_engine.kernels.sums import HEADER
 from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
 

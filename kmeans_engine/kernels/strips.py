@@ -11,7 +11,8 @@ from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import fma, minimum, splat, to_float32, transpose
 from kmeans_engine.kernels.memory import aligned, gather_quads, load, store
 from kmeans_engine.kernels.rows import stored
-from kmeans_engine.kernels.screen import Frame, padded
+from kmeans_engine.kernels.frame import Frame
+from kmeans_engine.kernels.vector import padded
 from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
 
 

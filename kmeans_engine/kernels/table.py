@@ -17,14 +17,14 @@ class Table(NamedTuple):
     """Centroids laid out for `distances`."""
 
     panels: Array  # panel x column x 8 centroids
-    scale: Array | None  # None where all columns have the same scale
+    scale: Array  # empty where all columns have the same scale
     factor: float  # that scale, squared
 
     @classmethod
     def of(cls, centroids: Array, scale: Array) -> "Table":
         whole = np.resize(centroids, (-(-len(centroids) // 8), 8, centroids.shape[1]))
         panels = np.ascontiguousarray(whole.transpose(0, 2, 1))
-        return cls(panels, None, float(scale[0]) ** 2) if scale.min() == scale.max() else cls(panels, scale, 1.0)
+        return cls(panels, scale[:0], float(scale[0]) ** 2) if scale.min() == scale.max() else cls(panels, scale, 1.0)
 
     def distances(self, points: Any, out: Array, *, root: bool) -> int:
         """Fill `out`, n x k. Returns how many rows come before the first whose squares are not all finite."""
@@ -34,7 +34,7 @@ class Table(NamedTuple):
 
 @kernel
 def _distances(
-    points: Any, panels: Array, scale: Any, factor: float, root: bool, rows: Array, squares: Array, out: Array
+    points: Any, panels: Array, scale: Array, factor: float, root: bool, rows: Array, squares: Array, out: Array
 ) -> int:
     n, k = out.shape
     for first in range(0, n, _ROWS):
@@ -57,7 +57,7 @@ def _distances(
 
 
 @inlined
-def _four_by_eight(rows: Array, first: int, panels: Array, panel: int, scale: Any, squares: Array) -> None:
+def _four_by_eight(rows: Array, first: int, panels: Array, panel: int, scale: Array, squares: Array) -> None:
     d, top = rows.shape[1], unsigned(first)
     a = b = c = e = splat_quad(0.0), splat_quad(0.0)
     for j in range(d):
@@ -72,8 +72,8 @@ def _four_by_eight(rows: Array, first: int, panels: Array, panel: int, scale: An
 
 
 @inlined
-def _add_squares(sums: Any, value: float, centroids: Any, scale: Any, j: int) -> Any:
+def _add_squares(sums: Any, value: float, centroids: Any, scale: Array, j: int) -> Any:
     low, high = splat_quad(value) - centroids[0], splat_quad(value) - centroids[1]
-    if scale is not None:
+    if len(scale):
         low, high = low * splat_quad(scale[j]), high * splat_quad(scale[j])
     return fma(low, low, sums[0]), fma(high, high, sums[1])

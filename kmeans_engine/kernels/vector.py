@@ -15,6 +15,10 @@ LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 INT = ir.IntType(32)
 
 
+def padded(count: int, multiple: int = LANES) -> int:
+    return -(-count // multiple) * multiple
+
+
 class Vector(types.Type):
     """numba's type for 16 numbers, or for 16 outcomes of a comparison. A *quad* is a vector of four."""
 

@@ -23,19 +23,9 @@ from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, smal
 from kmeans_engine.kernels.memory import gather, load, scatter, store
 from kmeans_engine.kernels.panels import Batch, Panels, fill_batch, fill_panels, score
 from kmeans_engine.kernels.rows import stored
-from kmeans_engine.kernels.screen import (
-    FLOOR,
-    GROW,
-    INFINITY,
-    SHRINK,
-    ZERO,
-    Frame,
-    Moves,
-    Screen,
-    append_lanes,
-    list_moves,
-    padded,
-)
+from kmeans_engine.kernels.frame import Frame
+from kmeans_engine.kernels.vector import padded
+from kmeans_engine.kernels.screen import FLOOR, GROW, INFINITY, SHRINK, ZERO, Moves, Screen, append_lanes, list_moves
 from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
 
 
