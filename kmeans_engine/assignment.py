@@ -78,7 +78,7 @@ class Assignment:
         squares, ruler = np.empty(len(self.labels)), self._points.source.ruler(centroids, self._points.scale)
 
         def measure(block: Block) -> None:
-            squares_to_own(block.source.data, centroids, ruler, self.labels[block.span], False, squares[block.span])
+            squares_to_own(block.source.data, centroids, ruler, self.labels[block.span], squares[block.span])
 
         list(self._points.map(measure))
         return RowValues(self._points, squares)

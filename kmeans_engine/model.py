@@ -224,7 +224,7 @@ class KMeansModel:
     def _own_squares(self, rows: Rows, start: int) -> tuple[Array, Array]:
         labels, squares = self._label(rows, start, np.empty(len(rows), np.int32)), np.empty(len(rows))
         ruler = rows.ruler(self._centroids, self.scale)
-        squares_to_own(self._as_read(rows, start).data, self._centroids, ruler, labels, False, squares)
+        squares_to_own(self._as_read(rows, start).data, self._centroids, ruler, labels, squares)
         return labels, squares
 
     def _measure(self, rows: Rows, start: int, out: Array, root: bool) -> None:

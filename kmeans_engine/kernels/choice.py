@@ -3,12 +3,12 @@
 import numpy as np
 
 from kmeans_engine.kernels.codes import Margins
-from kmeans_engine.kernels.jit import Array, kernel
 from kmeans_engine.kernels.distance import quick_square
+from kmeans_engine.kernels.frame import Frame
+from kmeans_engine.kernels.jit import Array, kernel
 from kmeans_engine.kernels.medium import MediumScreen
 from kmeans_engine.kernels.narrow import NarrowScreen, TreeScreen
 from kmeans_engine.kernels.rows import Csr, Directions
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.screen import Screen
 from kmeans_engine.kernels.sparse import SparseScreen
 from kmeans_engine.kernels.wide import WideScreen

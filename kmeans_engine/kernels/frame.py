@@ -1,11 +1,11 @@
 """Coordinates that suit low precision."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined, kernel
+from kmeans_engine.kernels.jit import Array, kernel
 from kmeans_engine.kernels.lanes import largest, maximum, minimum, splat, total
 from kmeans_engine.kernels.memory import load, load_first, store
 from kmeans_engine.kernels.vector import LANES, padded
@@ -49,7 +49,11 @@ def _survey(centroids: Array, scale: Array, frame: Array, medians: Array) -> tup
         for at in range(27):
             store(medians, at * LANES, load_first(centroids, at * k // 27 * d + j, d - j))
         for at in range(13):  # each three make one more: nine, then three, then one
-            a, b, c = load(medians, 3 * at * LANES), load(medians, (3 * at + 1) * LANES), load(medians, (3 * at + 2) * LANES)
+            a, b, c = (
+                load(medians, 3 * at * LANES),
+                load(medians, (3 * at + 1) * LANES),
+                load(medians, (3 * at + 2) * LANES),
+            )
             store(medians, (27 + at) * LANES, maximum(minimum(a, b), minimum(maximum(a, b), c)))
         store(frame, j, load(medians, 39 * LANES))
         store(frame, frame.shape[1] + j, load_first(scale, j, d - j))
@@ -58,5 +62,8 @@ def _survey(centroids: Array, scale: Array, frame: Array, medians: Array) -> tup
         for j in range(0, d, LANES):
             values, factors = load_first(centroids, cluster * d + j, d - j), load(frame, frame.shape[1] + j)
             scaled, gaps = values * factors, (values - load(frame, j)) * factors
-            extents, squares = maximum(maximum(scaled, splat(0.0) - scaled), extents), squares + gaps * gaps * splat(1 / k)
+            extents, squares = (
+                maximum(maximum(scaled, splat(0.0) - scaled), extents),
+                squares + gaps * gaps * splat(1 / k),
+            )
     return largest(extents), total(squares)

@@ -4,7 +4,7 @@ from typing import Any
 
 from numba.extending import overload
 
-from kmeans_engine.kernels.distance import exact_square, quick_square
+from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.jit import INLINED, Array, kernel, signed
 from kmeans_engine.kernels.rows import Csr
 from kmeans_engine.kernels.sparse import sparse_square

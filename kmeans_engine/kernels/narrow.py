@@ -22,16 +22,15 @@ import numpy as np
 
 from kmeans_engine.kernels.distance import nearest_two
 from kmeans_engine.kernels.fetching import fetch_short, whereabouts
+from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
 from kmeans_engine.kernels.lanes import fma, from_bits, lowest_bit, mask, minimum, splat, sqrt
 from kmeans_engine.kernels.memory import load, scatter, store
-from kmeans_engine.kernels.frame import Frame
-from kmeans_engine.kernels.vector import padded
 from kmeans_engine.kernels.screen import FLOOR, ROUNDING, Moves, Screen, list_moves, no_ranks
 from kmeans_engine.kernels.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
 from kmeans_engine.kernels.tile import fill_tile, rank_centroids
 from kmeans_engine.kernels.tree import LEAF, Tree, fit_boxes, rank_nearby, sort_by_home
-from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES
+from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES, padded
 
 
 class _Targets(NamedTuple):

@@ -7,13 +7,12 @@ import numpy as np
 from kmeans_engine.kernels.codes import Coder, Margins, encode, end_to_end, offsets, slopes
 from kmeans_engine.kernels.dots import STRIP, dot_chosen
 from kmeans_engine.kernels.fetching import Fetching, next_fetches
+from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
 from kmeans_engine.kernels.lanes import fma, splat, to_float32
 from kmeans_engine.kernels.memory import aligned, load, store
-from kmeans_engine.kernels.frame import Frame
-from kmeans_engine.kernels.vector import padded
 from kmeans_engine.kernels.screen import INFINITY
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.vector import LANES, padded
 
 
 class Panels(NamedTuple):

@@ -5,7 +5,6 @@ hands the near ties to `exact_square`. It keeps bounds for each point between pa
 point whose label cannot have changed is not even read.
 """
 
-import math
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
 from kmeans_engine.kernels.lanes import lowest_bit, mask, minimum, splat, to_float32, to_float64, total, where
 from kmeans_engine.kernels.measure import any_square
 from kmeans_engine.kernels.memory import load, load_first, load_strided, store
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.screen import GROW, INFINITY, RUN
 from kmeans_engine.kernels.strips import CodedTile, Strips, score_rows
 from kmeans_engine.kernels.vector import LANES
@@ -91,7 +91,7 @@ def try_candidates(
             bits, gain = marks[run, chosen[at]] & present if len(marks) else present, 0.0
             while bits:
                 at_row = run * RUN + lowest_bit(bits)
-                row, square = unsigned(at_row), any_square(points, at_row, candidates, at, ruler, False)
+                row, square = unsigned(at_row), any_square(points, at_row, candidates, at, ruler)
                 bits &= bits - 1
                 before = squares[row]
                 after = square if square < before else before

@@ -12,10 +12,9 @@ import numpy as np
 from kmeans_engine.kernels.jit import Array, inlined, kernel
 from kmeans_engine.kernels.lanes import fma, from_bits, largest, lowest_bit, mask, maximum, smallest, splat
 from kmeans_engine.kernels.memory import load
-from kmeans_engine.kernels.vector import padded
 from kmeans_engine.kernels.screen import ZERO, no_ranks
 from kmeans_engine.kernels.tile import rank_centroids
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.vector import LANES, padded
 
 LEAF = 8
 _QUADS = LEAF // 4

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.blocks import Block
+from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.screen import RUN
 from kmeans_engine.kernels.seeding import mark_rivals, try_candidates
 from kmeans_engine.kernels.strips import CodedTile, Strips
@@ -66,7 +66,7 @@ class NearestDistances(RowValues):
         def lower(block: Block) -> None:
             labels, squares = np.empty(len(block.source), np.int32), np.empty(len(block.source))
             screen.label(block.source.data, labels)
-            squares_to_own(block.source.data, centroids, ruler, labels, False, squares)
+            squares_to_own(block.source.data, centroids, ruler, labels, squares)
             np.copyto(self._owners[block.span], labels + self.count, where=squares < self._values[block.span])
             np.minimum(self._values[block.span], squares, out=self._values[block.span])
 

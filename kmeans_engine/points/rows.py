@@ -73,7 +73,7 @@ class Rows:
     def row_squares(self) -> Array:
         n, d = self.data.shape
         squares = np.empty(n)
-        squares_to_own(self.data, np.zeros((1, d)), read_only(np.ones(d)), np.zeros(n, np.int32), False, squares)
+        squares_to_own(self.data, np.zeros((1, d)), read_only(np.ones(d)), np.zeros(n, np.int32), squares)
         return squares
 
     def times(self, factors: Array) -> "Rows":

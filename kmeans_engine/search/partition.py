@@ -8,9 +8,8 @@ from kmeans_engine.blocks import Block
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rivals import add_by_label, find_rivals
-from kmeans_engine.kernels.vector import padded
 from kmeans_engine.kernels.sparse import SparseScreen
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.vector import LANES, padded
 from kmeans_engine.points.point_set import PointSet
 
 
@@ -34,7 +33,7 @@ class Partition:
         self.squares, ruler = np.empty(len(points)), points.source.ruler(centroids, points.scale)
 
         def measure(block: Block) -> None:
-            squares_to_own(block.source.data, centroids, ruler, labels[block.span], False, self.squares[block.span])
+            squares_to_own(block.source.data, centroids, ruler, labels[block.span], self.squares[block.span])
 
         list(points.map(measure, 1 + points.source.width / 2))
         self.costs = self.totals(self.squares)
