@@ -22,7 +22,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from kmeans_engine import Breathing, KMeansParallel, MovingPointRate, PointSet, StreamingKMeans
 from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans
-from kmeans_engine.streaming.batch import Batch
 
 each_estimator = pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans, BisectingKMeans])
 X, _ = make_blobs(1500, 5, centers=12, cluster_std=3.0, random_state=0)
@@ -261,10 +260,9 @@ def test_without_scikit_learn_the_error_gives_the_command():
 def test_a_batchs_cost_is_that_about_the_centres_it_met(metric, factor):
     stream, batches = StreamingKMeans(5, metric=metric).update(X[:50]), np.split(X, 5)
     for batch in batches[1:]:
-        points = PointSet(batch, metric=metric)
-        before, (cost, shift) = stream.model, stream.absorb(Batch(points.source, points))
-        assert cost == pytest.approx(before.cost(batch))
-        assert shift == pytest.approx(factor * ((stream.model.centroids - before.centroids) ** 2).sum())
+        before, state = stream.model, stream.absorb(PointSet(batch, metric=metric))
+        assert state.batch_cost == pytest.approx(before.cost(batch))
+        assert state.total_shift == pytest.approx(factor * ((state.centroids - before.centroids) ** 2).sum())
 
 
 def test_a_worker_process_keeps_to_its_share_of_threads(monkeypatch):

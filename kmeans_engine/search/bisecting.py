@@ -156,11 +156,9 @@ class BisectingKMeansClustering(KMeansClustering):
         for split, moved in islice(self._splits(fitted, root, rng), self.k - 1):
             splits.append(split)
             costs |= {half.id: half.cost for half in split.halves}
-            steps = np.array([half.centroid for half in split.halves]) - split.parent.centroid
-            shift = math.sqrt(((steps * points.scale) ** 2).sum(axis=1).max())
             rate, elapsed = split.halves[1].weight / root.weight, perf_counter() - began
             times = elapsed - history[-1].elapsed, elapsed
-            history.append(Iteration(len(costs), moved, rate, sum(costs.values()), shift, *times))
+            history.append(Iteration(len(costs), moved, rate, sum(costs.values()), _shift(split, points.scale), *times))
             if on_iteration is not None:
                 on_iteration(history[-1])
         return BisectingResult._of_leaves(SplitTree(root, tuple(splits)), self.k, points, tuple(history), seed)
@@ -183,3 +181,9 @@ class BisectingKMeansClustering(KMeansClustering):
                 for half, members in zip(halves, (~second, second), strict=True):
                     if half.cost > 0:
                         queue.add((half, rows, members))
+
+
+def _shift(split: Split, scale: Array) -> float:
+    """The longer of the two steps from a cluster's centroid to those of its halves."""
+    steps = ((half.centroid - split.parent.centroid) * scale for half in split.halves)
+    return math.sqrt(max(np.einsum("i,i", step, step) for step in steps))

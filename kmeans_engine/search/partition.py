@@ -74,6 +74,17 @@ class Partition:
         list(self.points.map(search, self.points.source.nanoseconds(k) + 10 * k))
 
 
+def nearest_labels(points: PointSet, centroids: Array) -> Array:
+    """One pass that keeps neither bounds nor sums."""
+    labels, screen = np.empty(len(points), np.int32), points.source.screen(centroids, points.scale, points.extent)
+
+    def label(block: Block) -> None:
+        screen.label(block.source.data, labels[block.span])
+
+    list(points.map(label, points.source.nanoseconds(len(centroids))))
+    return labels
+
+
 def allows_single_moves(points: PointSet) -> bool:
     """Hartigan's rule is worked out for plain means, and its kernels read dense rows."""
     return points.metric == "euclidean" and not points.sparse

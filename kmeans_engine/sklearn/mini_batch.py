@@ -11,13 +11,17 @@ import numpy as np
 
 from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.base import initial_centroids
 from kmeans_engine.policies.given import GivenCentroids
+from kmeans_engine.pool import CalculatorPool
+from kmeans_engine.search.partition import Partition, nearest_labels
 from kmeans_engine.sklearn.base import CentroidEstimator
 from kmeans_engine.sklearn.parameters import check_choice, mean_variance, weights_for
 from kmeans_engine.streaming.batch import Batch
-from kmeans_engine.streaming.stream import Step, StreamingKMeans
+from kmeans_engine.streaming.state import StreamState
+from kmeans_engine.streaming.stream import StreamingKMeans
 
 
 class MiniBatchKMeans(CentroidEstimator):
@@ -60,25 +64,29 @@ class MiniBatchKMeans(CentroidEstimator):
         with settings.open(X, weights) as points:
             self._stream = self._new_stream(settings, points, rng)
             n, size = len(points), min(self.batch_size, len(points))
-            steps = map(self._stream.absorb, islice(_batches(points, size, rng), self.max_iter * n // size))
+            states = map(self._stream.absorb, islice(_batches(points, size, rng), self.max_iter * n // size))
             least_shift = self.tol and self.tol * mean_variance(Batch(points.source, points))
-            self.n_steps_, batch_cost = self._learn(steps, min(1.0, 2 * size / (n + 1)), least_shift)
-        self.n_iter_, self.inertia_ = math.ceil(self.n_steps_ * size / n), batch_cost * points.total_weight / size
-        return self._publish(X, weights)
+            self.n_steps_, batch_cost, last = self._learn(states, min(1.0, 2 * size / (n + 1)), least_shift)
+            self.n_iter_, self.inertia_ = math.ceil(self.n_steps_ * size / n), batch_cost * points.total_weight / size
+            return self._publish(last, points, X.dtype)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from `X` as one batch. `y` is ignored."""
         started = hasattr(self, "_stream")
         X = self._checked(X, reset=not started)
-        weights = weights_for(sample_weight, X.shape[0])
-        if not started:
-            settings = replace(KMeansClustering(**self._shared_settings(X)), restarts=1)
-            with settings.open(X, weights) as points:
+        with CalculatorPool(self._workers) as pool:
+            points = PointSet(X, weights_for(sample_weight, X.shape[0]), metric=self.metric, pool=pool)
+            if not started:
+                settings = replace(KMeansClustering(**self._shared_settings(X)), restarts=1)
                 self._stream = self._new_stream(settings, points, np.random.default_rng(settings.seed))
-            self.n_steps_ = 0
-        self._stream.update(X, weights)
-        self.n_steps_ += 1
-        return self._publish(X, weights)
+                self.n_steps_ = 0
+            state, self.n_steps_ = self._stream.absorb(points), self.n_steps_ + 1
+            return self._publish(state, points, X.dtype)
+
+    @property
+    def _model(self) -> KMeansModel:  # type: ignore[override]
+        """Built only when it is asked for: on wide rows that takes longer than a step."""
+        return self._stream.model
 
     def _new_stream(self, settings: KMeansClustering, points: PointSet, rng: np.random.Generator) -> StreamingKMeans:
         """A stream from the best of `n_init` starts on `init_size` rows."""
@@ -99,10 +107,13 @@ class MiniBatchKMeans(CentroidEstimator):
             warnings.warn(message, RuntimeWarning, stacklevel=4)
         return size if size >= self.n_clusters else 3 * self.n_clusters
 
-    def _learn(self, steps: Iterator[Step], smoothing: float, least_shift: float) -> tuple[int, float]:
-        """Take steps until the centres or the smoothed cost of a batch settle. Returns their count and that cost."""
+    def _learn(
+        self, states: Iterator[StreamState], smoothing: float, least_shift: float
+    ) -> tuple[int, float, StreamState]:
+        """Go on until the centres or a batch's smoothed cost settle. Returns the steps, that cost and the state."""
         best_step, smoothed, lowest = 0, 0.0, math.inf
-        for step, (cost, shift) in enumerate(steps, start=1):
+        for step, state in enumerate(states, start=1):
+            cost = state.batch_cost
             smoothed = cost if step <= 2 else smoothed + smoothing * (cost - smoothed)
             if self.verbose:
                 print(f"step {step}: cost of the batch {cost:.8g}, smoothed {smoothed:.8g}")
@@ -111,17 +122,17 @@ class MiniBatchKMeans(CentroidEstimator):
             if smoothed < lowest:
                 lowest, best_step = smoothed, step
             stalled = self.max_no_improvement is not None and step - best_step >= self.max_no_improvement
-            if stalled or (least_shift and shift <= least_shift):
+            if stalled or (least_shift and state.total_shift <= least_shift):
                 break
-        return step, smoothed
+        return step, smoothed, state
 
-    def _publish(self, X: Any, weights: Any) -> Self:
-        self._keep(self._stream.model.centroids, X.dtype)
+    def _publish(self, state: StreamState, points: PointSet, dtype: np.dtype) -> Self:
+        """Repeats make up any shortfall of centres: ties go to the first, so they stay empty."""
+        centroids = state.centroids
+        self.cluster_centers_ = centroids[np.arange(self.n_clusters) % len(centroids)].astype(dtype, copy=False)
         if self.compute_labels:
-            ids, distances = self._model.nearest(X, workers=self._workers)
-            costs = distances[:, 0] if self.metric == "cosine" else distances[:, 0] ** 2
-            self.labels_ = ids[:, 0]
-            self.inertia_ = float((costs if weights is None else costs * np.asarray(weights, float)).sum())
+            partition = Partition(points, nearest_labels(points, centroids), centroids)
+            self.labels_, self.inertia_ = partition.labels, float(partition.costs.sum())
         return self
 
 

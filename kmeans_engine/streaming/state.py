@@ -4,15 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kmeans_engine.blocks import Block, split
+from kmeans_engine.blocks import split
 from kmeans_engine.forks import cached_property
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.pooling import COSTS, FACTS, MET, SIZES, WEIGHTS, Arrivals, Sums, find_dead, pool_clusters
+from kmeans_engine.kernels.pooling import (
+    COSTS,
+    FACTS,
+    MET,
+    SHIFTS,
+    SIZES,
+    WEIGHTS,
+    Arrivals,
+    Sums,
+    find_dead,
+    pool_clusters,
+)
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.arrays import check_squares, largest_value, read_only
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.values import RowValues
-from kmeans_engine.search.partition import Partition
+from kmeans_engine.search.partition import Partition, nearest_labels
 from kmeans_engine.streaming.columns import UsedColumns
 
 _IDLE_ROWS, _DEAD_SHARE = 10, 0.3
@@ -51,6 +62,16 @@ class StreamState:
     def starting(cls, centroids: Array, points: PointSet) -> "StreamState":
         return cls.of(points.projected(centroids), np.empty((0, 0)), points.columns, points.metric)
 
+    @property
+    def batch_cost(self) -> float:
+        """What the last batch cost about the centroids that it met."""
+        return float(self.facts[MET].sum())
+
+    @property
+    def total_shift(self) -> float:
+        """The sum of the squares of the moves that the last batch caused."""
+        return float(self.facts[SHIFTS].sum())
+
     @cached_property
     def model(self) -> KMeansModel:
         weights = self.facts[WEIGHTS]
@@ -64,22 +85,12 @@ class StreamState:
         check_squares("The stream", extent, batch.dimension * weight)
         used = UsedColumns(batch, self.centroids) if batch.sparse else None
         points, old = (used.points, used.centroids) if used else (batch, self.centroids)
-        labels, k = _labels(points, old), len(old)
+        labels, k = nearest_labels(points, old), len(old)
         new, facts = _pooled(points, labels, decay, old, self.facts)
         centroids, dead = used.widened(new) if used else new, np.empty(k, np.int32)
         if count := find_dead(centroids, facts, batch.scale, _IDLE_ROWS * k, _DEAD_SHARE, dead):
             _refill(dead[:count], batch, Partition(points, labels, new), centroids, facts)
         return StreamState(centroids, facts, (extent, weight), self.columns, self.metric)
-
-
-def _labels(points: PointSet, centroids: Array) -> Array:
-    labels, screen = np.empty(len(points), np.int32), points.source.screen(centroids, points.scale, points.extent)
-
-    def label(block: Block) -> None:
-        screen.label(block.source.data, labels[block.span])
-
-    list(points.map(label, points.source.nanoseconds(len(centroids))))
-    return labels
 
 
 def _pooled(points: PointSet, labels: Array, decay: float, old: Array, known: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from kmeans_engine import storage
 from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.pooling import MET, SHIFTS, WEIGHTS
+from kmeans_engine.kernels.pooling import WEIGHTS
 from kmeans_engine.limits import check_fit
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.arrays import as_centroids, as_vector
@@ -19,18 +19,10 @@ from kmeans_engine.points.frames import is_frame, read_frame
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.base import PolicyLike, filled, initial_centroids
 from kmeans_engine.pool import CalculatorPool
-from kmeans_engine.streaming.batch import Batch
 from kmeans_engine.streaming.start import MergedDraws
 from kmeans_engine.streaming.state import StreamState
 
 _SAVED_FACTS = ("weights", "costs", "sizes", "idle")
-
-
-class Step(NamedTuple):
-    """What a batch cost about the centroids that it met, and the sum of the squares of the moves that it caused."""
-
-    cost: float
-    shift: float
 
 
 class StreamingKMeans:
@@ -92,11 +84,12 @@ class StreamingKMeans:
             self._take(PointSet(batch, weights, metric=self._settings.metric, pool=pool))
         return self
 
-    def absorb(self, batch: Batch) -> Step:
-        """`update` for the estimators, whose rows are checked already and who watch the stream settle."""
+    def absorb(self, points: PointSet) -> StreamState:
+        """For `MiniBatchKMeans`: `update` with rows that it has checked, on their pool. Returns the new state."""
+        if points.metric != (metric := self._settings.metric):
+            raise ValueError(f"metric={points.metric!r}, but the stream began with {metric!r}; keep that, or refit.")
         with self._lock():
-            facts = self._take(batch).facts
-        return Step(float(facts[MET].sum()), float(facts[SHIFTS].sum()))
+            return self._take(points)
 
     def save(self, file: storage.File) -> None:
         """Write all that `load` needs to go on exactly as this stream would. A path is replaced atomically."""
