@@ -23,7 +23,7 @@ from kmeans_engine import sklearn as layer
 
 WORDNET = Path("/usr/share/wordnet/data.noun")  # Debian's wordnet-base
 CHOSEN = {("birch1", 100), ("letter", 26), ("fashion_mnist", 10), ("glosses", 100)}
-ITERATIONS = 20
+ITERATIONS, BATCH = 20, 1024
 HEADINGS = ("Work", "Data", "k", "Peer", "Its ms", "Our ms", "Speed-up", "Cost ratio")
 
 
@@ -62,6 +62,20 @@ def with_defaults(kind, points, k):
     return both(make)
 
 
+def stepwise(points, k):
+    """`partial_fit` on up to 30 batches of shuffled rows."""
+    order = np.random.default_rng(0).permutation(points.shape[0])[: 30 * BATCH]
+    batches = [points[rows] for rows in np.array_split(order, -(-len(order) // BATCH))]
+
+    def run(module):
+        estimator = module.MiniBatchKMeans(k, random_state=0)
+        for batch in batches:
+            estimator.partial_fit(batch)
+        return estimator
+
+    return both(lambda module: partial(run, module))
+
+
 def inertia(estimator):
     return estimator.inertia_
 
@@ -71,6 +85,7 @@ def estimators(name, points, k):
     show("`KMeans`, one start", name, points, k, runners, inertia)
     for kind in ("KMeans", "MiniBatchKMeans", "BisectingKMeans"):
         show(f"`{kind}`", name, points, k, with_defaults(kind, points, k), statistics.mean)
+    show("`partial_fit`", name, points, k, stepwise(points, k), lambda estimator: -estimator.score(points))
     for method in ("predict", "transform"):
         fits = both(lambda module: module.KMeans(k, init=start, max_iter=1).fit(points))
         show(f"`{method}`", name, points, k, {who: partial(getattr(fit, method), points) for who, fit in fits.items()})
@@ -133,6 +148,7 @@ def main(folder):
     name, rows = texts()
     for kind in ("MiniBatchKMeans", "BisectingKMeans"):
         show(f"sparse `{kind}`", name, rows, 20, with_defaults(kind, rows, 20), statistics.mean)
+    show("sparse `partial_fit`", name, rows, 20, stepwise(rows, 20), lambda estimator: -estimator.score(rows))
     for k in (20, 200):
         drawn = rows[np.random.default_rng(0).choice(rows.shape[0], k, replace=False)]
         against_lloyd("sparse TF-IDF", name, rows, drawn.toarray())
