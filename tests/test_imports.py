@@ -8,7 +8,7 @@ import kmeans_engine
 
 PACKAGE = Path(kmeans_engine.__file__).parent
 EDGES = {"cli", "plot", "sklearn", "spark", "testing"}
-BELOW_KERNELS = {"files", "forks"}
+BELOW_KERNELS = {"cgroups", "files", "forks", "limits"}
 
 
 def imported(node):

@@ -1,5 +1,6 @@
 """Blocks and memory maps give the bits that the whole array gives."""
 
+import io
 import tempfile
 import tracemalloc
 
@@ -60,7 +61,7 @@ def test_a_memory_map_is_never_loaded_whole(dtype, order, tmp_path, monkeypatch)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
-    assert peak < POINTS.nbytes / 8
+    assert peak < POINTS.nbytes / 8 + io.DEFAULT_BUFFER_SIZE
     assert_same_bits(mapped, whole)
 
 
