@@ -9,6 +9,7 @@ import os
 import sys
 from functools import partial
 
+from pyspark import StorageLevel
 from pyspark.ml.clustering import KMeans as MLlibKMeans
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import SparkSession
@@ -17,6 +18,8 @@ from pyspark.sql.functions import array, col, randn, xxhash64
 from benchmarks.timing import OURS, race
 from kmeans_engine.cpus import available_cpus
 from kmeans_engine.spark import KMeans
+from kmeans_engine.spark.columns import features_of
+from kmeans_engine.spark.jobs import PackedFrame
 
 SHAPES = {"narrow": (2_000_000, 8, 50), "wide": (400_000, 64, 256)}
 ITERATIONS = 20
@@ -40,6 +43,18 @@ def blobs(spark, n, d):
     return spark.range(n).select(array_to_vector(array(*columns)).alias("features"))
 
 
+def overheads(dataset):
+    """The time of a job that does nothing, and of one that only moves the cached blocks into Python."""
+    with PackedFrame(dataset.select(features_of(dataset, "features")), "euclidean", StorageLevel.MEMORY_ONLY) as frame:
+        runners = {
+            OURS: lambda: frame.run(len, max),
+            "moving": lambda: frame._chunks.mapInArrow(
+                lambda rows: (b[:0] for b in rows), frame._chunks.schema
+            ).count(),
+        }
+        return race(runners, rounds=7, drop_beaten=False).values()
+
+
 def compare(spark, n, d, k, solvers):
     settings = {"k": k, "initMode": "random", "maxIter": ITERATIONS, "tol": 0.0, "seed": 0}
     estimators = {OURS: KMeans(**settings)} | {solver: MLlibKMeans(**settings, solver=solver) for solver in solvers}
@@ -49,18 +64,19 @@ def compare(spark, n, d, k, solvers):
     dataset.count()
     runners = {name: partial(estimator.fit, dataset) for name, estimator in estimators.items()}
     timings = race(runners, rounds=3, patience=25.0, drop_beaten=False)
-    dataset.unpersist()
+    print("| Points | k | Fit | ms | Times ours | Cost |\n|---|--:|---|--:|--:|--:|")
     for name, timing in timings.items():
         summary, ratio = timing.outcome.summary, timing.median / timings[OURS].median
         assert summary.numIter == ITERATIONS
         print(f"| {n:,} x {d} | {k} | {name} | {timing} | {ratio:.1f} | {summary.trainingCost:.4g} |", flush=True)
+    print("\nAn idle job: {} ms. Moving the blocks: {} ms.\n".format(*overheads(dataset)))
+    dataset.unpersist()
 
 
 def main(shape=None, times=1, solver=None):
     spark = session()
     blas = spark._jvm.dev.ludovic.netlib.blas.NativeBLAS.getInstance()  # raises if there is none
     print(f"Spark {spark.version}, {spark.sparkContext.master}, {blas.getClass().getSimpleName()}\n")
-    print("| Points | k | Fit | ms | Times ours | Cost |\n|---|--:|---|--:|--:|--:|")
     for n, d, k in [SHAPES[shape]] if shape else SHAPES.values():
         compare(spark, n * int(times), d, k, [solver] if solver else ["auto", "block"])
 

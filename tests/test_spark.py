@@ -1,14 +1,17 @@
 """The engine on `local[2]`. A job costs a tenth of a second, so each fit here checks several things."""
 
+import os
 import re
 import runpy
 import shutil
+import signal
+import time
 from pathlib import Path
 
 import numpy as np
 import oracle
 import pytest
-from processes import run
+from processes import PATIENCE, posix_only, run
 from pyspark.ml import Pipeline, PipelineModel, clustering
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.feature import VectorAssembler
@@ -278,8 +281,13 @@ def test_it_agrees_with_mllib_in_a_pipeline_and_through_save(spark, tmp_path):
 def test_what_could_not_be_loaded_is_not_saved(spark, tmp_path):
     path = str(tmp_path / "saved")
     KMeans(k=7).save(path)
-    with pytest.raises(ValueError, match="could not be loaded again"):
-        KMeans(stop=lambda history: True).write().overwrite().save(path)
+
+    def random(k, points, rng):  # its name would load a built-in policy
+        return points.take([0])
+
+    for unnamed in (KMeans(stop=lambda history: True), KMeans(policy=random)):
+        with pytest.raises(ValueError, match="could not be loaded again"):
+            unnamed.write().overwrite().save(path)
     with pytest.raises(ValueError, match="load it with that class"):
         KMeansModel.load(path)
     assert KMeans.load(path).getK() == 7
@@ -290,3 +298,22 @@ def test_the_example_in_the_docs_runs(spark, tmp_path, monkeypatch):
     examples = re.findall(r"^```py\n(.*?)^```", (ROOT / "docs/spark.md").read_text("utf-8"), re.DOTALL | re.MULTILINE)
     exec("\n".join(examples), names := {})
     assert names["model"].hasSummary
+
+
+@posix_only
+def test_a_ctrl_c_ends_the_packing_and_releases_the_cache(spark, folder, tmp_path):
+    test_process = os.getpid()
+
+    def interrupting(batches):
+        yield from batches
+        os.kill(test_process, signal.SIGINT)
+        time.sleep(PATIENCE)
+        (tmp_path / "went on").touch()
+
+    dataset = frame(spark, POINTS, cuts=[])
+    with pytest.raises(KeyboardInterrupt):
+        KMeans().fit(dataset.mapInArrow(interrupting, dataset.schema))
+    assert_released(spark, folder)
+    while spark.sparkContext.statusTracker().getActiveJobsIds():
+        time.sleep(0.05)
+    assert not (tmp_path / "went on").exists()

@@ -16,7 +16,8 @@ pytestmark = [*MARKS, posix_only]
 POINTS = oracle.KINDS["clustered"](np.random.default_rng(0), 4000, 3)
 
 
-def test_a_killed_executor_changes_no_bit(tmp_path):
+def test_a_killed_executor_changes_no_bit(tmp_path, caplog):
+    caplog.set_level("DEBUG", "kmeans_engine")
     waiting = {"spark.scheduler.minRegisteredResourcesRatio": 1.0, "spark.cores.max": 2}
     with session("local-cluster[2,1,1024]", tmp_path, **waiting) as spark:
         asked = spark.range(2, numPartitions=2).selectExpr("reflect('java.lang.ProcessHandle', 'current')")
@@ -32,6 +33,7 @@ def test_a_killed_executor_changes_no_bit(tmp_path):
         dataset, settings = frame(spark, POINTS), {"k": 9, "policy": GivenCentroids(POINTS[:9])}
         undisturbed = KMeans(**settings, maxIter=4).fit(dataset)
         assert shelves(tmp_path) == []
+        assert "Restoring" not in caplog.text  # each task ran beside its files
         assert bits(KMeans(**settings, stop=killing).fit(dataset)) == bits(undisturbed)
         assert len(executors) == 1
     assert_same_fit(undisturbed, KMeansClustering(**settings, stop="max-iterations(4)").fit(POINTS))

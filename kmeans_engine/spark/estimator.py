@@ -13,6 +13,7 @@ from kmeans_engine.controller import run_until
 from kmeans_engine.convergence.criteria import CRITERION, CriterionLike
 from kmeans_engine.limits import check_clusters, check_fit
 from kmeans_engine.lloyd import Lloyd
+from kmeans_engine.plugins import Kind
 from kmeans_engine.policies.base import POLICY, PolicyLike, initial_centroids
 from kmeans_engine.result import model_of
 from kmeans_engine.spark.columns import check_free, features_of, weights_of
@@ -122,11 +123,15 @@ class KMeans(Estimator[KMeansModel], Saved):
     def _contents(self) -> dict[str, str]:
         """Nothing but the parameters, of which a plug-in must have a text form that reads back."""
         for name, kind in (("policy", POLICY), ("stop", CRITERION)):
-            if (given := self._optional(name)) is not None:
-                try:
-                    kind.convert(name, self._texts()[name])
-                except (TypeError, ValueError) as error:
-                    raise ValueError(
-                        f"{name}={given!r} could not be loaded again; register it as a plug-in, or save only the model."
-                    ) from error
+            if (given := self._optional(name)) is not None and not _reads_back(kind, kind.convert(name, given)):
+                raise ValueError(
+                    f"{name}={given!r} could not be loaded again; register it as a plug-in, or save only the model."
+                )
         return {}
+
+
+def _reads_back(kind: Kind[Any], plugin: object) -> bool:
+    try:
+        return type(kind.convert("text", str(plugin))) is type(plugin)
+    except (TypeError, ValueError):
+        return False

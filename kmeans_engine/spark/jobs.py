@@ -10,15 +10,16 @@ import math
 import pickle
 import uuid
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial, reduce
 from typing import Any, TypeVar
 
 from pyspark import StorageLevel
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import col
 from pyspark.sql.types import BinaryType, IntegerType, StructType
+from pyspark.sql.utils import is_remote
 
 from kmeans_engine.spark import tasks
 from kmeans_engine.spark.columns import Facts
@@ -55,22 +56,23 @@ class PackedFrame:
     def __enter__(self) -> "PackedFrame":
         with ExitStack() as undo:
             # Spark Connect resolves a plan anew for each job, and may then miss its cache. A view is resolved once.
-            view = self._shelf.name
-            self._columns.mapInArrow(partial(tasks.pack, self._shelf, self._metric), _PACKED).createTempView(view)
-            undo.callback(self._spark.catalog.dropTempView, view)
-            self._chunks = self._spark.table(view).persist(self._level)
+            name = self._shelf.name
+            self._columns.mapInArrow(partial(tasks.pack, self._shelf, self._metric), _PACKED).createTempView(name)
+            undo.callback(self._spark.catalog.dropTempView, name)
+            self._chunks = self._spark.table(name).persist(self._level)
             undo.callback(self._chunks.unpersist)
             index = self._chunks.where(col("answer").isNotNull()).select("partition", "answer").persist()
             undo.callback(index.unpersist)
             undo.callback(self._clear_shelves)
+            undo.enter_context(_interruptible(self._spark, name))
             answers = sorted(index.collect())
             self._numbers = index.select("partition")
             self._lay_out({number: _value(pickle.loads(answer)) for number, answer in answers})
             self._release = undo.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._release.close()
+    def __exit__(self, *error: Any) -> None:
+        self._release.__exit__(*error)
 
     def run(self, function: Callable[[Partition], Result], combine: Callable[[Result, Result], Result]) -> Result:
         """Combine `function(partition)` over the partitions, in their order. `combine` must be associative."""
@@ -108,6 +110,24 @@ class PackedFrame:
             everywhere.mapInArrow(partial(tasks.clear, self._shelf), "partition int").collect()
         except Exception:  # must not hide the fit's own outcome
             logger.warning("Files of this fit may stay on some executors until those end.", exc_info=True)
+
+
+@contextmanager
+def _interruptible(spark: SparkSession, tag: str) -> Iterator[None]:
+    """End the jobs that a Ctrl-C leaves running. A classic session loses its own tags then, but its context not."""
+    if is_remote():
+        add, cancel, remove = spark.addTag, spark.interruptTag, spark.removeTag
+    else:
+        context: Any = spark.sparkContext
+        add, cancel, remove = context.addJobTag, context.cancelJobsWithTag, context.removeJobTag
+    add(tag)
+    try:
+        yield
+    except KeyboardInterrupt:
+        cancel(tag)
+        raise
+    finally:
+        remove(tag)
 
 
 def _collect(job: tasks.Job, answers: DataFrame) -> dict[int, tasks.Answer]:

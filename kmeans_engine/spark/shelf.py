@@ -45,7 +45,8 @@ class Shelf:
             shutil.rmtree(root, ignore_errors=True)
 
     def _roots(self) -> list[Path]:
-        return [Path(disk, self.name) for disk in os.environ["SPARK_LOCAL_DIRS"].split(",")]
+        disks = os.environ.get("SPARK_LOCAL_DIRS") or tempfile.gettempdir()
+        return [Path(disk, self.name) for disk in disks.split(",")]
 
 
 def write(path: Path, key: object, state: object) -> None:
