@@ -3,9 +3,8 @@
 import numpy as np
 
 from kmeans_engine.kernels.codes import Margins
-from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.frame import Frame
-from kmeans_engine.kernels.jit import Array, kernel
+from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.medium import MediumScreen
 from kmeans_engine.kernels.narrow import NarrowScreen, TreeScreen
 from kmeans_engine.kernels.rows import Csr, Directions
@@ -53,18 +52,7 @@ def _too_crowded_for_codes(centroids: Array, frame: Frame) -> bool:
     k, d = centroids.shape
     if not 16 <= k <= 8000 // d:
         return False
-    return _crowding(centroids, frame, 4 * Margins.of(d).width) > 2
-
-
-@kernel
-def _crowding(centroids: Array, frame: Frame, share: float) -> int:
-    """How many of five centroids have another within this share of their squared norm."""
-    crowded = 0
-    for one in range(5):
-        square, nearest = 0.0, np.inf
-        for j in range(centroids.shape[1]):
-            square += ((centroids[one, j] - frame.origin[j]) * frame.scale[j]) ** 2
-        for other in range(5, len(centroids)):
-            nearest = min(nearest, quick_square(centroids, one, centroids, other, frame.scale))
-        crowded += nearest < share * square
-    return crowded
+    framed = (centroids - frame.origin[:d]) * frame.stretch[:d]
+    squares, products = np.einsum("ij,ij->i", framed, framed), np.einsum("ij,kj->ik", framed[:3], framed[3:])
+    nearest = (squares[3:] - 2 * products).min(axis=1) + squares[:3]  # from three centroids to any other
+    return np.count_nonzero(nearest < 4 * Margins.of(d).width * squares[:3]) >= 2

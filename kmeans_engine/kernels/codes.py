@@ -61,9 +61,7 @@ class Coder(NamedTuple):
 
     @classmethod
     def empty(cls, d: int) -> "Coder":
-        return cls(
-            aligned((LANES, padded(d) | LANES), np.float32), np.zeros(LANES, np.float32), np.empty(LANES, np.uint32)
-        )
+        return cls(aligned(LANES, padded(d) | LANES), aligned(LANES), aligned(LANES, dtype=np.uint32))
 
 
 @inlined

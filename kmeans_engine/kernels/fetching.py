@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, inlined, signed, unsigned
-from kmeans_engine.kernels.memory import fetch
+from kmeans_engine.kernels.memory import aligned, fetch
 
 _SHORT = 128  # bytes in a row, up to which no pacing is needed
 
@@ -16,7 +16,7 @@ class Fetching(NamedTuple):
 
     @classmethod
     def empty(cls, rows: int, d: int) -> "Fetching":
-        return cls(np.zeros(rows * (d // 8 + 2) + 2 * d + 16, np.int64), np.zeros(3, np.int64))
+        return cls(aligned(rows * (d // 8 + 2) + 2 * d + 16, dtype=np.int64), aligned(3, dtype=np.int64))
 
 
 @inlined

@@ -4,7 +4,6 @@
 memory allows, a point also keeps its code, so that later passes read a half or a quarter of the bytes.
 """
 
-import threading
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
 from kmeans_engine.kernels.lanes import from_bits, lowest_bit, splat, where
 from kmeans_engine.kernels.memory import gather, load, pick, scatter, store
 from kmeans_engine.kernels.rows import stored
-from kmeans_engine.kernels.screen import GROW, INFINITY, Moves, Screen, list_moves, no_ranks, rank
+from kmeans_engine.kernels.screen import GROW, INFINITY, Moves, PerThread, Screen, list_moves, no_ranks, rank
 from kmeans_engine.kernels.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
 from kmeans_engine.kernels.strips import CodedTile, Strips, fill_strips, score_codes
 from kmeans_engine.kernels.vector import LANES
@@ -31,12 +30,15 @@ class MediumScreen(Screen):
 
     def __init__(self, centroids: Array, frame: Frame, rows: int, *, keep_codes: bool) -> None:
         self._frame, self._centroids, self._keep_codes = frame, centroids, keep_codes
-        self._losses, self._per_thread = Losses.empty(len(centroids), frame, rows), threading.local()
-        self._strips = Strips.of(centroids, frame, self._tile())
+        self._losses, self._tile = (
+            Losses.empty(len(centroids), frame, rows),
+            PerThread(CodedTile.empty, *centroids.shape),
+        )
+        self._strips = Strips.of(centroids, frame, self._tile.room)
 
     def aim(self, centroids: Array) -> None:
         set_losses(self._centroids, centroids, self._frame, self._losses)
-        fill_strips(centroids, self._frame, self._strips, self._tile())
+        fill_strips(centroids, self._frame, self._strips, self._tile.room)
         self._centroids = centroids
 
     def new_bounds(self, rows: int) -> _Bounds:
@@ -46,14 +48,8 @@ class MediumScreen(Screen):
     def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
         rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
         targets = self._centroids, self._frame, self._losses, self._strips
-        moved = _assign(points, labels, bounds[0], bounds[1], bounds[2], *targets, rows, previous, self._tile())
+        moved = _assign(points, labels, bounds[0], bounds[1], bounds[2], *targets, rows, previous, self._tile.room)
         return Moves(rows[:moved], previous[:moved])
-
-    def _tile(self) -> CodedTile:
-        if not hasattr(self._per_thread, "tile"):
-            self._per_thread.tile = CodedTile.empty(*self._centroids.shape)
-        tile: CodedTile = self._per_thread.tile
-        return tile
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Moving vectors to and from arrays. An index counts elements from the start of a C-ordered array of any shape."""
 
+import ctypes
 import math
 from typing import Any
 
@@ -13,12 +14,10 @@ from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.vector import INT, LANES, Emitter, Vector, emitting
 
 
-def aligned(shape: tuple[int, ...], dtype: type) -> Array:
-    """Zeros, four bytes each, that start on a cache line."""
-    size = math.prod(shape)
-    room: Array = np.zeros(size + LANES, dtype)
-    start = -room.ctypes.data % 64 // 4
-    return room[start : start + size].reshape(shape)
+def aligned(*shape: int, dtype: type = np.float32) -> Array:
+    """Zeros on cache lines of their own. A thread that shared a line with another's scratch would crawl."""
+    room = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 128, np.uint8)
+    return np.ndarray(shape, dtype, room, -ctypes.addressof(ctypes.c_char.from_buffer(room)) % 64)
 
 
 @intrinsic

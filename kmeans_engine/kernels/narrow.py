@@ -25,8 +25,8 @@ from kmeans_engine.kernels.fetching import fetch_short, whereabouts
 from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
 from kmeans_engine.kernels.lanes import fma, from_bits, lowest_bit, mask, minimum, splat, sqrt
-from kmeans_engine.kernels.memory import load, scatter, store
-from kmeans_engine.kernels.screen import FLOOR, ROUNDING, Moves, Screen, list_moves, no_ranks
+from kmeans_engine.kernels.memory import aligned, load, scatter, store
+from kmeans_engine.kernels.screen import FLOOR, ROUNDING, Moves, PerThread, Screen, list_moves, no_ranks
 from kmeans_engine.kernels.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
 from kmeans_engine.kernels.tile import fill_tile, rank_centroids
 from kmeans_engine.kernels.tree import LEAF, Tree, fit_boxes, rank_nearby, sort_by_home
@@ -48,6 +48,7 @@ class NarrowScreen(Screen):
         self._frame, self._centroids = frame, centroids
         self._losses, ids = Losses.empty(k, frame, rows), np.arange(padded(k, LEAF), dtype=np.int32)
         self._targets = _Targets(ids, np.empty((len(ids) // 4, d, 4), np.float32))
+        self._tile = PerThread(aligned, d + 2, LANES)
         self._arrange()
         self._fill()
 
@@ -66,15 +67,15 @@ class NarrowScreen(Screen):
         return new_slacks(rows)
 
     def assign(self, points: Array, labels: Array, bounds: Array) -> Moves:
-        n, d = points.shape
-        rows, previous, tile = np.empty(n + 3 * LANES, np.uint32), labels.copy(), np.empty((d + 2, LANES), np.float32)
+        n, tile = len(points), self._tile.room
+        rows, previous = np.empty(n + 3 * LANES, np.uint32), labels.copy()
         targets = self._centroids, self._frame, self._losses, self._targets
         moved = _assign(points, labels, bounds, *targets, rows, previous, tile, *self._tree_for(n))
         return Moves(rows[:moved], previous[:moved])
 
     def label(self, points: Array, out: Array) -> None:
-        rows, tile = np.empty(2 * LANES, np.uint32), np.empty((points.shape[1], LANES), np.float32)
-        _label(points, out, self._centroids, self._frame, self._targets, rows, tile)
+        rows = np.empty(4 * LANES, np.uint32)[LANES:]  # clear of any neighbour's cache line
+        _label(points, out, self._centroids, self._frame, self._targets, rows, self._tile.room)
 
     def _tree_for(self, rows: int) -> tuple[Tree | None, Array | None]:
         return None, None

@@ -27,7 +27,7 @@ class Panels(NamedTuple):
     @classmethod
     def empty(cls, ids: Array, d: int) -> "Panels":
         size = padded(len(ids))
-        codes = aligned((size // LANES, (d + 1) // 2, LANES), np.int32)
+        codes = aligned(size // LANES, (d + 1) // 2, LANES, dtype=np.int32)
         return cls(ids, codes, np.zeros(size, np.float32), np.full(size, INFINITY), Margins.of(d))
 
 
@@ -48,12 +48,12 @@ class Batch(NamedTuple):
         """`slots` is a multiple of 16."""
         return cls(
             Coder.empty(d),
-            np.empty((slots, padded(d) // 2), np.int32),
-            np.zeros(slots, np.float32),
-            np.empty(slots, np.float32),
-            np.empty(slots, np.float32),
-            aligned((slots, len(panels.norms) + LANES), np.float32),  # rows 2^n apart would share cache sets
-            np.zeros(slots + 2 * LANES, np.uint32),
+            aligned(slots, padded(d) // 2, dtype=np.int32),
+            aligned(slots),
+            aligned(slots),
+            aligned(slots),
+            aligned(slots, len(panels.norms) + LANES),  # rows 2^n apart would share cache sets
+            aligned(slots + 2 * LANES, dtype=np.uint32),
             Fetching.empty(slots, d),
         )
 

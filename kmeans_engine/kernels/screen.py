@@ -5,8 +5,10 @@ hands the near ties to `exact_square`. It keeps bounds for each point between pa
 point whose label cannot have changed is not even read.
 """
 
+import threading
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +16,8 @@ from kmeans_engine.kernels.jit import Array, inlined, signed
 from kmeans_engine.kernels.lanes import count_bits, mask, maximum, minimum, splat, to_bits, where
 from kmeans_engine.kernels.memory import load, load_first, store
 from kmeans_engine.kernels.vector import LANES
+
+Room = TypeVar("Room")
 
 RUN = 64
 """Rows whose yes or no fits in one integer. Blocks are made of whole runs."""
@@ -35,6 +39,13 @@ class Moves(NamedTuple):
 
     rows: Array
     previous: Array
+
+
+class PerThread(threading.local, Generic[Room]):
+    """Scratch that each thread makes for itself on first use."""
+
+    def __init__(self, make: Callable[..., Room], *arguments: Any) -> None:
+        self.room = make(*arguments)
 
 
 class Screen(ABC):

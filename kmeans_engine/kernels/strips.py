@@ -49,12 +49,12 @@ class CodedTile(NamedTuple):
         pairs = (d + 1) // 2
         return cls(
             Coder.empty(d),
-            np.empty((2 * LANES, pairs), np.int32),
-            np.empty(2 * LANES, np.uint32),
-            np.empty(2 * LANES, np.float32),
-            np.empty(LANES, np.float32),
-            aligned((pairs + 3, LANES), np.int32),
-            aligned((padded(k, STRIP), LANES), np.float32),
+            aligned(2 * LANES, pairs, dtype=np.int32),
+            aligned(2 * LANES, dtype=np.uint32),
+            aligned(2, LANES),
+            aligned(LANES),
+            aligned(pairs + 3, LANES, dtype=np.int32),
+            aligned(padded(k, STRIP), LANES),
             Fetching.empty(LANES, d),
         )
 

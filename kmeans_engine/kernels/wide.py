@@ -9,7 +9,6 @@ bound, and against its own; if there is no such group it is not read.
 """
 
 import math
-import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,10 +20,21 @@ from kmeans_engine.kernels.fetching import plan_fetching, whereabouts
 from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, where
-from kmeans_engine.kernels.memory import gather, load, scatter, store
+from kmeans_engine.kernels.memory import aligned, gather, load, scatter, store
 from kmeans_engine.kernels.panels import Batch, Panels, fill_batch, fill_panels, score
 from kmeans_engine.kernels.rows import stored
-from kmeans_engine.kernels.screen import FLOOR, GROW, INFINITY, SHRINK, ZERO, Moves, Screen, append_lanes, list_moves
+from kmeans_engine.kernels.screen import (
+    FLOOR,
+    GROW,
+    INFINITY,
+    SHRINK,
+    ZERO,
+    Moves,
+    PerThread,
+    Screen,
+    append_lanes,
+    list_moves,
+)
 from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES, padded
 
 
@@ -57,7 +67,7 @@ class WideScreen(Screen):
 
     def __init__(self, centroids: Array, frame: Frame, groups: int) -> None:
         k, d = centroids.shape
-        self._frame, self._centroids, self._per_thread = frame, centroids, threading.local()
+        self._frame, self._centroids = frame, centroids
         size = padded(-(-k // groups))
         ids = np.arange(k, dtype=np.uint32)
         if k > size:
@@ -70,11 +80,12 @@ class WideScreen(Screen):
             size // LANES, of_cluster, np.zeros(k + 1, np.float32), np.zeros(-(-k // size), np.float32)
         )
         self._panels = Panels.empty(ids, d)
-        fill_panels(centroids, frame, self._panels, self._scratch()[0])
+        self._scratch = PerThread(_new_scratch, k, d, len(self._groups.loss), self._panels)
+        fill_panels(centroids, frame, self._panels, self._scratch.room[0])
 
     def aim(self, centroids: Array) -> None:
         _measure_shifts(self._centroids, centroids, self._frame, self._groups)
-        fill_panels(centroids, self._frame, self._panels, self._scratch()[0])
+        fill_panels(centroids, self._frame, self._panels, self._scratch.room[0])
         self._centroids = centroids
 
     def new_bounds(self, rows: int) -> _Bounds:
@@ -86,18 +97,14 @@ class WideScreen(Screen):
     def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
         rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
         targets = self._centroids, self._frame, self._panels, self._groups
-        moved = _assign(points, labels, bounds, *targets, rows, previous, *self._scratch())
+        moved = _assign(points, labels, bounds, *targets, rows, previous, *self._scratch.room)
         return Moves(rows[:moved], previous[:moved])
 
-    def _scratch(self) -> tuple[Batch, _Ranks]:
-        if not hasattr(self._per_thread, "scratch"):
-            k, d = self._centroids.shape
-            slots = 48 * max(1, min(8, max(2**16 // k, d) // 48, 2**10 // d + 1))  # codes and scores stay in cache
-            lowest = np.empty((len(self._groups.loss), slots), np.float32)
-            ranks = _Ranks(lowest, *(np.zeros(slots, kind) for kind in (np.float32, np.int32, np.uint32, np.float32)))
-            self._per_thread.scratch = Batch.empty(slots, d, self._panels), ranks
-        scratch: tuple[Batch, _Ranks] = self._per_thread.scratch
-        return scratch
+
+def _new_scratch(k: int, d: int, groups: int, panels: Panels) -> tuple[Batch, _Ranks]:
+    slots = 48 * max(1, min(8, max(2**16 // k, d) // 48, 2**10 // d + 1))  # codes and scores stay in cache
+    others = (aligned(slots, dtype=kind) for kind in (np.float32, np.int32, np.uint32, np.float32))
+    return Batch.empty(slots, d, panels), _Ranks(aligned(groups, slots), *others)
 
 
 def _arrange(centroids: Array, ids: Array, size: int) -> Array:
