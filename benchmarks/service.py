@@ -59,7 +59,7 @@ def start_up():
     scripts = {OURS: _FIRST_FIT.format(100, 4, 3), "scikit-learn": "import sklearn.cluster"}
     runners = {name: partial(_python, code) for name, code in scripts.items()}
     _compare("import, fit and exit; peer only imports", runners, unit="ms")
-    for n, d, k in [(100, 4, 3), (50_000, 16, 32), (50_000, 2, 400), (10_000, 160, 64)]:
+    for n, d, k in [(100, 4, 3), (50_000, 16, 32), (50_000, 2, 400), (10_000, 160, 64), (10_000, 160, 200)]:
         with tempfile.TemporaryDirectory() as empty:
             seconds = _python(_FIRST_FIT.format(n, d, k), NUMBA_CACHE_DIR=empty)
         print(f"{f'nothing cached, {n:,} x {d}, k={k}':40} {seconds:7.1f} s")

@@ -13,8 +13,9 @@ from benchmarks.timing import OURS, fastest_peer, race
 from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, MaxIterations
 from kmeans_engine.cpus import available_cpus
 
-_LARGE = 0.05  # seconds of fitting from which a case counts as large
-_LONGEST = 1e10  # n x k x d from which the peers need minutes to converge
+_LARGE = 0.1  # seconds of fitting from which a case counts as large
+_LONGEST = 1e10  # n x k x d from which the peers need minutes
+_LONGEST_RUN = 4e11  # the same for iterations x n x k x (d + 16)
 
 
 def _from_start(points, k, iterations, **settings):
@@ -30,6 +31,8 @@ def _cost(points, outcome):
 def _against_all(points, k, limit):
     ours = _from_start(points, k, limit)
     iterations = len(ours().history)  # no peer is made to run longer than it takes to converge
+    if limit > 20 and iterations * k * (points.size + 16 * len(points)) > _LONGEST_RUN:
+        return None
     timings = race({OURS: ours} | peers.lloyd(points, start_for(points, k), iterations))
     peer = fastest_peer(timings)
     peer = "scikit-learn" if timings[peer].median < 1e-3 else peer
@@ -133,7 +136,7 @@ def workers(points, k):
     fits = {
         f"{count} workers" if count > 1 else "1 worker": _from_start(points, k, 20, workers=count) for count in counts
     }
-    if fits["1 worker"]().history[-1].elapsed < 2 * _LARGE:
+    if fits["1 worker"]().history[-1].elapsed < _LARGE:
         return None
     timings = race(fits, rounds=3, patience=3, drop_beaten=False)
     return timings | {"Speed-up": timings["1 worker"].median / timings[list(fits)[-1]].median}

@@ -20,13 +20,13 @@ class Assignment:
     """Which cluster each row is in. Labels and bounds are a cache beside their block.
 
     Later centroids must lie within the extent of the points and the first centroids, as means and rows do.
-    `once` says that there will be a single pass, so that bounds are not worth preparing.
+    `once` says that there will probably be a single pass, so that bounds are not worth preparing.
 
     A run needs only `update`, `place`, `squares` and `sizes`, whose answers do not grow with the rows. So a
     point set whose rows live elsewhere can bring its own.
     """
 
-    def __init__(self, points: "PointSet", centroids: Array, *, once: bool = False) -> None:
+    def __init__(self, points: "PointSet", centroids: Array, *, once: bool) -> None:
         points.pool.check_cancel()
         self.labels = np.full(len(points), -1, np.int32)
         self._points, self._nanoseconds = points, points.source.nanoseconds(len(centroids))

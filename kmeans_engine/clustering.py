@@ -160,7 +160,7 @@ class KMeansClustering:
             return ClusteringResult.finishing(lloyd, *run_until(lloyd, self.stop, on_iteration), seed)
 
         def assign_all(result: ClusteringResult) -> ClusteringResult:
-            lloyd = Lloyd(points, filled(np.array(result.centroids), self.k, points))
+            lloyd = Lloyd(points, filled(np.array(result.centroids), self.k, points), once=True)
             return ClusteringResult.finishing(lloyd, result.history, result.stop_reason, seed)
 
         starts = (initial_centroids(self.policy, self.k, fitted, rng) for _ in range(self.restarts))

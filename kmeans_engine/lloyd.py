@@ -27,8 +27,9 @@ class Lloyd:
     assignment: Assignment
     clusters: MergedMultiset
 
-    def __init__(self, points: PointSet, centroids: Array) -> None:
-        self.points = points
+    def __init__(self, points: PointSet, centroids: Array, *, once: bool = False) -> None:
+        """`once` is for a run that only finishes."""
+        self.points, self._once = points, once
         self._start_from(centroids)
 
     def iterations(self) -> Iterator[Iteration]:
@@ -64,7 +65,7 @@ class Lloyd:
 
     def _start_from(self, centroids: Array) -> None:
         self.centroids = centroids = self.points.projected(centroids)
-        self.assignment = self.points.assignment(centroids)
+        self.assignment = self.points.assignment(centroids, once=self._once)
         self.clusters = MergedMultiset(centroids, self.points)
         self._assigned_to: Array | None = None
 

@@ -26,6 +26,14 @@ def test_every_answer_is_the_oracle_s(kind, n, d, k):
         assert model.cost(rows, weights) == pytest.approx(weights @ table.min(axis=1), rel=1e-9, abs=0)
 
 
+def test_distances_in_float32_are_the_rounded_float64_ones():
+    points = np.random.default_rng(0).normal(size=(101, 7))
+    model = KMeansModel(points[:13])
+    np.testing.assert_array_equal(model.distances(points, dtype="float32"), model.distances(points).astype(np.float32))
+    with pytest.raises(TypeError, match=r"dtype=int32.*float32 or float64"):
+        model.distances(points, dtype=np.int32)
+
+
 def test_one_row_drops_the_first_axis():
     model = KMeansModel([[0, 0], [3, 4], [3, 4]])
     assert (model.predict([3, 3]), model.predict([[3, 3]]).tolist(), model.cost([3, 2])) == (1, [1], 4)

@@ -67,6 +67,21 @@ def test_points_a_hair_either_side_of_a_boundary(screen):
 
 
 @pytest.mark.parametrize("screen", SCREENS)
+def test_a_settled_tie_still_sees_a_third_centroid_come(screen):
+    """Far from the origin, two centroids tie in low precision, and one that was just out of reach creeps past both."""
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        place, (points, offsets) = np.full(5, 100.0), rng.normal(size=(2, 400, 5))
+        points, centroids = read_only(place + points), np.concatenate([place + 2 * offsets[:4], offsets[4:30]])
+        method, labels = build(screen, points, centroids), np.full(400, -1, np.int32)
+        bounds = method.new_bounds(400)
+        for _ in range(30):
+            method.assign(points, labels, bounds)
+            np.testing.assert_array_equal(labels, nearest(points, centroids))
+            method.aim(centroids := centroids + 0.05 * (place - centroids) * (np.arange(30) == 3)[:, None])
+
+
+@pytest.mark.parametrize("screen", SCREENS)
 def test_rows_far_outside_the_frame_leave_their_neighbours_alone(screen):
     rng = np.random.default_rng(0)
     centroids, points = rng.normal(size=(50, 3)), rng.normal(size=(600, 3))

@@ -15,8 +15,8 @@ from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.experiments.arguments import labelled, refuse, seed_list
 from kmeans_engine.experiments.records import Comparison, CriterionRecord
+from kmeans_engine.kernels.compiling import warmed
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.warmth import warmed
 from kmeans_engine.lloyd import Lloyd
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.base import initial_centroids

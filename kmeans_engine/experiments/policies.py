@@ -13,8 +13,8 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.experiments.arguments import labelled, refuse, seed_list
 from kmeans_engine.experiments.records import Comparison, PolicyRecord
+from kmeans_engine.kernels.compiling import warmed
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.warmth import warmed
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.base import PolicyLike, as_policy, initial_centroids
 

@@ -55,4 +55,4 @@ def _too_crowded_for_codes(centroids: Array, frame: Frame) -> bool:
     framed = (centroids - frame.origin[:d]) * frame.stretch[:d]
     squares, products = np.einsum("ij,ij->i", framed, framed), np.einsum("ij,kj->ik", framed[:3], framed[3:])
     nearest = (squares[3:] - 2 * products).min(axis=1) + squares[:3]  # from three centroids to any other
-    return np.count_nonzero(nearest < 4 * Margins.of(d).width * squares[:3]) >= 2
+    return int(np.count_nonzero(nearest < 4 * Margins.of(d).width * squares[:3])) >= 2

@@ -1,9 +1,12 @@
-"""Telling a caller that a wait is due to compiling."""
+"""Noticing the compiler: to explain a wait, or to keep it out of a measured time."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from typing import TypeVar
 
 from numba.core import event
+
+Result = TypeVar("Result")
 
 
 class _Listener(event.Listener):
@@ -20,3 +23,10 @@ class _Listener(event.Listener):
 def when_compiling(notify: Callable[[], object]) -> AbstractContextManager[None]:
     """Within the `with` block, call `notify` whenever a kernel is not in the cache, in the thread that compiles it."""
     return event.install_listener("numba:compile", _Listener(notify))
+
+
+def warmed(run: Callable[[], Result]) -> Result:
+    """Call `run`, and call it once more if numba compiled or loaded any code meanwhile."""
+    with event.install_recorder("numba:compiler_lock") as recorder:
+        result = run()
+    return run() if recorder.buffer else result

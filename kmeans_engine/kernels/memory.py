@@ -17,7 +17,7 @@ from kmeans_engine.kernels.vector import INT, LANES, Emitter, Vector, emitting
 def aligned(*shape: int, dtype: type = np.float32) -> Array:
     """Zeros on cache lines of their own. A thread that shared a line with another's scratch would crawl."""
     room = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 128, np.uint8)
-    return np.ndarray(shape, dtype, room, -ctypes.addressof(ctypes.c_char.from_buffer(room)) % 64)
+    return np.ndarray(shape, dtype, room, -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % 64)
 
 
 @intrinsic

@@ -45,7 +45,10 @@ class PerThread(threading.local, Generic[Room]):
     """Scratch that each thread makes for itself on first use."""
 
     def __init__(self, make: Callable[..., Room], *arguments: Any) -> None:
-        self.room = make(*arguments)
+        self.room, self._recipe = make(*arguments), (make, *arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PerThread, self._recipe
 
 
 class Screen(ABC):

@@ -157,9 +157,9 @@ class PointSet:
         """Each row's squared distance to the nearest of these centroids."""
         return NearestDistances(self, as_centroids("centroids", centroids, self.dimension))
 
-    def assignment(self, centroids: Array) -> Assignment:
+    def assignment(self, centroids: Array, *, once: bool = False) -> Assignment:
         """What keeps the rows' labels during a run from these centroids."""
-        return Assignment(self, centroids)
+        return Assignment(self, centroids, once=once)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """The indices and probabilities of rows drawn, with replacement, in proportion to their weight."""

@@ -78,7 +78,7 @@ class SparkPoints(PointSet):
     def nearest(self, centroids: ArrayLike) -> Any:
         return SparkNearest(self, as_centroids("centroids", centroids, self.dimension))
 
-    def assignment(self, centroids: Array) -> SparkAssignment:
+    def assignment(self, centroids: Array, *, once: bool = False) -> SparkAssignment:
         return SparkAssignment(self)
 
     def pick(

@@ -8,7 +8,6 @@ import os
 import pickle
 import shutil
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -71,10 +70,6 @@ def read(path: Path, key: object, points: PointSet | None = None) -> Any:
 class _Writer(pickle.Pickler):
     def persistent_id(self, value: Any) -> str | None:
         return "points" if isinstance(value, PointSet) else None
-
-    def reducer_override(self, value: Any) -> Any:
-        """A thread's scratch space starts empty."""
-        return (threading.local, ()) if isinstance(value, threading.local) else NotImplemented
 
 
 class _Reader(pickle.Unpickler):
