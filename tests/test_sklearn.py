@@ -268,3 +268,13 @@ def test_a_batchs_cost_is_that_about_the_centres_it_met(metric, factor):
 def test_a_worker_process_keeps_to_its_share_of_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (KMeans()._workers, KMeans(workers=3)._workers) == (1, 3)
+
+
+@pytest.mark.parametrize("k", [1, 2, 7])
+def test_a_small_sparse_batch_gets_the_labels_of_predict(k):
+    """Unit rows that share no column with a centre are as far from one as from another, but for rounding."""
+    rng = np.random.default_rng(k)
+    rows = normalize(sparse.csr_array((rng.random(600), rng.integers(5000, size=600), range(0, 601, 3)), (200, 5000)))
+    fit = MiniBatchKMeans(k, random_state=0).partial_fit(rows[:20]).partial_fit(rows)
+    np.testing.assert_array_equal(fit.labels_, fit.predict(rows))
+    assert fit.inertia_ == pytest.approx(-fit.score(rows))

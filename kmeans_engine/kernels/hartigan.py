@@ -30,7 +30,7 @@ def move_singly(
         relief = quick_square(points, signed(row), means, signed(home), scale) * (totals[home] / left)
         burden = quick_square(points, signed(row), means, signed(rival), scale) * (totals[rival] / joined)
         rows[unsigned(kept)] = row
-        kept += burden - relief < margin
+        kept += not burden - relief > margin  # also NaN, of a row that is alone
         if burden < relief * (1 - 1e-9) and left > 1e-6 * weight:  # or what stays is nothing, or rounding
             away, toward = weight / left, weight / joined
             for j in range(points.shape[1]):

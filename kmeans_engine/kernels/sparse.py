@@ -34,11 +34,14 @@ class Norms(NamedTuple):
 
 
 class SparseScreen(Screen):
-    """Scores every row against all centroids, which lie across the lanes. A mere pair is read where it lies."""
+    """Scores every row against all centroids, which a transposed table puts across the lanes.
 
-    def __init__(self, centroids: Array, scale: Array) -> None:
+    They are read where they lie if they are a mere pair, or if all rows to come have fewer `entries` than columns.
+    """
+
+    def __init__(self, centroids: Array, scale: Array, entries: float = np.inf) -> None:
         k, d = centroids.shape
-        self._columns, self._scale = np.zeros((0 if k == 2 else d, padded(k))), scale
+        self._columns, self._scale = np.zeros((0 if k <= 2 or entries < d else d, padded(k))), scale
         self.aim(centroids)
 
     def aim(self, centroids: Array) -> None:
@@ -92,13 +95,24 @@ def _dots(points: Csr, row: int, columns: Array, first: int) -> Any:
 
 
 @inlined
-def _two_dots(points: Csr, row: int, centroids: Array) -> tuple[float, float]:
-    """The same sum as in `sparse_square`, for a pair of centroids."""
-    one = other = 0.0
+def _two_dots(points: Csr, row: int, centroids: Array, first: int) -> tuple[float, float]:
+    """The same sum as in `sparse_square`, for a centroid and the next. The last one is its own next."""
+    one, other, second = 0.0, 0.0, unsigned32(min(first + 1, len(centroids) - 1))
     for at in range(points.starts[row], points.starts[row + 1]):
-        one += points.values[at] * centroids[0, points.columns[at]]
-        other += points.values[at] * centroids[1, points.columns[at]]
+        one += points.values[at] * centroids[unsigned32(first), points.columns[at]]
+        other += points.values[at] * centroids[second, points.columns[at]]
     return one, other
+
+
+@inlined
+def _nearest_in_place(points: Csr, row: int, centroids: Array, norms: Norms) -> int:
+    label, best = -1, np.inf
+    for first in range(0, len(centroids), 2):
+        dots = _two_dots(points, row, centroids, first)
+        for side in range(2):
+            square = points.squares[row] + norms.squares[first + side] - 2 * dots[side]
+            label, best = first + side if square < best else label, square if square < best else best
+    return label
 
 
 @kernel
@@ -106,11 +120,8 @@ def _assign(
     points: Csr, centroids: Array, columns: Array, norms: Norms, labels: Array, previous: Array, rows: Array
 ) -> int:
     for row in range(len(labels)):
-        if len(centroids) == 2:
-            one, other = _two_dots(points, row, centroids)
-            own = points.squares[row]
-            one, other = own + norms.squares[0] - (one + one), own + norms.squares[1] - (other + other)
-            labels[row] = 1 if other < one else 0 if one < np.inf else -1
+        if not len(columns):
+            labels[row] = _nearest_in_place(points, row, centroids, norms)
         else:
             best, ids = splat(np.inf), splat(np.int32(-1))
             for first in range(0, len(norms.squares), LANES):
@@ -152,8 +163,9 @@ def _add_row(sums: Array, points: Csr, row: int, weight: float) -> None:
 @kernel
 def _distances(points: Csr, centroids: Array, columns: Array, norms: Norms, root: bool, dots: Array, out: Array) -> int:
     for row in range(len(out)):
-        if len(centroids) == 2:
-            dots[0], dots[1] = _two_dots(points, row, centroids)
+        if not len(columns):
+            for first in range(0, len(centroids), 2):
+                dots[first], dots[first + 1] = _two_dots(points, row, centroids, first)
         else:
             for first in range(0, len(dots), LANES):
                 store(dots, first, _dots(points, row, columns, first))

@@ -76,12 +76,16 @@ class Partition:
 
 def nearest_labels(points: PointSet, centroids: Array) -> Array:
     """One pass that keeps neither bounds nor sums."""
-    labels, screen = np.empty(len(points), np.int32), points.source.screen(centroids, points.scale, points.extent)
+    labels, source, scale = np.empty(len(points), np.int32), points.source, points.scale
+    entries = len(points) * source.width
+    screen = (
+        SparseScreen(centroids, scale, entries) if points.sparse else source.screen(centroids, scale, points.extent)
+    )
 
     def label(block: Block) -> None:
         screen.label(block.source.data, labels[block.span])
 
-    list(points.map(label, points.source.nanoseconds(len(centroids))))
+    list(points.map(label, source.nanoseconds(len(centroids))))
     return labels
 
 
