@@ -15,6 +15,7 @@ import numpy as np
 from sklearn.cluster import KMeans, MiniBatchKMeans
 
 from benchmarks import cases, peers
+from benchmarks.inputs import texts
 from benchmarks.timing import OURS, fastest_peer, race
 from kmeans_engine import FitCancelled, KMeansClustering, KMeansModel, StreamingKMeans, warm_up
 
@@ -66,9 +67,11 @@ def start_up():
 
 
 def _stream(case):
-    """One pass over shuffled rows. The cost is that of all rows, averaged over five seeds."""
-    points = np.random.default_rng(0).permutation(case.load())[:200_000]
-    batches = np.array_split(points, -(-len(points) // _BATCH))
+    """One pass over shuffled rows. The cost is that of all rows, averaged over 20 seeds, or 3 if they are wide."""
+    points = case.load()
+    points = points[np.random.default_rng(0).permutation(points.shape[0])[:200_000]]
+    n, d = points.shape
+    batches = [points[rows] for rows in np.array_split(np.arange(n), -(-n // _BATCH))]
 
     def ours(seed=0):
         stream = StreamingKMeans(case.k, seed=seed)
@@ -82,19 +85,20 @@ def _stream(case):
             estimator.partial_fit(batch)
         return estimator.cluster_centers_
 
-    own, other = (sum(KMeansModel(run(seed)).cost(points) for seed in range(5)) for run in (ours, theirs))
+    seeds = range(20 if d < 100 else 3)
+    own, other = (sum(KMeansModel(run(seed)).cost(points) for seed in seeds) for run in (ours, theirs))
 
     def remark(timings):
-        return f"{len(points) / timings[OURS].median / 1e6:.2f}M rows/s, cost {own / other - 1:+.1%}"
+        return f"{n / timings[OURS].median / 1e6:.2f}M rows/s, cost {own / other - 1:+.1%}"
 
-    title = f"stream {case.name}, d={points.shape[1]}, k={case.k}"
+    title = f"stream {case.name}, d={d}, k={case.k}"
     _compare(title, {OURS: ours, "scikit-learn": theirs}, unit="ms", remark=remark)
 
 
 def streaming(folder):
     clustered = cases.Case("clustered", 32, partial(cases.generate, "clustered", 100_000, 16, 32, np.float32, 0))
     found = [case for case in cases.in_folder(folder) if case.k <= _BATCH / 4] if folder else cases.shipped()
-    for case in [clustered, *found]:
+    for case in [clustered, *found, cases.Case("sparse text", 20, lambda: texts()[1])]:
         _stream(case)
 
 

@@ -85,8 +85,13 @@ def nearest_labels(points: PointSet, centroids: Array) -> Array:
     def label(block: Block) -> None:
         screen.label(block.source.data, labels[block.span])
 
-    list(points.map(label, source.nanoseconds(len(centroids))))
+    list(points.map(label, single_pass(len(points), source.nanoseconds(len(centroids)))))
     return labels
+
+
+def single_pass(rows: int, nanoseconds: float) -> float:
+    """The time a row by which to cut a lone pass into blocks. Under 2 ms, a second thread would only slow it."""
+    return nanoseconds if rows * nanoseconds > 2e6 else 1 / rows
 
 
 def allows_single_moves(points: PointSet) -> bool:

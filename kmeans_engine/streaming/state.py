@@ -23,7 +23,7 @@ from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.arrays import check_squares, largest_value, read_only
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.values import RowValues
-from kmeans_engine.search.partition import Partition, nearest_labels
+from kmeans_engine.search.partition import Partition, nearest_labels, single_pass
 from kmeans_engine.streaming.columns import UsedColumns
 
 _IDLE_ROWS, _DEAD_SHARE = 10, 0.3
@@ -105,7 +105,7 @@ def _pooled(points: PointSet, labels: Array, decay: float, old: Array, known: Ar
     def pool(span: slice) -> None:
         pool_clusters(batch, sparse, decay, (old, known), after, span.start, span.stop, Sums.empty(d, batch))
 
-    parts = min(k, len(split(n, 1, 4 + source.width / 3 + 2 * k * d / n)))
+    parts = min(k, len(split(n, 1, single_pass(n, 4 + source.width / 3 + 2 * k * d / n))))
     list(points.pool.map(pool, [slice(k * part // parts, k * (part + 1) // parts) for part in range(parts)]))
     return after
 
