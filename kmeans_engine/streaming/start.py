@@ -15,13 +15,13 @@ from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.streaming.state import StreamState
 
 _MOST_CANDIDATES = 2048  # merging them takes a table of every pair
-_ROUNDS = 0.25, 0.5, 0.5, 0.75
-"""The candidates that each round draws, for each cluster wanted."""
+_ROUNDS = 1 / 8, 1 / 4, 1 / 4, 3 / 8
+"""The share of the candidates that each round draws."""
 
 
 @dataclass(frozen=True)
 class MergedDraws(SelectInitialCentroidsPolicy):
-    """Draws about 2k rows in a few rounds, as k-means|| does, and merges their clusters into k by Ward's method.
+    """Draws 2k to 3k rows in a few rounds, as k-means|| does, and merges their clusters into k by Ward's method.
 
     A stream cannot undo a poor start, and this one misses fewer clusters than k-means++, in fewer passes.
     Sparse rows and a very large k get k-means++.
@@ -31,9 +31,10 @@ class MergedDraws(SelectInitialCentroidsPolicy):
         if points.sparse or not 1 < k <= _MOST_CANDIDATES // 2:
             return KMeansPlusPlus().select(k, points, rng)
         nearest = points.nearest(points.take(points.draw(1, rng)[0]))
+        wanted = min(3 * k, max(2 * k, len(points) // 3), _MOST_CANDIDATES)
         for share in _ROUNDS:
             if nearest.total > 0:
-                nearest.add(points.take(np.unique(nearest.draw(2 + int(share * k), rng)[0])))
+                nearest.add(points.take(np.unique(nearest.draw(2 + int(share * wanted), rng)[0])))
         state = StreamState.starting(nearest.centroids, points).after(points, 0.0)
         taken = state.facts[WEIGHTS] > 0  # a second copy of a row takes none
         means, weights = state.centroids[taken], state.facts[WEIGHTS, taken]

@@ -29,7 +29,7 @@ from kmeans_engine.streaming.columns import UsedColumns
 _IDLE_ROWS, _DEAD_SHARE = 10, 0.3
 """A cluster is dead once k times that many rows pass it by, and it saves under this share of a cluster's cost."""
 
-_STEP = 0.1
+_STEP = 0.03
 """A dead centroid starts again this far on the way from a live one to a row. In many dimensions a row is far
 from all others, so a centroid right on it would starve again."""
 
