@@ -45,7 +45,8 @@ def blobs(spark, n, d):
 
 def overheads(dataset):
     """The time of a job that does nothing, and of one that only moves the cached blocks into Python."""
-    with PackedFrame(dataset.select(features_of(dataset, "features")), "euclidean", StorageLevel.MEMORY_ONLY) as frame:
+    features = dataset.select(features_of(dataset, "features").alias("features"))
+    with PackedFrame(features, "euclidean", StorageLevel.MEMORY_ONLY) as frame:
         runners = {
             OURS: lambda: frame.run(len, max),
             "moving": lambda: frame._chunks.mapInArrow(
