@@ -44,7 +44,7 @@ def check_clusters(k: int) -> None:
 
 def check_fit(rows: int, columns: int = 1, k: int = 1, *, sparse: bool = False) -> None:
     """Refuse a fit whose own state cannot be held: a label and bounds for each row, and five tables of k x d."""
-    for_rows = rows * (12 if sparse else 12 + min(k // 4, 2 * columns))
+    for_rows = rows * (12 if sparse else 12 + min(k // 4, columns // 4))
     for_tables = 8 * columns * (5 * k + 16 * sparse)  # the sparse screen pads its table to whole vectors
     if for_rows + for_tables <= _SMALL_BYTES:
         return

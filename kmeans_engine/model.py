@@ -19,7 +19,7 @@ from kmeans_engine.kernels.screen import Screen
 from kmeans_engine.kernels.several import Ranker
 from kmeans_engine.kernels.sparse import SparseScreen
 from kmeans_engine.kernels.table import Table
-from kmeans_engine.limits import check_memory
+from kmeans_engine.limits import check_memory, is_mapped
 from kmeans_engine.points.arrays import (
     NO_WEIGHTS,
     as_centroids,
@@ -32,12 +32,20 @@ from kmeans_engine.points.arrays import (
 )
 from kmeans_engine.points.frames import is_frame
 from kmeans_engine.points.rows import Rows, as_metric, on_sphere, read_rows, scale_for, unit_factors
+from kmeans_engine.points.sources import is_source
 from kmeans_engine.pool import CalculatorPool
 
 Result = TypeVar("Result")
 
 _UNSCREENED_TERMS = 16_000
 """Up to this n x k x d, setting up a screen takes longer than measuring every distance."""
+
+
+def _is_plain(points: Any) -> bool:
+    """Whether this is one row or a table in memory, which needs no reader."""
+    if isinstance(points, np.ndarray):
+        return points.ndim != 2 or len(points) == 1 or not is_mapped(points)
+    return not (hasattr(points, "tocsr") or is_frame(points) or is_source(points))
 
 
 class KMeansModel:
@@ -182,7 +190,7 @@ class KMeansModel:
         d = self._centroids.shape[1]
         if self.columns and hasattr(points, "iloc") and points.ndim == 1 and points.index.inferred_type == "string":
             return self._rows(points.to_frame().T.infer_objects())[0], True  # a pandas row has names too
-        if type(points) is np.ndarray or not (hasattr(points, "tocsr") or is_frame(points)):
+        if _is_plain(points):
             points = as_numbers("points", points)
             if points.shape == (d,):
                 return Rows(points[None]), True

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from oracle import bits
 
-from kmeans_engine import KMeansClustering, KMeansModel
+from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel
 from kmeans_engine.points.frames import read_frame
 
 each_library = pytest.mark.parametrize(
@@ -97,3 +97,12 @@ def test_a_stored_pandas_index_is_not_clustered(arrow):
 @each_library
 def test_integers_that_float64_rounds_are_taken(frame):
     assert KMeansClustering(1).fit(frame({"time": [2**60 + 1, 3 * 2**60]})).centroids == 2.0**61
+
+
+def test_given_centroids_are_matched_to_a_frame_by_name():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)) * [1, 5, 25], columns=list("abc"))
+    fits = [KMeansClustering(4, policy=GivenCentroids(frame[:4][list(order)])).fit(frame) for order in ("abc", "cab")]
+    np.testing.assert_array_equal(fits[0].centroids, fits[1].centroids)
+    assert fits[0].history[0].cost == fits[1].history[0].cost
+    with pytest.raises(ValueError, match="centroids has no column 'b'"):
+        KMeansClustering(4, policy=GivenCentroids(frame[:4].rename(columns={"b": "x"}))).fit(frame)

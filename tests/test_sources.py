@@ -7,7 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from kmeans_engine import KMeansClustering, MaxIterations
+from kmeans_engine import KMeansClustering, KMeansModel, MaxIterations
 from kmeans_engine.points import sources
 
 POINTS = np.random.default_rng(0).random((20_000, 8), np.float32)
@@ -78,3 +78,17 @@ def test_a_memory_map_is_never_loaded_whole(dtype, order, tmp_path, monkeypatch)
 def test_a_bad_source_is_named(blocks, message):
     with pytest.raises(ValueError, match=message):
         CLUSTERING.fit(iter(blocks))
+
+
+def test_a_model_reads_the_sources_that_a_fit_does(tmp_path):
+    points = np.random.default_rng(0).integers(100, size=(500_000, 16), dtype=np.int32)
+    np.save(tmp_path / "points.npy", points)
+    model = KMeansModel(points[:5])
+    labels = model.predict(points)
+    np.testing.assert_array_equal(model.predict(iter(np.array_split(points, 7))), labels)
+    tracemalloc.start()
+    mapped = model.predict(np.load(tmp_path / "points.npy", mmap_mode="r"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(mapped, labels)
+    assert peak < 8 * points.size

@@ -26,8 +26,9 @@ def choose_screen(points: Array | Directions | Csr, centroids: Array, scale: Arr
     frame = Frame.around(centroids, scale, extent, values.dtype if plain else np.dtype(np.float64))
     if plain and _tree_pays(k, d, rows):
         return TreeScreen(centroids, frame, rows)
-    if rows and _groups_pay(k, d):  # their bounds may take half as much memory as the points, and four bytes
-        return WideScreen(centroids, frame, groups=1 + d * values.itemsize // 8)
+    if rows and _groups_pay(k, d):  # their bounds may take half as much memory as the points, or else a sixteenth
+        share = 2 if can_spare(rows * min(k // 4, d * values.itemsize // 2), values) else 16
+        return WideScreen(centroids, frame, groups=1 + d * values.itemsize // (4 * share))
     if plain and (not _codes_pay(k, d, rows, values.itemsize) or _too_crowded_for_codes(centroids, frame)):
         return NarrowScreen(centroids, frame, rows)
     return MediumScreen(centroids, frame, rows, keep_codes=rows > 0 and can_spare(2 * rows * d, values))

@@ -134,6 +134,15 @@ def _assign(
 
 
 @kernel
+def copy_rows(points: Csr, firsts: Array, out: Csr) -> None:
+    """Fill in `out.values` and `out.columns` from the rows that start at `firsts`."""
+    for row in range(len(firsts)):
+        source, to = firsts[row], out.starts[row]
+        for at in range(out.starts[row + 1] - to):
+            out.values[to + at], out.columns[to + at] = points.values[source + at], points.columns[source + at]
+
+
+@kernel
 def measure_rows(points: Csr) -> None:
     """Fill in `points.squares`."""
     for row in range(len(points.squares)):

@@ -1,7 +1,8 @@
 """A k-d tree of centroids, with which a tile skips most of them.
 
 Points are taken in the tree's order, so that a tile's 16 lie close together. A leaf is skipped
-when its box is further from the tile's box than every lane's runner-up. Rounding is monotonic, so
+when its box is further from each lane's point than that lane's runner-up; most are ruled out
+sooner, against a box around the whole tile. Rounding is monotonic, so
 no score in that leaf would have been lower.
 """
 
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined, kernel
+from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
 from kmeans_engine.kernels.lanes import fma, from_bits, largest, lowest_bit, mask, maximum, smallest, splat
 from kmeans_engine.kernels.memory import load
 from kmeans_engine.kernels.screen import ZERO, no_ranks
@@ -100,15 +101,32 @@ def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, low: int, h
         squares = splat(ZERO)
         for j in range(d):
             before = load(boxes, j * slots + first) - splat(tile[d + 1, j])
-            after = splat(tile[d, j]) - load(boxes, (d + j) * slots + first)
-            gap = maximum(maximum(before, after), splat(ZERO))
-            squares = fma(gap, gap, squares)
+            squares = _add_gap(squares, before, splat(tile[d, j]) - load(boxes, (d + j) * slots + first))
         near = mask(squares <= reach)
         while near:
             leaf = first + lowest_bit(near)
             near &= near - 1
-            if (leaf < low or leaf >= high) and leaf * LEAF < len(ids):
+            if (
+                (leaf < low or leaf >= high)
+                and leaf * LEAF < len(ids)
+                and (d < 4 or _matters(leaf, tile, boxes, ranks))
+            ):
                 ranks = rank_centroids(tile, quads, ids, leaf * _QUADS, (leaf + 1) * _QUADS, ranks, nothing)
                 reach = from_bits(splat(largest(ranks[1])))
                 near &= mask(squares <= reach)
     return ranks
+
+
+@inlined
+def _matters(leaf: int, tile: Array, boxes: Array, ranks: Any) -> bool:
+    squares, at = splat(ZERO), unsigned(leaf)
+    for j in range(boxes.shape[1]):
+        y = load(tile, j * LANES)
+        squares = _add_gap(squares, splat(boxes[0, j, at]) - y, y - splat(boxes[1, j, at]))
+    return bool(mask(squares <= from_bits(ranks[1])))
+
+
+@inlined
+def _add_gap(squares: Any, before: Any, after: Any) -> Any:
+    gap = maximum(maximum(before, after), splat(ZERO))
+    return fma(gap, gap, squares)

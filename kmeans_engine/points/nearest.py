@@ -96,7 +96,7 @@ class NearestDistances(RowValues):
     def _mark(self, indices: Array) -> Array:
         """One bit for each row that each candidate might win, unless too many would be set to save time."""
         points, count, d = self._points, len(indices), self._points.dimension
-        early, small = self.count < (2 if d >= 64 else 4), len(points) < max(16 * count, 2e6 / count / (d + 12))
+        early, small = self.count < (2 if d >= 64 else 4), len(points) * count * (d + 12) < 2e6
         if early or small or count < 8 or points.sparse or (self._abreast and self.count * d**2 < 2000):
             return _ALL_ROWS
         candidates = points.take(indices)

@@ -14,8 +14,8 @@ from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rows import Csr, Directions
 from kmeans_engine.kernels.screen import Screen
-from kmeans_engine.kernels.sparse import Norms, measure_rows
-from kmeans_engine.limits import check_dense_columns, check_memory
+from kmeans_engine.kernels.sparse import Norms, copy_rows, measure_rows
+from kmeans_engine.limits import check_dense_columns
 from kmeans_engine.points.arrays import (
     FLOAT64,
     as_numbers,
@@ -117,7 +117,7 @@ class SparseRows(Rows):
     sparse = True
 
     def __init__(self, data: Csr) -> None:
-        self.data, self.width = data, 1 + int(data.starts[-1] - data.starts[0]) // data.shape[0]
+        self.data, self.width = data, 1 + int(data.starts[-1] - data.starts[0]) // max(1, data.shape[0])
 
     @classmethod
     def of(cls, given: Any) -> "SparseRows":
@@ -147,14 +147,17 @@ class SparseRows(Rows):
         if isinstance(which, slice):
             own = starts[which.start : which.stop + 1]
             return SparseRows(Csr(values, columns, own, squares[which], (len(own) - 1, d)))
-        places, own = self._places(which)
-        return self._measured(values[places], columns[places], own, (len(which), d))
+        firsts, own = starts[:-1][which], np.zeros(len(which) + 1, np.uint64)
+        np.cumsum(starts[1:][which] - firsts, out=own[1:])
+        picked = Csr(np.empty(own[-1]), np.empty(own[-1], np.uint32), own, squares[which], (len(which), d))
+        copy_rows(self.data, firsts, picked)
+        return SparseRows(picked)
 
     def take(self, indices: Array) -> Array:
-        check_memory(8 * np.size(indices) * self.data.shape[1], "Making sparse rows dense", "pass fewer columns")
-        dense, (places, starts) = np.zeros((np.size(indices), self.data.shape[1])), self._places(np.ravel(indices))
-        dense[np.repeat(np.arange(len(dense)), np.diff(starts)), self.data.columns[places]] = self.data.values[places]
-        return dense.reshape(*np.shape(indices), self.data.shape[1])
+        values, columns, starts, _, (n, d) = self.part(np.ravel(indices)).data
+        dense = np.zeros((n, d))
+        dense[np.repeat(np.arange(n), np.diff(starts).astype(np.int64)), columns] = values
+        return dense.reshape(*np.shape(indices), d)
 
     def peak(self, start: int, columns: Sequence[str] | None) -> float:
         values = self.data.values[self.data.starts[0] : self.data.starts[-1]]
@@ -183,13 +186,6 @@ class SparseRows(Rows):
 
     def ruler(self, centroids: Array, scale: Array) -> Norms:
         return Norms.of(centroids, scale)
-
-    def _places(self, rows: Array) -> tuple[Array, Array]:
-        """Where the entries of these rows are, and where each row would start in a matrix of them alone."""
-        firsts = self.data.starts[:-1][rows].astype(np.int64)
-        lengths = self.data.starts[1:][rows].astype(np.int64) - firsts
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        return np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths), starts
 
 
 def read_rows(given: Any, wanted: Sequence[str] | None = None) -> tuple[Rows, tuple[str, ...] | None]:

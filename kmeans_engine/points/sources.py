@@ -62,7 +62,7 @@ def in_one_piece(points: Any, wanted: Sequence[str] | None = None) -> tuple[Any,
         return points if usable or points.ndim != 2 or not is_mapped(points) else spooled([points]), None
     if is_frame(points):
         return read_frame(points, wanted)
-    if _is_source(points):
+    if is_source(points):
         return _stacked(iter(blocks := _Blocks(points, wanted))), blocks.columns
     return points, None
 
@@ -117,7 +117,7 @@ def _stacked(blocks: Iterator[Array]) -> Array:
         return np.frombuffer(scratch.contents(), dtype).reshape(rows, width)
 
 
-def _is_source(points: Any) -> bool:
+def is_source(points: Any) -> bool:
     if isinstance(points, list | tuple):
         return bool(points) and len(getattr(points[0], "shape", ())) == 2
     is_table = hasattr(points, "__array__") or hasattr(points, "toarray")

@@ -8,25 +8,39 @@ from numpy.typing import ArrayLike
 from kmeans_engine.centroid import Centroid
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.points.arrays import as_centroids, read_only
+from kmeans_engine.points.frames import is_frame, read_frame
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.base import SelectInitialCentroidsPolicy
 
 
 class GivenCentroids(SelectInitialCentroidsPolicy):
-    """Starts from a copy of these centroids. Row i starts cluster i, so a refit keeps a model's ids."""
+    """Starts from a copy of these centroids. Row i starts cluster i, so a refit keeps a model's ids.
+
+    If both they and the points come as frames, columns are matched by name.
+    """
+
+    _columns: tuple[str, ...] | None
 
     def __init__(self, centroids: ArrayLike | Sequence[Centroid]) -> None:
-        self._centroids = as_centroids("centroids", centroids)
+        given, self._columns = read_frame(centroids) if is_frame(centroids) else (centroids, None)
+        self._centroids = as_centroids("centroids", given)
 
     @property
     def centroids(self) -> Array:
         return read_only(self._centroids)
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
-        return self.centroids
+        if self._columns is None or points.columns is None:
+            return self.centroids
+        places = {name: place for place, name in enumerate(self._columns)}
+        if missing := [name for name in points.columns if name not in places]:
+            raise ValueError(f"centroids has no column {missing[0]!r}; give it all the columns of the points.")
+        return self._centroids[:, [places[name] for name in points.columns]]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, GivenCentroids) and np.array_equal(self._centroids, other._centroids)
+        if not isinstance(other, GivenCentroids):
+            return NotImplemented
+        return self._columns == other._columns and np.array_equal(self._centroids, other._centroids)
 
     def __hash__(self) -> int:
         return hash(self._centroids.shape)

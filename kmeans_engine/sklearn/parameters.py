@@ -42,7 +42,8 @@ class TotalShift(ConvergenceCriterion):
     limit: float
 
     def is_met(self, history: History) -> bool:
-        return float((history.shifts**2).sum()) <= self.limit
+        may_be = history[-1].max_shift ** 2 <= 2 * self.limit  # spares most iterations a look at every centroid
+        return may_be and float((history.shifts**2).sum()) <= self.limit
 
 
 def policy_for(init: Any, k: int, d: int, random_state: np.random.RandomState) -> SelectInitialCentroidsPolicy:
