@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.screen import RUN
+from kmeans_engine.kernels.screens.base import RUN
 from kmeans_engine.points.rows import Rows
 
 _MOST_ROWS = 2**18  # keeps the rounding of a block's sums well within the engine's promise

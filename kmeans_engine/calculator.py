@@ -8,7 +8,7 @@ import numpy as np
 
 from kmeans_engine.blocks import Block
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.screen import Moves, Screen
+from kmeans_engine.kernels.screens.base import Moves, Screen
 from kmeans_engine.multiset import LocalMultiset
 
 

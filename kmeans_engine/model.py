@@ -15,8 +15,8 @@ from kmeans_engine.forks import cached_property
 from kmeans_engine.kernels.distance import label_unscreened
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.screen import Screen
-from kmeans_engine.kernels.several import Ranker
+from kmeans_engine.kernels.screens.base import Screen
+from kmeans_engine.kernels.screens.several import Ranker
 from kmeans_engine.kernels.sparse import SparseScreen
 from kmeans_engine.kernels.table import Table
 from kmeans_engine.limits import check_memory, is_mapped

@@ -7,7 +7,7 @@ import numpy as np
 from kmeans_engine.blocks import Block
 from kmeans_engine.kernels import sparse, sums
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.screen import Moves
+from kmeans_engine.kernels.screens.base import Moves
 from kmeans_engine.points.arrays import read_only
 
 if TYPE_CHECKING:

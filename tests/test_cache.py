@@ -61,7 +61,7 @@ def test_an_install_without_sources_runs_no_old_code(kernels):
     for value in (1, 2):
         write_callee(kernels, value)
         compileall.compile_dir(kernels, quiet=1, legacy=True, force=True)
-        for source in kernels.glob("*.py"):
+        for source in kernels.rglob("*.py"):
             source.unlink()
         assert call(kernels) == f"{value} compiled"
 

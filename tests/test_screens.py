@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from oracle import KINDS, nearest
 
-from kmeans_engine.kernels.frame import Frame
-from kmeans_engine.kernels.medium import MediumScreen
-from kmeans_engine.kernels.narrow import NarrowScreen, TreeScreen
-from kmeans_engine.kernels.wide import WideScreen
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.screens.medium import MediumScreen
+from kmeans_engine.kernels.screens.narrow import NarrowScreen, TreeScreen
+from kmeans_engine.kernels.screens.wide import WideScreen
 from kmeans_engine.points.arrays import read_only
 
 SCREENS = {

@@ -23,7 +23,7 @@ from numba.core.serialize import dumps
 from kmeans_engine.files import replacing
 
 _PACKAGE = Path(__file__).parent
-_FILES = sorted(_PACKAGE.glob("*.py"))
+_FILES = sorted(_PACKAGE.rglob("*.py"))
 _SOURCE = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES))
 
 

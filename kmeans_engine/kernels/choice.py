@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import Margins
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.medium import MediumScreen
-from kmeans_engine.kernels.narrow import NarrowScreen, TreeScreen
 from kmeans_engine.kernels.rows import Csr, Directions
-from kmeans_engine.kernels.screen import Screen
+from kmeans_engine.kernels.screens.base import Screen
+from kmeans_engine.kernels.screens.codes import Margins
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.screens.medium import MediumScreen
+from kmeans_engine.kernels.screens.narrow import NarrowScreen, TreeScreen
+from kmeans_engine.kernels.screens.wide import WideScreen
 from kmeans_engine.kernels.sparse import SparseScreen
-from kmeans_engine.kernels.wide import WideScreen
 from kmeans_engine.limits import can_spare
 
 

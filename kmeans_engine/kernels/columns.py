@@ -3,9 +3,9 @@
 import math
 
 from kmeans_engine.kernels.jit import Array, kernel
-from kmeans_engine.kernels.lanes import splat, total
-from kmeans_engine.kernels.memory import load, load_first
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.simd.lanes import splat, total
+from kmeans_engine.kernels.simd.memory import load, load_first
+from kmeans_engine.kernels.simd.vector import LANES
 
 
 @kernel

@@ -11,12 +11,12 @@ import numpy as np
 
 from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
-from kmeans_engine.kernels.lanes import splat, total
-from kmeans_engine.kernels.memory import load_first
 from kmeans_engine.kernels.rows import Csr, as_read, stored
+from kmeans_engine.kernels.simd.lanes import splat, total
+from kmeans_engine.kernels.simd.memory import load_first
+from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.kernels.sparse import add_moves
 from kmeans_engine.kernels.sums import COUNT, HEADER, SQUARES, WEIGHT, merge, place_and_measure, tally
-from kmeans_engine.kernels.vector import LANES
 
 WEIGHTS, COSTS, SIZES, IDLE, MET, SHIFTS, FACTS = range(7)
 """The rows of a table of facts about clusters: decayed weight and cost, rows taken, and rows seen since the last.

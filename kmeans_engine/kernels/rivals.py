@@ -3,9 +3,9 @@
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, kernel, unsigned
-from kmeans_engine.kernels.lanes import minimum, smallest, splat, where
-from kmeans_engine.kernels.memory import load
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.simd.lanes import minimum, smallest, splat, where
+from kmeans_engine.kernels.simd.memory import load
+from kmeans_engine.kernels.simd.vector import LANES
 
 _IDS = np.arange(LANES, dtype=np.int32)
 

@@ -6,7 +6,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.vector import Emitter, Vector, emitting
+from kmeans_engine.kernels.simd.vector import Emitter, Vector, emitting
 
 
 class Directions(NamedTuple):

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned32
-from kmeans_engine.kernels.lanes import minimum, smallest, splat, where
-from kmeans_engine.kernels.memory import load, store
 from kmeans_engine.kernels.rows import Csr
-from kmeans_engine.kernels.screen import Moves, Screen, list_moves
+from kmeans_engine.kernels.screens.base import Moves, Screen, list_moves
+from kmeans_engine.kernels.simd.lanes import minimum, smallest, splat, where
+from kmeans_engine.kernels.simd.memory import load, store
+from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 from kmeans_engine.kernels.sums import HEADER
-from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES, padded
 
 NOISE = 1e-12
 """A squared distance below this share of the squared norms is rounding, and counts as zero."""

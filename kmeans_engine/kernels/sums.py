@@ -19,12 +19,12 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.fetching import whereabouts
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned, unsigned32
-from kmeans_engine.kernels.lanes import splat, splat_quad, total
-from kmeans_engine.kernels.memory import fetch, load, load_first, load_quad, store
 from kmeans_engine.kernels.rows import as_read, stored
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.simd.fetching import whereabouts
+from kmeans_engine.kernels.simd.lanes import splat, splat_quad, total
+from kmeans_engine.kernels.simd.memory import fetch, load, load_first, load_quad, store
+from kmeans_engine.kernels.simd.vector import LANES
 
 COUNT, WEIGHT, SQUARES, WEIGHT_ERROR, SQUARES_ERROR, TERMS, HEADER = range(7)
 """COUNT counts rows of positive weight. In a block's table the error columns hold sums of magnitudes."""

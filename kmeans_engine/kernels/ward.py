@@ -3,9 +3,9 @@
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, inlined, kernel
-from kmeans_engine.kernels.lanes import lowest_bit, mask, minimum, smallest, splat
-from kmeans_engine.kernels.memory import load
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, minimum, smallest, splat
+from kmeans_engine.kernels.simd.memory import load
+from kmeans_engine.kernels.simd.vector import LANES
 
 
 @kernel

@@ -13,7 +13,7 @@ from kmeans_engine.kernels.choice import choose_screen
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rows import Csr, Directions
-from kmeans_engine.kernels.screen import Screen
+from kmeans_engine.kernels.screens.base import Screen
 from kmeans_engine.kernels.sparse import Norms, copy_rows, measure_rows
 from kmeans_engine.limits import check_dense_columns
 from kmeans_engine.points.arrays import (

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from kmeans_engine.blocks import Block
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.screen import RUN
+from kmeans_engine.kernels.screens.base import RUN
 from kmeans_engine.kernels.seeding import accumulate, locate
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from kmeans_engine.blocks import Block
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rivals import add_by_label, find_rivals
+from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.kernels.sparse import SparseScreen
-from kmeans_engine.kernels.vector import LANES, padded
 from kmeans_engine.points.point_set import PointSet
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from kmeans_engine.kernels.columns import narrow, widen
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.vector import padded
+from kmeans_engine.kernels.simd.vector import padded
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.rows import SparseRows
 from kmeans_engine.streaming.batch import Batch

@@ -6,7 +6,7 @@ import numpy as np
 
 from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.pooling import WEIGHTS
-from kmeans_engine.kernels.vector import padded
+from kmeans_engine.kernels.simd.vector import padded
 from kmeans_engine.kernels.ward import merge_cheapest
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.point_set import PointSet

@@ -13,17 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import ceilings, roots
 from kmeans_engine.kernels.distance import is_nearer, nearest_two, quick_square
-from kmeans_engine.kernels.dots import STRIP
-from kmeans_engine.kernels.fetching import plan_fetching, whereabouts
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
-from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, where
-from kmeans_engine.kernels.memory import aligned, gather, load, scatter, store
-from kmeans_engine.kernels.panels import Batch, Panels, fill_batch, fill_panels, score
 from kmeans_engine.kernels.rows import stored
-from kmeans_engine.kernels.screen import (
+from kmeans_engine.kernels.screens.base import (
     FLOOR,
     GROW,
     INFINITY,
@@ -35,7 +28,14 @@ from kmeans_engine.kernels.screen import (
     append_lanes,
     list_moves,
 )
-from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES, padded
+from kmeans_engine.kernels.screens.codes import ceilings, roots
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.screens.panels import Batch, Panels, fill_batch, fill_panels, score
+from kmeans_engine.kernels.simd.dots import STRIP
+from kmeans_engine.kernels.simd.fetching import plan_fetching, whereabouts
+from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, where
+from kmeans_engine.kernels.simd.memory import aligned, gather, load, scatter, store
+from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 
 
 class _Groups(NamedTuple):

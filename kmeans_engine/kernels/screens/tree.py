@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
-from kmeans_engine.kernels.lanes import fma, from_bits, largest, lowest_bit, mask, maximum, smallest, splat
-from kmeans_engine.kernels.memory import load
-from kmeans_engine.kernels.screen import ZERO, no_ranks
-from kmeans_engine.kernels.tile import rank_centroids
-from kmeans_engine.kernels.vector import LANES, padded
+from kmeans_engine.kernels.screens.base import ZERO, no_ranks
+from kmeans_engine.kernels.screens.tile import rank_centroids
+from kmeans_engine.kernels.simd.lanes import fma, from_bits, largest, lowest_bit, mask, maximum, smallest, splat
+from kmeans_engine.kernels.simd.memory import load
+from kmeans_engine.kernels.simd.vector import LANES, padded
 
 LEAF = 8
 _QUADS = LEAF // 4

@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import Coder, Margins, encode, end_to_end, offsets, slopes
-from kmeans_engine.kernels.dots import STRIP, dot_strip
-from kmeans_engine.kernels.fetching import Fetching, next_fetches, plan_fetching, whereabouts
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed, unsigned
-from kmeans_engine.kernels.lanes import fma, minimum, splat, to_float32, transpose
-from kmeans_engine.kernels.memory import aligned, gather_quads, load, store
 from kmeans_engine.kernels.rows import stored
-from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES, padded
+from kmeans_engine.kernels.screens.codes import Coder, Margins, encode, end_to_end, offsets, slopes
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.simd.dots import STRIP, dot_strip
+from kmeans_engine.kernels.simd.fetching import Fetching, next_fetches, plan_fetching, whereabouts
+from kmeans_engine.kernels.simd.lanes import fma, minimum, splat, to_float32, transpose
+from kmeans_engine.kernels.simd.memory import aligned, gather_quads, load, store
+from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 
 
 class Strips(NamedTuple):

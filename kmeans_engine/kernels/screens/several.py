@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import ceilings
 from kmeans_engine.kernels.distance import is_nearer, quick_square
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel
-from kmeans_engine.kernels.lanes import lowest_bit, mask, maximum, minimum, splat, where
-from kmeans_engine.kernels.memory import load, store
-from kmeans_engine.kernels.screen import INFINITY
-from kmeans_engine.kernels.strips import CodedTile, Strips, score_rows
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.screens.base import INFINITY
+from kmeans_engine.kernels.screens.codes import ceilings
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.screens.strips import CodedTile, Strips, score_rows
+from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, maximum, minimum, splat, where
+from kmeans_engine.kernels.simd.memory import load, store
+from kmeans_engine.kernels.simd.vector import LANES
 
 
 class Ranker:

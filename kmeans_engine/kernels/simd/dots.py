@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from kmeans_engine.kernels.vector import LANES, Emitter, Vector, emitting
+from kmeans_engine.kernels.simd.vector import LANES, Emitter, Vector, emitting
 
 _, _CPU_NAME, _FEATURE_LIST = cpu_target.target_context.codegen().magic_tuple()
 _FEATURES = set(_FEATURE_LIST.split(","))

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.distance import quick_square
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
-from kmeans_engine.kernels.lanes import from_bits, mask, maximum, minimum, splat, to_bits
-from kmeans_engine.kernels.memory import load, load_first, pick, scatter, store
-from kmeans_engine.kernels.screen import FLOOR, GROW, RUN, SHRINK, ZERO, append_lanes
-from kmeans_engine.kernels.vector import LANES, padded
+from kmeans_engine.kernels.screens.base import FLOOR, GROW, RUN, SHRINK, ZERO, append_lanes
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.simd.lanes import from_bits, mask, maximum, minimum, splat, to_bits
+from kmeans_engine.kernels.simd.memory import load, load_first, pick, scatter, store
+from kmeans_engine.kernels.simd.vector import LANES, padded
 
 _RINGS = 32  # that are told apart; the last stands for any larger one
 _WITHOUT_RING = np.float32(1 - 2.0**-17)  # takes off more than a ring adds, and the rounding

@@ -7,12 +7,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined
-from kmeans_engine.kernels.lanes import fma, splat, to_float32, transpose
-from kmeans_engine.kernels.memory import gather, gather_quads, load, repeat_quad, store
-from kmeans_engine.kernels.screen import ZERO, rank
-from kmeans_engine.kernels.vector import LANES, Emitter, Vector, emitting
+from kmeans_engine.kernels.screens.base import ZERO, rank
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.simd.lanes import fma, splat, to_float32, transpose
+from kmeans_engine.kernels.simd.memory import gather, gather_quads, load, repeat_quad, store
+from kmeans_engine.kernels.simd.vector import LANES, Emitter, Vector, emitting
 
 
 @inlined

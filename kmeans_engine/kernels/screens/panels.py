@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import Coder, Margins, encode, end_to_end, offsets, slopes
-from kmeans_engine.kernels.dots import STRIP, dot_chosen
-from kmeans_engine.kernels.fetching import Fetching, next_fetches
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
-from kmeans_engine.kernels.lanes import fma, splat, to_float32
-from kmeans_engine.kernels.memory import aligned, load, store
-from kmeans_engine.kernels.screen import INFINITY
-from kmeans_engine.kernels.vector import LANES, padded
+from kmeans_engine.kernels.screens.base import INFINITY
+from kmeans_engine.kernels.screens.codes import Coder, Margins, encode, end_to_end, offsets, slopes
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.simd.dots import STRIP, dot_chosen
+from kmeans_engine.kernels.simd.fetching import Fetching, next_fetches
+from kmeans_engine.kernels.simd.lanes import fma, splat, to_float32
+from kmeans_engine.kernels.simd.memory import aligned, load, store
+from kmeans_engine.kernels.simd.vector import LANES, padded
 
 
 class Panels(NamedTuple):

@@ -21,16 +21,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.distance import nearest_two
-from kmeans_engine.kernels.fetching import fetch_short, whereabouts
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
-from kmeans_engine.kernels.lanes import fma, from_bits, lowest_bit, mask, minimum, splat, sqrt
-from kmeans_engine.kernels.memory import aligned, load, scatter, store
-from kmeans_engine.kernels.screen import FLOOR, ROUNDING, Moves, PerThread, Screen, list_moves, no_ranks
-from kmeans_engine.kernels.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
-from kmeans_engine.kernels.tile import fill_tile, rank_centroids
-from kmeans_engine.kernels.tree import LEAF, Tree, fit_boxes, rank_nearby, sort_by_home
-from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES, padded
+from kmeans_engine.kernels.screens.base import FLOOR, ROUNDING, Moves, PerThread, Screen, list_moves, no_ranks
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.screens.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
+from kmeans_engine.kernels.screens.tile import fill_tile, rank_centroids
+from kmeans_engine.kernels.screens.tree import LEAF, Tree, fit_boxes, rank_nearby, sort_by_home
+from kmeans_engine.kernels.simd.fetching import fetch_short, whereabouts
+from kmeans_engine.kernels.simd.lanes import fma, from_bits, lowest_bit, mask, minimum, splat, sqrt
+from kmeans_engine.kernels.simd.memory import aligned, load, scatter, store
+from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 
 
 class _Targets(NamedTuple):

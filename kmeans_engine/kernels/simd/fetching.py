@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, inlined, signed, unsigned
-from kmeans_engine.kernels.memory import aligned, fetch
+from kmeans_engine.kernels.simd.memory import aligned, fetch
 
 _SHORT = 128  # bytes in a row, up to which no pacing is needed
 

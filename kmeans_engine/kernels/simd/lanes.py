@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from kmeans_engine.kernels.vector import INT, LANES, Emitter, Vector, emitting
+from kmeans_engine.kernels.simd.vector import INT, LANES, Emitter, Vector, emitting
 
 
 @intrinsic

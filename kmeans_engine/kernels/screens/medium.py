@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.codes import ceilings, encode, end_to_end, roots
 from kmeans_engine.kernels.distance import is_nearer, quick_square
-from kmeans_engine.kernels.fetching import fetch_short, plan_fetching, whereabouts
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, kernel, signed
-from kmeans_engine.kernels.lanes import from_bits, lowest_bit, splat, where
-from kmeans_engine.kernels.memory import gather, load, pick, scatter, store
 from kmeans_engine.kernels.rows import stored
-from kmeans_engine.kernels.screen import GROW, INFINITY, Moves, PerThread, Screen, list_moves, no_ranks, rank
-from kmeans_engine.kernels.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
-from kmeans_engine.kernels.strips import CodedTile, Strips, fill_strips, score_codes
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.screens.base import GROW, INFINITY, Moves, PerThread, Screen, list_moves, no_ranks, rank
+from kmeans_engine.kernels.screens.codes import ceilings, encode, end_to_end, roots
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.screens.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
+from kmeans_engine.kernels.screens.strips import CodedTile, Strips, fill_strips, score_codes
+from kmeans_engine.kernels.simd.fetching import fetch_short, plan_fetching, whereabouts
+from kmeans_engine.kernels.simd.lanes import from_bits, lowest_bit, splat, where
+from kmeans_engine.kernels.simd.memory import gather, load, pick, scatter, store
+from kmeans_engine.kernels.simd.vector import LANES
 
 _Bounds = tuple[Array, Array, Array]
 """A block's slacks, norms and codes. A norm is zero until its row is coded."""

@@ -13,9 +13,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, inlined, signed
-from kmeans_engine.kernels.lanes import count_bits, mask, maximum, minimum, splat, to_bits, where
-from kmeans_engine.kernels.memory import load, load_first, store
-from kmeans_engine.kernels.vector import LANES
+from kmeans_engine.kernels.simd.lanes import count_bits, mask, maximum, minimum, splat, to_bits, where
+from kmeans_engine.kernels.simd.memory import load, load_first, store
+from kmeans_engine.kernels.simd.vector import LANES
 
 Room = TypeVar("Room")
 

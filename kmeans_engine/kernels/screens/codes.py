@@ -24,14 +24,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.dots import to_int16
-from kmeans_engine.kernels.frame import Frame
 from kmeans_engine.kernels.jit import Array, inlined, signed, unsigned
-from kmeans_engine.kernels.lanes import fma, maximum, splat, sqrt, to_float32, total, where
-from kmeans_engine.kernels.memory import aligned, load, load_first, store
 from kmeans_engine.kernels.rows import as_read, stored
-from kmeans_engine.kernels.screen import FLOOR, INFINITY, ROUNDING, ZERO
-from kmeans_engine.kernels.vector import LANE_NUMBERS, LANES, padded
+from kmeans_engine.kernels.screens.base import FLOOR, INFINITY, ROUNDING, ZERO
+from kmeans_engine.kernels.screens.frame import Frame
+from kmeans_engine.kernels.simd.dots import to_int16
+from kmeans_engine.kernels.simd.lanes import fma, maximum, splat, sqrt, to_float32, total, where
+from kmeans_engine.kernels.simd.memory import aligned, load, load_first, store
+from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 
 _M = 32700.0
 _LONGEST = np.float32(2.0**50)

@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.vector import INT, LANES, Emitter, Vector, emitting
+from kmeans_engine.kernels.simd.vector import INT, LANES, Emitter, Vector, emitting
 
 
 def aligned(*shape: int, dtype: type = np.float32) -> Array:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.jit import Array, kernel
-from kmeans_engine.kernels.lanes import largest, maximum, minimum, splat, total
-from kmeans_engine.kernels.memory import load, load_first, store
-from kmeans_engine.kernels.vector import LANES, padded
+from kmeans_engine.kernels.simd.lanes import largest, maximum, minimum, splat, total
+from kmeans_engine.kernels.simd.memory import load, load_first, store
+from kmeans_engine.kernels.simd.vector import LANES, padded
 
 
 class Frame(NamedTuple):

@@ -1,0 +1,1 @@
+"""Finding the nearest centroid of dense rows in low precision, under proven error bounds."""

@@ -1,0 +1,1 @@
+"""Vector code for numba, written once for every CPU."""
