@@ -53,36 +53,48 @@ class MergedMultiset:
         k, d = centroids.shape
         self._scale, self._spherical, self._sparse = points.scale, points.metric == "cosine", points.sparse
         self.origins = np.zeros((k, d)) if points.sparse else centroids.copy()
-        self._totals = np.zeros((k, sums.HEADER + d))
+        self.totals = np.zeros((k, sums.HEADER + d))
 
     @property
     def counts(self) -> Array:
         """The rows of positive weight in each cluster."""
-        return self._totals[:, sums.COUNT].astype(np.int64)
+        return self.totals[:, sums.COUNT].astype(np.int64)
 
     @property
     def weights(self) -> Array:
-        return self._totals[:, sums.WEIGHT].copy()
+        return self.totals[:, sums.WEIGHT].copy()
 
     def merge(self, local: LocalMultiset) -> None:
-        sums.merge(self._totals, local.places, local.table)
+        sums.merge(self.totals, local.places, local.table)
         if local.sparse_moves:
-            sparse.add_moves(self._totals, *local.sparse_moves)
+            sparse.add_moves(self.totals, *local.sparse_moves)
+
+    def add(self, totals: Array) -> None:
+        """Merge the totals of other rows, taken about the same origins."""
+        self.totals = added_totals(self.totals, totals)
 
     def place(self, centroids: Array, *, to_means: bool) -> Placement:
         """Measure the clusters about these centroids, or about their means. An empty one keeps its centroid."""
         placed, costs = np.empty(centroids.shape), np.empty(len(centroids))
         facts = sums.place_and_measure(
-            self._totals, self.origins, self._scale, centroids, to_means, self._spherical, self._sparse, placed, costs
+            self.totals, self.origins, self._scale, centroids, to_means, self._spherical, self._sparse, placed, costs
         )
         return Placement(placed, costs, *facts)
 
     def forget(self, clusters: Array, centroids: Array) -> None:
         """Drop the sums of these clusters, so that they start again about the given centroids."""
         if not self._sparse:
-            header = self._totals[clusters, : sums.HEADER].T[:, :, None]
+            header = self.totals[clusters, : sums.HEADER].T[:, :, None]
             weight, weight_error = header[sums.WEIGHT], header[sums.WEIGHT_ERROR]
             # Rounding never quite reaches zero from elsewhere, so a coordinate that may be zero is made so.
             doubt = np.sqrt(weight_error) * np.sqrt(header[sums.SQUARES_ERROR]) * (weight > 2 * weight_error)
             self.origins[clusters] = centroids * (np.abs(centroids * self._scale * weight) >= doubt)
-        self._totals[clusters] = 0
+        self.totals[clusters] = 0
+
+
+def added_totals(first: Array, second: Array) -> Array:
+    """The sum of two tables of totals. Their error bounds add up, and gain the rounding of this addition."""
+    totals, errors = first + second, [sums.WEIGHT_ERROR, sums.SQUARES_ERROR]
+    rounded = np.abs(totals[:, [sums.WEIGHT, sums.SQUARES]]) * (second[:, [sums.WEIGHT_ERROR]] > 0)
+    totals[:, errors] += rounded * (np.finfo(np.float64).eps / 2)
+    return np.asarray(totals)

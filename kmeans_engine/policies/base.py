@@ -58,9 +58,11 @@ def initial_centroids(
     author = policy.function if isinstance(policy, FunctionPolicy) else policy
     name = f"the result of policy {getattr(author, '__name__', type(author).__name__)}"
     chosen = policy.select(k, points, rng)
+    points.pool.check_cancel()
     if isinstance(chosen, list | tuple) and all(isinstance(row, Centroid) for row in chosen):
         chosen = [centroid.coordinates for centroid in sorted(chosen)]
     centroids = as_centroids(name, chosen, points.dimension)
+    points.pool.check_cancel()
     check_squares(name, float(np.abs(centroids * points.scale).max()), points.dimension * points.total_weight)
     if len(centroids) > k:
         raise ValueError(f"{name} has {len(centroids)} rows, but k={k}; raise k or give at most that many centroids.")

@@ -17,6 +17,7 @@ class RandomPoints(SelectInitialCentroidsPolicy):
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
         def draw_distinct(indices: Array, most: int) -> Array:
             rows = points.take(indices)
+            points.pool.check_cancel()
             return rows[first_distinct(rows)[:most]]
 
         chosen = draw_distinct(points.draw(2 * k, rng)[0], k)

@@ -4,12 +4,9 @@ import operator
 import uuid
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from kmeans_engine.assignment import Assignment
-from kmeans_engine.kernels import sums
 from kmeans_engine.kernels.jit import Array
-from kmeans_engine.multiset import MergedMultiset
+from kmeans_engine.multiset import MergedMultiset, added_totals
 from kmeans_engine.points.values import RowValues
 from kmeans_engine.spark.partition import Partition
 from kmeans_engine.spark.values import SparkValues
@@ -41,7 +38,7 @@ class Change(NamedTuple):
 
     def joined(self, other: "Change") -> "Change":
         return Change(
-            _added(self.totals, other.totals), self.moved + other.moved, self.moved_weight + other.moved_weight
+            added_totals(self.totals, other.totals), self.moved + other.moved, self.moved_weight + other.moved_weight
         )
 
 
@@ -61,10 +58,10 @@ class SparkAssignment(Assignment):
             own = MergedMultiset(origins, partition)
             moves = assignment.update(own, centroids)
             partition.keep("assignment", latest.key, assignment)
-            return Change(own._totals, *moves)
+            return Change(own.totals, *moves)
 
         change, self._latest = self._whole.frame.run(own_change, Change.joined), latest
-        clusters._totals[:] = _added(clusters._totals, change.totals)
+        clusters.add(change.totals)
         return change.moved, change.moved_weight
 
     def recount(self, clusters: MergedMultiset, wanted: Array) -> None:
@@ -73,9 +70,9 @@ class SparkAssignment(Assignment):
         def own_totals(partition: Partition) -> Array:
             own = MergedMultiset(origins, partition)
             latest.assignment(partition).recount(own, wanted)
-            return own._totals
+            return own.totals
 
-        clusters._totals[:] = _added(clusters._totals, self._whole.frame.run(own_totals, _added))
+        clusters.add(self._whole.frame.run(own_totals, added_totals))
 
     def sizes(self, k: int) -> Array:
         latest = self._latest
@@ -84,11 +81,3 @@ class SparkAssignment(Assignment):
     def squares(self, centroids: Array) -> RowValues:
         latest, fixed = self._latest, centroids.copy()
         return SparkValues(self._whole, lambda partition: latest.assignment(partition).squares(fixed))
-
-
-def _added(first: Array, second: Array) -> Array:
-    """The sum of two tables of totals. Their error bounds add up, and gain the rounding of this addition."""
-    totals, errors = first + second, [sums.WEIGHT_ERROR, sums.SQUARES_ERROR]
-    rounded = np.abs(totals[:, [sums.WEIGHT, sums.SQUARES]]) * (second[:, [sums.WEIGHT_ERROR]] > 0)
-    totals[:, errors] += rounded * (np.finfo(np.float64).eps / 2)
-    return np.asarray(totals)
