@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import cases, report
 from benchmarks.speed import TABLES
 
-OWN_MODULES = ("inputs", "quality", "seeding", "stopping", "service", "command_line")
+OWN_MODULES = ("inputs", "quality", "seeding", "stopping", "service", "frames", "command_line")
 """Benchmarks with cases of their own, which print their tables."""
 
 

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import oracle
+import pyspark
 import pytest
 from processes import PATIENCE, posix_only, run
+from py4j.protocol import Py4JError
 from pyspark.ml import Pipeline, PipelineModel, clustering
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.feature import VectorAssembler
@@ -311,7 +313,7 @@ def test_a_ctrl_c_ends_the_packing_and_releases_the_cache(spark, folder, tmp_pat
         (tmp_path / "went on").touch()
 
     dataset = frame(spark, POINTS, cuts=[])
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt if pyspark.__version__ >= "4.3" else (KeyboardInterrupt, Py4JError)):
         KMeans().fit(dataset.mapInArrow(interrupting, dataset.schema))
     assert_released(spark, folder)
     while spark.sparkContext.statusTracker().getActiveJobsIds():

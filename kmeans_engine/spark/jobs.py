@@ -123,7 +123,7 @@ def _interruptible(spark: SparkSession, tag: str) -> Iterator[None]:
     add(tag)
     try:
         yield
-    except KeyboardInterrupt:
+    except BaseException:  # PySpark 4.1 turns a Ctrl-C into an error of its own
         cancel(tag)
         raise
     finally:
