@@ -28,7 +28,7 @@ class MiniBatchKMeans(CentroidEstimator):
     """A `StreamingKMeans` with the parameters and attributes of `sklearn.cluster.MiniBatchKMeans`.
 
     `init`, `workers` and `metric` are as in `KMeans`. `reassignment_ratio` changes nothing: the stream moves
-    a centre that takes no rows to the farthest row.
+    a centre only once it is idle and worth little.
     """
 
     _RANDOM_STARTS = 3

@@ -40,16 +40,13 @@ _LONGEST = np.float32(2.0**50)
 class Margins(NamedTuple):
     doubt: int  # H
     spare: float  # s
+    width: float  # from a score to its ceiling, as a share of Y Z
 
     @classmethod
     def of(cls, d: int) -> "Margins":
         h = math.sqrt(d) / 2 + 0.02
-        return cls(math.ceil(h * (2.002 * _M + h)), (d / 8 + 64) * ROUNDING)
-
-    @property
-    def width(self) -> float:
-        """From a score to its ceiling, as a share of Y Z."""
-        return 4 * self.doubt / _M**2
+        doubt = math.ceil(h * (2.002 * _M + h))
+        return cls(doubt, (d / 8 + 64) * ROUNDING, 4 * doubt / _M**2)
 
 
 class Coder(NamedTuple):
@@ -105,7 +102,7 @@ def offsets(norms: Any, margins: Margins) -> Any:
 @inlined
 def ceilings(scores: Any, y: Any, z: Any, margins: Margins) -> Any:
     """The most that squared distances can be, given vectors of their scores and of the two norms."""
-    doubt = y * z * splat(np.float32(margins.doubt * 4 / _M**2)) + splat(np.float32(2.0**-96))
+    doubt = y * z * splat(np.float32(margins.width)) + splat(np.float32(2.0**-96))
     return scores + fma(fma(y, y, z * z), splat(np.float32(2 * margins.spare)), doubt)
 
 
