@@ -9,8 +9,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_info
 
-from kmeans_engine.cpus import available_cpus
-from kmeans_engine.files import replacing
+from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.runtime.files import replacing
 
 _PACKAGES = ("numba", "scikit-learn", "scikit-learn-intelex", "faiss-cpu", "superkmeans")
 

@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.functions import array, col, randn, xxhash64
 
 from benchmarks.timing import OURS, race
-from kmeans_engine.cpus import available_cpus
+from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.spark import KMeans
 from kmeans_engine.spark.columns import features_of
 from kmeans_engine.spark.jobs import PackedFrame

@@ -11,7 +11,7 @@ from benchmarks import peers
 from benchmarks.cases import start_for
 from benchmarks.timing import OURS, fastest_peer, race
 from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, MaxIterations
-from kmeans_engine.cpus import available_cpus
+from kmeans_engine.runtime.cpus import available_cpus
 
 _LARGE = 0.1  # seconds of fitting from which a case counts as large
 _LONGEST = 1e10  # n x k x d from which the peers need minutes

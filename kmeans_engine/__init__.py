@@ -2,11 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from kmeans_engine.forks import import_module
+from kmeans_engine.runtime.forks import import_module
 
 if TYPE_CHECKING:
-    from kmeans_engine.calculator import CentroidCalculator as CentroidCalculator
-    from kmeans_engine.centroid import Centroid as Centroid
     from kmeans_engine.clustering import FewerClustersWarning as FewerClustersWarning
     from kmeans_engine.clustering import KMeansClustering as KMeansClustering
     from kmeans_engine.convergence.criteria import CentroidShift as CentroidShift
@@ -20,83 +18,85 @@ if TYPE_CHECKING:
     from kmeans_engine.convergence.criteria import as_criterion as as_criterion
     from kmeans_engine.convergence.history import History as History
     from kmeans_engine.convergence.iteration import Iteration as Iteration
-    from kmeans_engine.experiments.criteria import compare_criteria as compare_criteria
-    from kmeans_engine.experiments.policies import compare_policies as compare_policies
-    from kmeans_engine.experiments.records import Comparison as Comparison
-    from kmeans_engine.experiments.records import CriterionRecord as CriterionRecord
-    from kmeans_engine.experiments.records import PolicyRecord as PolicyRecord
+    from kmeans_engine.engine.calculator import CentroidCalculator as CentroidCalculator
+    from kmeans_engine.engine.centroid import Centroid as Centroid
+    from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy as SelectInitialCentroidsPolicy
+    from kmeans_engine.engine.policy import as_policy as as_policy
+    from kmeans_engine.evaluation.choosing import KChoice as KChoice
+    from kmeans_engine.evaluation.choosing import KRecord as KRecord
+    from kmeans_engine.evaluation.choosing import NoClearClustersWarning as NoClearClustersWarning
+    from kmeans_engine.evaluation.choosing import choose_k as choose_k
+    from kmeans_engine.evaluation.comparisons.criteria import compare_criteria as compare_criteria
+    from kmeans_engine.evaluation.comparisons.policies import compare_policies as compare_policies
+    from kmeans_engine.evaluation.comparisons.records import Comparison as Comparison
+    from kmeans_engine.evaluation.comparisons.records import CriterionRecord as CriterionRecord
+    from kmeans_engine.evaluation.comparisons.records import PolicyRecord as PolicyRecord
+    from kmeans_engine.evaluation.scores import calinski_harabasz_score as calinski_harabasz_score
+    from kmeans_engine.evaluation.scores import davies_bouldin_score as davies_bouldin_score
+    from kmeans_engine.evaluation.scores import silhouette_score as silhouette_score
+    from kmeans_engine.evaluation.scores import squared_silhouette_score as squared_silhouette_score
     from kmeans_engine.model import KMeansModel as KMeansModel
     from kmeans_engine.points.point_set import PointSet as PointSet
-    from kmeans_engine.policies.base import SelectInitialCentroidsPolicy as SelectInitialCentroidsPolicy
-    from kmeans_engine.policies.base import as_policy as as_policy
     from kmeans_engine.policies.given import GivenCentroids as GivenCentroids
     from kmeans_engine.policies.parallel import KMeansParallel as KMeansParallel
     from kmeans_engine.policies.plus_plus import KMeansPlusPlus as KMeansPlusPlus
     from kmeans_engine.policies.random_points import RandomPoints as RandomPoints
-    from kmeans_engine.pool import FitCancelled as FitCancelled
+    from kmeans_engine.refinement.breathing import Breathing as Breathing
     from kmeans_engine.result import ClusteringResult as ClusteringResult
-    from kmeans_engine.search.bisecting import BisectingKMeansClustering as BisectingKMeansClustering
-    from kmeans_engine.search.bisecting import BisectingResult as BisectingResult
-    from kmeans_engine.search.bisecting import SplitOrder as SplitOrder
-    from kmeans_engine.search.bisecting import SplitTree as SplitTree
-    from kmeans_engine.search.breathing import Breathing as Breathing
-    from kmeans_engine.search.choosing import KChoice as KChoice
-    from kmeans_engine.search.choosing import KRecord as KRecord
-    from kmeans_engine.search.choosing import NoClearClustersWarning as NoClearClustersWarning
-    from kmeans_engine.search.choosing import choose_k as choose_k
-    from kmeans_engine.search.scores import calinski_harabasz_score as calinski_harabasz_score
-    from kmeans_engine.search.scores import davies_bouldin_score as davies_bouldin_score
-    from kmeans_engine.search.scores import silhouette_score as silhouette_score
-    from kmeans_engine.search.scores import squared_silhouette_score as squared_silhouette_score
-    from kmeans_engine.streaming.stream import StreamingKMeans as StreamingKMeans
+    from kmeans_engine.variants.bisecting import BisectingKMeansClustering as BisectingKMeansClustering
+    from kmeans_engine.variants.bisecting import BisectingResult as BisectingResult
+    from kmeans_engine.variants.bisecting import SplitOrder as SplitOrder
+    from kmeans_engine.variants.bisecting import SplitTree as SplitTree
+    from kmeans_engine.variants.streaming.stream import StreamingKMeans as StreamingKMeans
     from kmeans_engine.warm import warm_up as warm_up
+    from kmeans_engine.workers.pool import FitCancelled as FitCancelled
 
 # Names load on first use, so that the command line's `--help` need not wait for numba.
 _MODULES = {
-    "BisectingKMeansClustering": "search.bisecting",
-    "BisectingResult": "search.bisecting",
-    "Breathing": "search.breathing",
-    "Centroid": "centroid",
-    "CentroidCalculator": "calculator",
+    "BisectingKMeansClustering": "variants.bisecting",
+    "BisectingResult": "variants.bisecting",
+    "Breathing": "refinement.breathing",
+    "Centroid": "engine.centroid",
+    "CentroidCalculator": "engine.calculator",
     "CentroidShift": "convergence.criteria",
     "ClusteringResult": "result",
-    "Comparison": "experiments.records",
+    "Comparison": "evaluation.comparisons.records",
     "ConvergenceCriterion": "convergence.criteria",
     "CostImprovement": "convergence.criteria",
-    "CriterionRecord": "experiments.records",
+    "CriterionRecord": "evaluation.comparisons.records",
     "FewerClustersWarning": "clustering",
-    "FitCancelled": "pool",
+    "FitCancelled": "workers.pool",
     "GivenCentroids": "policies.given",
     "History": "convergence.history",
     "Iteration": "convergence.iteration",
-    "KChoice": "search.choosing",
+    "KChoice": "evaluation.choosing",
     "KMeansClustering": "clustering",
     "KMeansModel": "model",
     "KMeansParallel": "policies.parallel",
     "KMeansPlusPlus": "policies.plus_plus",
-    "KRecord": "search.choosing",
+    "KRecord": "evaluation.choosing",
     "MaxIterations": "convergence.criteria",
     "MovingPointRate": "convergence.criteria",
-    "NoClearClustersWarning": "search.choosing",
+    "NoClearClustersWarning": "evaluation.choosing",
     "Patience": "convergence.criteria",
     "PointSet": "points.point_set",
-    "PolicyRecord": "experiments.records",
+    "PolicyRecord": "evaluation.comparisons.records",
     "RandomPoints": "policies.random_points",
-    "SelectInitialCentroidsPolicy": "policies.base",
-    "SplitOrder": "search.bisecting",
-    "SplitTree": "search.bisecting",
-    "StreamingKMeans": "streaming.stream",
+    "SelectInitialCentroidsPolicy": "engine.policy",
+    "SplitOrder": "variants.bisecting",
+    "SplitTree": "variants.bisecting",
+    "StreamingKMeans": "variants.streaming.stream",
     "TimeLimit": "convergence.criteria",
     "UnchangedCentroids": "convergence.criteria",
     "as_criterion": "convergence.criteria",
-    "as_policy": "policies.base",
-    "calinski_harabasz_score": "search.scores",
-    "choose_k": "search.choosing",
-    "compare_criteria": "experiments.criteria",
-    "compare_policies": "experiments.policies",
-    "davies_bouldin_score": "search.scores",
-    "silhouette_score": "search.scores",
-    "squared_silhouette_score": "search.scores",
+    "as_policy": "engine.policy",
+    "calinski_harabasz_score": "evaluation.scores",
+    "choose_k": "evaluation.choosing",
+    "compare_criteria": "evaluation.comparisons.criteria",
+    "compare_policies": "evaluation.comparisons.policies",
+    "davies_bouldin_score": "evaluation.scores",
+    "silhouette_score": "evaluation.scores",
+    "squared_silhouette_score": "evaluation.scores",
     "warm_up": "warm",
 }
 __all__ = list(_MODULES)

@@ -11,8 +11,6 @@ from threading import Event
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.checks import whole_number
-from kmeans_engine.controller import run_until
 from kmeans_engine.convergence.criteria import (
     CRITERION,
     ConvergenceCriterion,
@@ -22,19 +20,21 @@ from kmeans_engine.convergence.criteria import (
     UnchangedCentroids,
 )
 from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.cpus import available_cpus
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.limits import check_clusters, check_fit
-from kmeans_engine.lloyd import Lloyd
-from kmeans_engine.plugins import Converted
+from kmeans_engine.engine.controller import run_until
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled, initial_centroids
+from kmeans_engine.plugins.kinds import Converted
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.points.rows import as_metric
 from kmeans_engine.points.standardize import standardized
-from kmeans_engine.policies.base import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled, initial_centroids
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
-from kmeans_engine.pool import CalculatorPool
+from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.result import ClusteringResult
-from kmeans_engine.search.breathing import Breathing
+from kmeans_engine.rows.kinds import as_metric
+from kmeans_engine.runtime.checks import whole_number
+from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.runtime.limits import check_clusters, check_fit
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.workers.pool import CalculatorPool
 
 DEFAULT_POLICY = KMeansPlusPlus()
 DEFAULT_STOP = MovingPointRate(0.001) | UnchangedCentroids() | MaxIterations(300)

@@ -7,20 +7,14 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from kmeans_engine import storage
-from kmeans_engine.blocks import split
-from kmeans_engine.checks import whole_number
-from kmeans_engine.cpus import available_cpus
-from kmeans_engine.forks import cached_property
+from kmeans_engine.kernels.assign.screen import Screen
+from kmeans_engine.kernels.assign.sparse import SparseScreen
+from kmeans_engine.kernels.assign.top_m import TopM
 from kmeans_engine.kernels.distance import label_unscreened
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.screens.base import Screen
-from kmeans_engine.kernels.screens.several import Ranker
-from kmeans_engine.kernels.sparse import SparseScreen
 from kmeans_engine.kernels.table import Table
-from kmeans_engine.limits import check_memory, is_mapped
-from kmeans_engine.points.arrays import (
+from kmeans_engine.points.blocks import split
+from kmeans_engine.rows.arrays import (
     NO_WEIGHTS,
     as_centroids,
     as_numbers,
@@ -30,10 +24,16 @@ from kmeans_engine.points.arrays import (
     check_squares,
     read_only,
 )
-from kmeans_engine.points.frames import is_frame
-from kmeans_engine.points.rows import Rows, as_metric, on_sphere, read_rows, scale_for, unit_factors
-from kmeans_engine.points.sources import is_source
-from kmeans_engine.pool import CalculatorPool
+from kmeans_engine.rows.frames import is_frame
+from kmeans_engine.rows.kinds import Rows, as_metric, on_sphere, read_rows, scale_for, unit_factors
+from kmeans_engine.rows.sources import is_source
+from kmeans_engine.runtime import storage
+from kmeans_engine.runtime.checks import whole_number
+from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.runtime.forks import cached_property
+from kmeans_engine.runtime.limits import check_memory, is_mapped
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.workers.pool import CalculatorPool
 
 Result = TypeVar("Result")
 
@@ -257,8 +257,8 @@ class KMeansModel:
         return Table.of(self._centroids, self.scale)
 
     @cached_property
-    def _ranker(self) -> Ranker:
-        return Ranker(self._centroids, self.scale)
+    def _ranker(self) -> TopM:
+        return TopM(self._centroids, self.scale)
 
     def _refuse(self, rows: Rows, start: int, row: int) -> NoReturn:
         """Say why a row's distance is not finite."""

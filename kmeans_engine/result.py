@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sortedcontainers import SortedDict
 
-from kmeans_engine.centroid import Centroid
 from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.forks import cached_property
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.lloyd import Lloyd
+from kmeans_engine.engine.centroid import Centroid
+from kmeans_engine.engine.lloyd import Lloyd
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.points.arrays import as_numbers
 from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.rows.arrays import as_numbers
+from kmeans_engine.runtime.forks import cached_property
+from kmeans_engine.runtime.types import Array
 
 
 class Cluster:

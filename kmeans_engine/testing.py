@@ -19,13 +19,13 @@ from kmeans_engine.convergence.criteria import (
     as_criterion,
 )
 from kmeans_engine.convergence.history import History
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.lloyd import Lloyd
-from kmeans_engine.plugins import Kind
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy, as_policy, initial_centroids
+from kmeans_engine.plugins.kinds import Kind
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.policies.base import POLICY, PolicyLike, SelectInitialCentroidsPolicy, as_policy, initial_centroids
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
+from kmeans_engine.runtime.types import Array
 
 _Case = tuple[str, int, PointSet]
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import MaxIterations
-from kmeans_engine.forks import import_module
 from kmeans_engine.policies.parallel import KMeansParallel
-from kmeans_engine.search.bisecting import BisectingKMeansClustering
-from kmeans_engine.search.breathing import Breathing
-from kmeans_engine.streaming.stream import StreamingKMeans
+from kmeans_engine.refinement.breathing import Breathing
+from kmeans_engine.runtime.forks import import_module
+from kmeans_engine.variants.bisecting import BisectingKMeansClustering
+from kmeans_engine.variants.streaming.stream import StreamingKMeans
 
 _SHAPES = [(100, 4, 3), (8000, 2, 600), (8000, 12, 40), (3000, 160, 40), (3000, 160, 100)]
 """Rows, columns and k that between them reach every screen."""

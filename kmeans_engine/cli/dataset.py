@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.cli.readers.column import Column, as_text
-from kmeans_engine.cli.readers.spelling import is_number_like
-from kmeans_engine.cli.readers.table import CellTable, Table
-from kmeans_engine.cli.request import Selection
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.points.sources import slices
+from kmeans_engine.rows.sources import slices
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.column import Column, as_text
+from kmeans_engine.tables.request import Selection
+from kmeans_engine.tables.spelling import is_number_like
+from kmeans_engine.tables.table import CellTable, Table
 
 _MOST_LISTED = 40
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)

@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from kmeans_engine.cli.dataset import Dataset
-from kmeans_engine.cli.readers.ahead import ahead
-from kmeans_engine.cli.readers.arrow import from_labels, from_names
-from kmeans_engine.cli.readers.column import Column
-from kmeans_engine.cli.readers.spelling import NUMBER_LIKE
-from kmeans_engine.cli.readers.table import Batch, Table, distinct_names
 from kmeans_engine.cli.terminal import say
-from kmeans_engine.kernels.jit import Array
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.ahead import ahead
+from kmeans_engine.tables.arrow import from_labels, from_names
+from kmeans_engine.tables.column import Column
+from kmeans_engine.tables.spelling import NUMBER_LIKE
+from kmeans_engine.tables.table import Batch, Table, distinct_names
 
 _FORMULA = r"^\s*[=@+-]\s*\S"
 

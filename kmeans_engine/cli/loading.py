@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from kmeans_engine.cli.dataset import Dataset, choose_columns, dataset_of, listing, refuse_zero_rows
-from kmeans_engine.cli.readers.formats import open_table
-from kmeans_engine.cli.readers.table import Table
-from kmeans_engine.cli.request import Input, Selection
 from kmeans_engine.cli.terminal import progress, say
+from kmeans_engine.tables.formats import open_table
+from kmeans_engine.tables.request import Input, Selection
+from kmeans_engine.tables.table import Table
 
 
 @contextmanager

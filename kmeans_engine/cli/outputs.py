@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from kmeans_engine.cli import terminal
 from kmeans_engine.cli.dataset import Dataset
 from kmeans_engine.cli.labelled import write_labelled
-from kmeans_engine.cli.request import STANDARD_STREAM
-from kmeans_engine.files import replacing
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.plot.canvas import new_figure
+from kmeans_engine.runtime.files import replacing
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.request import STANDARD_STREAM
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,8 +9,8 @@ from rich.cells import cell_len
 
 from kmeans_engine.cli.dataset import Dataset
 from kmeans_engine.cli.terminal import say
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.runtime.types import Array
 
 _SAMPLE_VALUES = 2**20
 _MOST_CENTRE_COLUMNS = 32

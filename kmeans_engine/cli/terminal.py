@@ -30,7 +30,7 @@ def progress(doing: str) -> Iterator[Callable[[object], None]]:
     from rich.console import Console
     from rich.text import Text
 
-    from kmeans_engine.kernels.compiling import when_compiling
+    from kmeans_engine.kernels.compiler.events import when_compiling
 
     with ExitStack() as stack:
         status = stack.enter_context(Console(stderr=True).status(Text(printable(doing))))

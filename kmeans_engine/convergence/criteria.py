@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.names import CRITERIA
-from kmeans_engine.plugins import Kind, PlainFunction
+from kmeans_engine.plugins.kinds import Kind, PlainFunction
+from kmeans_engine.plugins.registry import CRITERIA
+from kmeans_engine.runtime.checks import real_number, whole_number
 
 
 class ConvergenceCriterion(ABC):

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.forks import cached_property
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.lloyd import Lloyd
-from kmeans_engine.points.arrays import read_only
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.rows.arrays import read_only
+from kmeans_engine.runtime.forks import cached_property
+from kmeans_engine.runtime.types import Array
 
 if TYPE_CHECKING:
     from kmeans_engine.convergence.criteria import ConvergenceCriterion

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
 from kmeans_engine.kernels.rows import as_read, stored
 from kmeans_engine.kernels.simd.lanes import splat, total
 from kmeans_engine.kernels.simd.memory import load
 from kmeans_engine.kernels.simd.vector import LANES
+from kmeans_engine.runtime.types import Array
 
 
 @inlined

@@ -4,10 +4,11 @@ from typing import Any
 
 from numba.extending import overload
 
+from kmeans_engine.kernels.assign.sparse import sparse_square
+from kmeans_engine.kernels.compiler.jit import INLINED, kernel, signed
 from kmeans_engine.kernels.distance import quick_square
-from kmeans_engine.kernels.jit import INLINED, Array, kernel, signed
 from kmeans_engine.kernels.rows import Csr
-from kmeans_engine.kernels.sparse import sparse_square
+from kmeans_engine.runtime.types import Array
 
 
 def any_square(points: Any, row: int, centroids: Array, cluster: int, ruler: Any) -> float:

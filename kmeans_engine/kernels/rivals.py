@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, kernel, unsigned
+from kmeans_engine.kernels.compiler.jit import kernel, unsigned
 from kmeans_engine.kernels.simd.lanes import minimum, smallest, splat, where
 from kmeans_engine.kernels.simd.memory import load
 from kmeans_engine.kernels.simd.vector import LANES
+from kmeans_engine.runtime.types import Array
 
 _IDS = np.arange(LANES, dtype=np.int32)
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from numba import types
 from numba.extending import intrinsic
 
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.simd.vector import Emitter, Vector, emitting
+from kmeans_engine.runtime.types import Array
 
 
 class Directions(NamedTuple):

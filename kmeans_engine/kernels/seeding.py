@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
+from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.screen import GROW, INFINITY, RUN
+from kmeans_engine.kernels.assign.strips import CodedTile, Strips, score_rows
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
 from kmeans_engine.kernels.measure import any_square
-from kmeans_engine.kernels.screens.base import GROW, INFINITY, RUN
-from kmeans_engine.kernels.screens.frame import Frame
-from kmeans_engine.kernels.screens.strips import CodedTile, Strips, score_rows
 from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, minimum, splat, to_float32, to_float64, total, where
 from kmeans_engine.kernels.simd.memory import load, load_first, load_strided, store
 from kmeans_engine.kernels.simd.vector import LANES
+from kmeans_engine.runtime.types import Array
 
 
 @kernel

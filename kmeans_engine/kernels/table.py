@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined, kernel, unsigned
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
 from kmeans_engine.kernels.rows import as_read, stored
 from kmeans_engine.kernels.simd.lanes import fma, splat_quad
 from kmeans_engine.kernels.simd.memory import load_quad, store
+from kmeans_engine.runtime.types import Array
 
 _ROWS = 16  # that share a reading of each panel; four of them are multiplied at once
 

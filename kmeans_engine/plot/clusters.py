@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.plot.canvas import new_figure
 from kmeans_engine.plot.plane import Plane
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.runtime.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kmeans_engine.experiments.criteria import CONVERGED
-from kmeans_engine.experiments.records import Comparison, CriterionRecord
+from kmeans_engine.evaluation.comparisons.criteria import CONVERGED
+from kmeans_engine.evaluation.comparisons.records import Comparison, CriterionRecord
 from kmeans_engine.plot.canvas import literal, new_figure
-from kmeans_engine.text import shortened
+from kmeans_engine.plugins.text import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

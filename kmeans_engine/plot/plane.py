@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array
+from kmeans_engine.evaluation.axes import PrincipalAxes
 from kmeans_engine.plot.canvas import literal
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.search.axes import PrincipalAxes
+from kmeans_engine.runtime.types import Array
 
 
 class Plane:

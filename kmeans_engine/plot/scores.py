@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from kmeans_engine.evaluation.choosing import KChoice
 from kmeans_engine.plot.canvas import new_figure
-from kmeans_engine.search.choosing import KChoice
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.blocks import Block
-from kmeans_engine.kernels.jit import Array
+from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.screen import RUN
+from kmeans_engine.kernels.assign.strips import CodedTile, Strips
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.screens.base import RUN
-from kmeans_engine.kernels.screens.frame import Frame
-from kmeans_engine.kernels.screens.strips import CodedTile, Strips
 from kmeans_engine.kernels.seeding import mark_rivals, try_candidates
 from kmeans_engine.kernels.simd.vector import LANES
-from kmeans_engine.points.arrays import as_centroids
+from kmeans_engine.points.blocks import Block
 from kmeans_engine.points.values import RowValues
+from kmeans_engine.rows.arrays import as_centroids
+from kmeans_engine.runtime.types import Array
 
 if TYPE_CHECKING:
     from kmeans_engine.points.point_set import PointSet

@@ -9,21 +9,21 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.assignment import Assignment
-from kmeans_engine.blocks import Block, split
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.limits import check_fit
-from kmeans_engine.points.arrays import (
+from kmeans_engine.engine.assigner import Assignment
+from kmeans_engine.points.blocks import Block, split
+from kmeans_engine.points.nearest import NearestDistances
+from kmeans_engine.points.values import RowValues
+from kmeans_engine.rows.arrays import (
     NO_WEIGHTS,
     as_centroids,
     as_weights,
     check_squares,
     read_only,
 )
-from kmeans_engine.points.nearest import NearestDistances
-from kmeans_engine.points.rows import as_metric, on_sphere, read_rows, scale_for, unit_factors
-from kmeans_engine.points.values import RowValues
-from kmeans_engine.pool import CalculatorPool
+from kmeans_engine.rows.kinds import as_metric, on_sphere, read_rows, scale_for, unit_factors
+from kmeans_engine.runtime.limits import check_fit
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.workers.pool import CalculatorPool
 
 Result = TypeVar("Result")
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kmeans_engine.blocks import Block
-from kmeans_engine.kernels.jit import Array
+from kmeans_engine.points.blocks import Block
 from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.runtime.types import Array
 
 
 def standardized(points: PointSet) -> PointSet:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.blocks import Block
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.kernels.screens.base import RUN
+from kmeans_engine.kernels.assign.screen import RUN
 from kmeans_engine.kernels.seeding import accumulate, locate
+from kmeans_engine.points.blocks import Block
+from kmeans_engine.runtime.types import Array
 
 if TYPE_CHECKING:
     from kmeans_engine.points.point_set import PointSet

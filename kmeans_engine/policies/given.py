@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.centroid import Centroid
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.points.arrays import as_centroids, read_only
-from kmeans_engine.points.frames import is_frame, read_frame
+from kmeans_engine.engine.centroid import Centroid
+from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.policies.base import SelectInitialCentroidsPolicy
+from kmeans_engine.rows.arrays import as_centroids, read_only
+from kmeans_engine.rows.frames import is_frame, read_frame
+from kmeans_engine.runtime.types import Array
 
 
 class GivenCentroids(SelectInitialCentroidsPolicy):

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kmeans_engine.checks import real_number, whole_number
-from kmeans_engine.controller import run_until
 from kmeans_engine.convergence.criteria import MaxIterations
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.lloyd import Lloyd
+from kmeans_engine.engine.controller import run_until
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.values import first_distinct
-from kmeans_engine.policies.base import SelectInitialCentroidsPolicy
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
+from kmeans_engine.runtime.checks import real_number, whole_number
+from kmeans_engine.runtime.types import Array
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kmeans_engine.checks import whole_number
-from kmeans_engine.kernels.jit import Array
+from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.policies.base import SelectInitialCentroidsPolicy
+from kmeans_engine.runtime.checks import whole_number
+from kmeans_engine.runtime.types import Array
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,15 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import CRITERION, ConvergenceCriterion, MaxIterations
-from kmeans_engine.cpus import available_cpus
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.runtime.checks import real_number, whole_number
+from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.sklearn.parameters import CallableInit, check_choice, policy_for, weights_for
 
 

@@ -4,14 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from kmeans_engine.checks import whole_number
 from kmeans_engine.convergence.criteria import CriterionLike
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
-from kmeans_engine.search.bisecting import BisectingKMeansClustering, SplitOrder
-from kmeans_engine.search.halving import HartiganHalves
+from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.sklearn.base import FullBatchEstimator
 from kmeans_engine.sklearn.parameters import TotalShift, check_choice
+from kmeans_engine.variants.bisecting import BisectingKMeansClustering, SplitOrder
+from kmeans_engine.variants.halving import HartiganHalves
 
 _ORDERS = {"biggest_inertia": SplitOrder.COSTLIEST, "largest_cluster": SplitOrder.LARGEST}
 

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import CentroidShift, ConvergenceCriterion, CriterionLike
-from kmeans_engine.search.breathing import Breathing
+from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.sklearn.base import FullBatchEstimator
 from kmeans_engine.sklearn.parameters import TotalShift, mean_variance
 

@@ -9,19 +9,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.engine.policy import initial_centroids
 from kmeans_engine.model import KMeansModel
+from kmeans_engine.points.labelling import Labelling, nearest_labels
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.policies.base import initial_centroids
 from kmeans_engine.policies.given import GivenCentroids
-from kmeans_engine.pool import CalculatorPool
-from kmeans_engine.search.partition import Partition, nearest_labels
+from kmeans_engine.runtime.checks import real_number, whole_number
 from kmeans_engine.sklearn.base import CentroidEstimator
 from kmeans_engine.sklearn.parameters import check_choice, mean_variance, weights_for
-from kmeans_engine.streaming.batch import Batch
-from kmeans_engine.streaming.state import StreamState
-from kmeans_engine.streaming.stream import StreamingKMeans
+from kmeans_engine.variants.streaming.batch import Batch
+from kmeans_engine.variants.streaming.state import StreamState
+from kmeans_engine.variants.streaming.stream import StreamingKMeans
+from kmeans_engine.workers.pool import CalculatorPool
 
 
 class MiniBatchKMeans(CentroidEstimator):
@@ -131,8 +131,8 @@ class MiniBatchKMeans(CentroidEstimator):
         centroids = state.centroids
         self.cluster_centers_ = centroids[np.arange(self.n_clusters) % len(centroids)].astype(dtype, copy=False)
         if self.compute_labels:
-            partition = Partition(points, nearest_labels(points, centroids), centroids)
-            self.labels_, self.inertia_ = partition.labels, float(partition.costs.sum())
+            labelling = Labelling(points, nearest_labels(points, centroids), centroids)
+            self.labels_, self.inertia_ = labelling.labels, float(labelling.costs.sum())
         return self
 
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.controller import run_until
 from kmeans_engine.convergence.criteria import ConvergenceCriterion, MaxIterations
 from kmeans_engine.convergence.history import History
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.lloyd import Lloyd
-from kmeans_engine.points.arrays import as_centroids
+from kmeans_engine.engine.controller import run_until
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.policy import POLICY, SelectInitialCentroidsPolicy
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.policies.base import POLICY, SelectInitialCentroidsPolicy
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.policies.random_points import RandomPoints
+from kmeans_engine.rows.arrays import as_centroids
+from kmeans_engine.runtime.types import Array
 
 _NAMED = {"k-means++": KMeansPlusPlus(), "random": RandomPoints()}
 

@@ -4,10 +4,10 @@ import operator
 import uuid
 from typing import TYPE_CHECKING, NamedTuple
 
-from kmeans_engine.assignment import Assignment
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.multiset import MergedMultiset, added_totals
+from kmeans_engine.engine.assigner import Assignment
+from kmeans_engine.engine.multiset import MergedMultiset, added_totals
 from kmeans_engine.points.values import RowValues
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.partition import Partition
 from kmeans_engine.spark.values import SparkValues
 

@@ -13,10 +13,10 @@ from pyspark.sql.functions import array, coalesce, lit, struct, unwrap_udt
 from pyspark.sql.types import ArrayType, FloatType, NumericType
 from scipy.sparse import csr_array, issparse
 
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.limits import MOST_DENSE_COLUMNS
-from kmeans_engine.points.arrays import NO_WEIGHTS, check_shape
-from kmeans_engine.points.rows import read_rows, unit_factors
+from kmeans_engine.rows.arrays import NO_WEIGHTS, check_shape
+from kmeans_engine.rows.kinds import read_rows, unit_factors
+from kmeans_engine.runtime.limits import MOST_DENSE_COLUMNS
+from kmeans_engine.runtime.types import Array
 
 _CHUNK_BYTES = 2**23
 _DENSE = -1  # in place of a sparse vector's size

@@ -7,15 +7,15 @@ from pyspark import keyword_only
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 
-from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.clustering import warn_if_fewer
-from kmeans_engine.controller import run_until
 from kmeans_engine.convergence.criteria import CRITERION, CriterionLike
-from kmeans_engine.limits import check_clusters, check_fit
-from kmeans_engine.lloyd import Lloyd
-from kmeans_engine.plugins import Kind
-from kmeans_engine.policies.base import POLICY, PolicyLike, initial_centroids
+from kmeans_engine.engine.controller import run_until
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.policy import POLICY, PolicyLike, initial_centroids
+from kmeans_engine.plugins.kinds import Kind
 from kmeans_engine.result import model_of
+from kmeans_engine.runtime.checks import real_number, whole_number
+from kmeans_engine.runtime.limits import check_clusters, check_fit
 from kmeans_engine.spark.columns import check_free, features_of, weights_of
 from kmeans_engine.spark.jobs import PackedFrame
 from kmeans_engine.spark.model import KMeansModel, KMeansSummary

@@ -14,8 +14,8 @@ from pyspark.sql.types import IntegerType
 
 from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.model import KMeansModel as LocalModel
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.columns import check_free, features_of, read_chunks
 from kmeans_engine.spark.saving import Saved
 

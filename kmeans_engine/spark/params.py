@@ -9,11 +9,11 @@ from pyspark import StorageLevel
 from pyspark.ml.clustering import _KMeansParams
 from pyspark.ml.param import Param, Params
 
-from kmeans_engine.checks import real_number, whole_number
 from kmeans_engine.convergence.criteria import CRITERION, CentroidShift, ConvergenceCriterion, MaxIterations
-from kmeans_engine.policies.base import SelectInitialCentroidsPolicy, as_policy
+from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy, as_policy
 from kmeans_engine.policies.parallel import KMeansParallel
 from kmeans_engine.policies.random_points import RandomPoints
+from kmeans_engine.runtime.checks import real_number, whole_number
 
 _LEVELS = tuple(name for name in vars(StorageLevel) if name.isupper() and name != "NONE")
 

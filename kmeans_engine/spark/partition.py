@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.points.arrays import NO_WEIGHTS, read_only
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.points.rows import Rows, SparseRows
+from kmeans_engine.rows.arrays import NO_WEIGHTS, read_only
+from kmeans_engine.rows.kinds import Rows, SparseRows
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark import shelf
 from kmeans_engine.spark.columns import Chunk, Facts, as_dense
 

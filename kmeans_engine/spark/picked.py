@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse, vstack
 
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.points.values import RowValues, first_distinct
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.columns import as_dense
 from kmeans_engine.spark.partition import Partition
 

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.blocks import Block
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.points.arrays import FLOAT32, FLOAT64, as_centroids, check_squares
+from kmeans_engine.points.blocks import Block
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.values import RowValues
+from kmeans_engine.rows.arrays import FLOAT32, FLOAT64, as_centroids, check_squares
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.assignment import SparkAssignment
 from kmeans_engine.spark.columns import as_dense
 from kmeans_engine.spark.jobs import PackedFrame

@@ -6,7 +6,7 @@ from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable
 from pyspark.sql.utils import is_remote
 
 from kmeans_engine.convergence.criteria import as_criterion
-from kmeans_engine.policies.base import as_policy
+from kmeans_engine.engine.policy import as_policy
 from kmeans_engine.spark.params import KMeansParams
 
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.kernels.jit import Array
-from kmeans_engine.points.arrays import as_centroids
 from kmeans_engine.points.nearest import NearestDistances
 from kmeans_engine.points.values import RowValues
+from kmeans_engine.rows.arrays import as_centroids
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.columns import as_dense
 from kmeans_engine.spark.partition import Partition
 from kmeans_engine.spark.picked import Picked, joined

@@ -7,10 +7,10 @@ from argparse import Namespace
 from kmeans_engine.cli import report
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
-from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
+from kmeans_engine.evaluation.choosing import KRecord, NoClearClustersWarning, choose_k
 from kmeans_engine.plot.scores import scores_against_k
-from kmeans_engine.search.choosing import KRecord, NoClearClustersWarning, choose_k
+from kmeans_engine.tables.request import Input, engine_settings
 
 _SCORES = ["cost", "silhouette", "calinski_harabasz", "davies_bouldin"]
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
-from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.convergence.criteria import as_criterion
-from kmeans_engine.experiments.criteria import compare_criteria
-from kmeans_engine.experiments.policies import compare_policies
+from kmeans_engine.engine.policy import as_policy
+from kmeans_engine.evaluation.comparisons.criteria import compare_criteria
+from kmeans_engine.evaluation.comparisons.policies import compare_policies
 from kmeans_engine.plot.convergence import convergence_curves, cost_against_time
-from kmeans_engine.policies.base import as_policy
+from kmeans_engine.tables.request import Input, engine_settings
 
 USUAL_RULES = [
     "moving-rate(0.01)",

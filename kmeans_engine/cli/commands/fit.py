@@ -7,13 +7,13 @@ from typing import Any
 from kmeans_engine.cli import report
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
-from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.plot.clusters import scatter
+from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.result import ClusteringResult
-from kmeans_engine.search.bisecting import BisectingKMeansClustering
-from kmeans_engine.search.breathing import Breathing
+from kmeans_engine.tables.request import Input, engine_settings
+from kmeans_engine.variants.bisecting import BisectingKMeansClustering
 
 MOST_ROWS_FOR_RESTARTS = 100_000
 RESTARTS = 10

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from kmeans_engine.cli.terminal import show
-from kmeans_engine.names import CRITERIA, POLICIES, Names
+from kmeans_engine.plugins.registry import CRITERIA, POLICIES, Names
 
 
 def run(_: Namespace) -> None:

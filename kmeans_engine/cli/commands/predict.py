@@ -6,9 +6,9 @@ from dataclasses import replace
 from kmeans_engine.cli.dataset import listing
 from kmeans_engine.cli.loading import opened, selected
 from kmeans_engine.cli.outputs import Outputs
-from kmeans_engine.cli.request import Input
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.model import KMeansModel
+from kmeans_engine.tables.request import Input
 
 
 def run(arguments: Namespace) -> None:

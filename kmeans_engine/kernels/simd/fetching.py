@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.jit import Array, inlined, signed, unsigned
+from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
 from kmeans_engine.kernels.simd.memory import aligned, fetch
+from kmeans_engine.runtime.types import Array
 
 _SHORT = 128  # bytes in a row, up to which no pacing is needed
 

@@ -10,8 +10,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kmeans_engine.kernels.jit import Array
 from kmeans_engine.kernels.simd.vector import INT, LANES, Emitter, Vector, emitting
+from kmeans_engine.runtime.types import Array
 
 
 def aligned(*shape: int, dtype: type = np.float32) -> Array:

@@ -1,0 +1,1 @@
+"""The design itself. `fit.py` runs it; docs/architecture.md draws it."""

@@ -1,0 +1,77 @@
+"""What a policy is, and how the engine takes its answer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kmeans_engine.engine.centroid import Centroid
+from kmeans_engine.plugins.kinds import Kind, PlainFunction
+from kmeans_engine.plugins.registry import POLICIES
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.rows.arrays import as_centroids, check_squares
+from kmeans_engine.runtime.types import Array
+
+
+class SelectInitialCentroidsPolicy(ABC):
+    """Picks the centroids that a fit starts from. Fits may share a policy, so it keeps no state."""
+
+    @abstractmethod
+    def select(self, k: int, points: PointSet, rng: np.random.Generator) -> ArrayLike | Sequence[Centroid]:
+        """From 1 to k rows, as an array or as `Centroid`s. All randomness must come from `rng`."""
+
+    def __str__(self) -> str:
+        """The text form, which the settings accept."""
+        return POLICY.text(self)
+
+
+class FunctionPolicy(PlainFunction, SelectInitialCentroidsPolicy):
+    """A plain function of `(k, points, rng)` as a policy."""
+
+    def select(self, k: int, points: PointSet, rng: np.random.Generator) -> ArrayLike | Sequence[Centroid]:
+        return self.call(k, points, rng)
+
+
+PolicyLike = SelectInitialCentroidsPolicy | Callable[..., ArrayLike | Sequence[Centroid]] | str
+
+POLICY: Kind[SelectInitialCentroidsPolicy] = Kind(
+    POLICIES,
+    SelectInitialCentroidsPolicy,
+    FunctionPolicy,
+    ("k", "points", "rng"),
+    "kmeans++(trials=1)",
+    bare=0,
+    advice=" To start from an array, pass GivenCentroids(array).",
+)
+
+
+def as_policy(policy: PolicyLike) -> SelectInitialCentroidsPolicy:
+    """The policy that a text form or a plain function stands for."""
+    return POLICY.convert("policy", policy)
+
+
+def initial_centroids(
+    policy: SelectInitialCentroidsPolicy, k: int, points: PointSet, rng: np.random.Generator
+) -> Array:
+    """The policy's checked choice, with any shortfall filled."""
+    author = policy.function if isinstance(policy, FunctionPolicy) else policy
+    name = f"the result of policy {getattr(author, '__name__', type(author).__name__)}"
+    chosen = policy.select(k, points, rng)
+    points.pool.check_cancel()
+    if isinstance(chosen, list | tuple) and all(isinstance(row, Centroid) for row in chosen):
+        chosen = [centroid.coordinates for centroid in sorted(chosen)]
+    centroids = as_centroids(name, chosen, points.dimension)
+    points.pool.check_cancel()
+    check_squares(name, float(np.abs(centroids * points.scale).max()), points.dimension * points.total_weight)
+    if len(centroids) > k:
+        raise ValueError(f"{name} has {len(centroids)} rows, but k={k}; raise k or give at most that many centroids.")
+    return filled(centroids, k, points)
+
+
+def filled(centroids: Array, k: int, points: PointSet) -> Array:
+    """The centroids, and after them the farthest distinct rows, until there are k or no rows are left."""
+    if len(centroids) == k:
+        return centroids
+    farthest, _ = points.nearest(centroids).largest(k - len(centroids))
+    return np.concatenate([centroids, points.take(farthest)])

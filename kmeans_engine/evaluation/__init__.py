@@ -1,0 +1,1 @@
+"""Judging clusterings: scores, choosing k and comparisons."""

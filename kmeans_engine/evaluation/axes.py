@@ -1,0 +1,54 @@
+"""Principal axes, for pictures and for judging k. No fit depends on them, so they may use BLAS."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.runtime.types import Array
+
+_MOST_ROWS = 1000
+
+
+class PrincipalAxes(NamedTuple):
+    """The weighted mean of some drawn rows, and their shape once scaled.
+
+    Attributes:
+        variances: Along each axis, descending.
+        leading: The first two axes, each with its largest entry positive.
+    """
+
+    mean: Array
+    variances: Array
+    leading: Array
+
+    @property
+    def dimension(self) -> float:
+        """How many axes of equal variance would be as spread out: the participation ratio."""
+        return float(1 / ((self.variances / self.variances.sum()) ** 2).sum()) if self.variances[0] else 1.0
+
+    @classmethod
+    def of(cls, points: PointSet) -> "PrincipalAxes":
+        counted = np.flatnonzero(points.given_weights) if len(points.given_weights) else np.arange(len(points))
+        # Either way, the table of products below has a side of at most _MOST_ROWS.
+        count, rng = _MOST_ROWS**2 // min(points.dimension, _MOST_ROWS), np.random.default_rng(0)
+        sample = points.subset(np.sort(rng.choice(counted, min(count, len(counted)), replace=False))).gathered()
+        rows, shares = sample.source.table, sample.weights_at(np.arange(len(sample))) / sample.total_weight
+        origin, roots = np.zeros(points.dimension) if points.sparse else sample.take(0), np.sqrt(shares)[:, None]
+        rows = rows * points.scale[0] if points.sparse else (rows - origin) * points.scale
+        mean = shares @ rows
+        if points.sparse or len(sample) < points.dimension:  # products of rows, centred afterwards
+            products, along = (rows @ rows.T).toarray() if points.sparse else rows @ rows.T, rows @ mean
+            variances, vectors = np.linalg.eigh(roots * (products - along - along[:, None] + mean @ mean) * roots.T)
+            mixes = (roots * vectors[:, :-3:-1]).T
+            axes = mixes @ rows - mixes.sum(axis=1)[:, None] * mean
+        else:
+            centred = roots * (rows - mean)
+            variances, vectors = np.linalg.eigh(centred.T @ centred)
+            axes = vectors[:, :-3:-1].T
+        leading = np.eye(2, points.dimension)  # these stand in where the rows do not spread
+        for at, axis in enumerate(axes):
+            if variances[-1 - at] > 1e-14 * variances[-1] > 0:
+                axis = axis / axis[np.abs(axis).argmax()]
+                leading[at] = axis / np.linalg.norm(axis)
+        return cls(origin + mean / points.scale, variances[::-1][: points.dimension].clip(0), leading)

@@ -1,0 +1,112 @@
+"""Judging many stopping rules along one fit."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.convergence.criteria import ConvergenceCriterion, CriterionLike, as_criterion
+from kmeans_engine.convergence.history import History
+from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.engine.controller import run_until
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.policy import initial_centroids
+from kmeans_engine.evaluation.comparisons.arguments import labelled, refuse, seed_list
+from kmeans_engine.evaluation.comparisons.records import Comparison, CriterionRecord
+from kmeans_engine.kernels.compiler.events import warmed
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.runtime.types import Array
+
+CONVERGED = "converged"
+"""The label, in `Comparison.histories`, of the fit along which the rules were judged."""
+
+
+def compare_criteria(
+    points: ArrayLike | PointSet,
+    k: int,
+    criteria: Iterable[CriterionLike] | Mapping[str, CriterionLike],
+    *,
+    seeds: int | Iterable[int] = 5,
+    weights: ArrayLike | None = None,
+    **settings: Any,
+) -> Comparison[CriterionRecord]:
+    """Run one fit a seed to full convergence, and record what each rule would have made of it.
+
+    `seeds` is a count, from seed 0, or the seeds themselves. `settings` go to `KMeansClustering`.
+    """
+    rules, chosen = labelled("criteria", criteria, as_criterion), seed_list(seeds)
+    single = "leave it out, since the rules are judged along a single run over all rows"
+    refuse(settings, stop="put it in `criteria`", seed="pass `seeds`", restarts=single, sample=single, refine=single)
+    clustering = KMeansClustering(k, **settings)
+    with clustering.open(points, weights) as prepared:
+        runs = [warmed(partial(_judge, clustering, prepared, rules, seed)) for seed in chosen]
+    histories = {(CONVERGED, seed): history for seed, (_, history) in zip(chosen, runs, strict=True)}
+    return Comparison([records[label] for label in rules for records, _ in runs], histories)
+
+
+class _Ending(NamedTuple):
+    """What the last assignment gives after some iteration."""
+
+    cost: float
+    labels: Array
+
+
+class _Jury(ConvergenceCriterion):
+    """Notes where each rule first fires, and is never met itself. Unlike a real rule, it serves a single run.
+
+    A fit that stops makes a last assignment. The run that goes on makes the same one in its next
+    iteration, so an ending is read off that, with no pass of its own.
+    """
+
+    def __init__(self, lloyd: Lloyd, rules: Mapping[str, ConvergenceCriterion]) -> None:
+        self.stops: dict[str, tuple[int, ConvergenceCriterion]] = {}
+        self.endings: dict[int, _Ending] = {}
+        self._lloyd, self._waiting = lloyd, dict(rules)
+        self._stopped_at: Array | None = None
+
+    def is_met(self, history: History) -> bool:
+        if self._stopped_at is not None:
+            self.endings[len(history) - 1], self._stopped_at = self._ending(self._stopped_at), None
+        for label, rule in list(self._waiting.items()):
+            if (reason := rule.fired(history)) is not None:
+                self.stops[label], self._stopped_at = (len(history), reason), self._lloyd.centroids
+                del self._waiting[label]
+        return False
+
+    def _ending(self, centroids: Array) -> _Ending:
+        lloyd = self._lloyd
+        placement = lloyd.clusters.place(centroids, to_means=False)
+        if placement.empty or placement.stale:  # finishing would change the run, so another one does it
+            lloyd = Lloyd(lloyd.points, centroids)
+            placement = lloyd.finish()
+        return _Ending(placement.cost, lloyd.assignment.labels.astype(np.min_scalar_type(len(centroids))))
+
+
+def _judge(
+    clustering: KMeansClustering, points: PointSet, rules: Mapping[str, ConvergenceCriterion], seed: int
+) -> tuple[dict[str, CriterionRecord], tuple[Iteration, ...]]:
+    began = perf_counter()
+    lloyd = Lloyd(points, initial_centroids(clustering.policy, clustering.k, points, np.random.default_rng(seed)))
+    seeding, jury = perf_counter() - began, _Jury(lloyd, rules)
+    history, unchanged = run_until(lloyd, jury)
+    cost = lloyd.finish().cost
+    final = _Ending(cost, lloyd.assignment.labels.astype(np.min_scalar_type(clustering.k)))
+    seconds = (seeding + np.cumsum([iteration.seconds for iteration in history])).tolist()
+    endings = jury.endings | {len(history): final}
+    changed = {number: np.count_nonzero(ending.labels != final.labels) for number, ending in endings.items()}
+
+    def record(label: str) -> CriterionRecord:
+        number, reason = jury.stops.get(label, (len(history), unchanged))
+        if number == len(history) and reason.is_budget:
+            reason = unchanged
+        own = endings[number].cost
+        excess = (own - cost) / cost if cost else np.inf if own else 0.0
+        taken = seconds[min(number, len(history) - 1)]
+        facts = number, taken, own, excess, int(changed[number]) / len(points)
+        return CriterionRecord(label, seed, label in jury.stops, str(reason), *facts)
+
+    return {label: record(label) for label in rules}, history

@@ -1,0 +1,48 @@
+"""Telling clusters from noise, which k-means also cuts into tidy cells."""
+
+import math
+
+import numpy as np
+
+from kmeans_engine.clustering import DEFAULT_STOP
+from kmeans_engine.engine.controller import run_until
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.evaluation.axes import PrincipalAxes
+from kmeans_engine.evaluation.scores import Scorer
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.policies.plus_plus import KMeansPlusPlus
+from kmeans_engine.result import ClusteringResult
+
+_ROWS, _ROWS_A_CLUSTER, _COPIES = 2000, 40, 3
+
+
+def beats_noise(points: PointSet, axes: PrincipalAxes, result: ClusteringResult) -> bool:
+    """Whether a result's squared silhouette is clearly above that of as many clusters in noise of the points' shape.
+
+    The noise is uniform, with the points' variance along each principal axis: a Gaussian scores lower
+    still. It may have fewer rows than the points, which only raises its score. A few rows cut off
+    from all the others also score well, so the clusters must also explain a like share of the variance.
+    """
+    rng, weights, k = np.random.default_rng(result.seed), points.given_weights, len(result.centroids)
+    effective = round(1 / ((weights / points.total_weight) ** 2).sum()) if len(weights) else len(points)
+    count = max(k + 1, min(effective, max(_ROWS_A_CLUSTER * k, _ROWS)))
+    mean, variances, _ = axes
+    unit = variances[0] or 1.0
+    reach = np.sqrt(3 * (variances / unit)) if variances[0] else np.ones(1)
+
+    def scores_of_noise() -> tuple[float, float]:
+        rows = rng.uniform(-reach, reach, (count, len(reach)))
+        if points.metric == "cosine":  # directions depend on how far from the origin the rows lie
+            rows[:, -1] += np.linalg.norm(mean * points.scale) / math.sqrt(unit)
+        noise = PointSet(rows, metric=points.metric, pool=points.pool)
+        lloyd = Lloyd(noise, KMeansPlusPlus().select(k, noise, rng))
+        run_until(lloyd, DEFAULT_STOP)
+        centroids = lloyd.finish().centroids
+        scorer = Scorer(noise, lloyd.assignment.labels, centroids)
+        return scorer.squared_silhouette(), scorer.separation()
+
+    chance, separation = max(scores_of_noise() for _ in range(_COPIES))
+    own = Scorer(points, result.labels, np.array(result.centroids))
+    margin = 0.04 + 4 * max(chance, 0) / math.sqrt(count)  # chance strays further with few rows in few dimensions
+    least = separation / 2 if separation > 0.05 else separation  # in few dimensions, slicing noise explains a lot
+    return 1 - own.squared_silhouette() < (1 - chance) * math.exp(-margin) and own.separation() > least

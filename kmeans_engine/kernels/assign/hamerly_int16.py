@@ -1,0 +1,126 @@
+"""The screen for many columns: int16 codes, with 16 points across the lanes.
+
+`codes.py` derives the error bound of a score, and `slack.py` the bound that a point keeps. Where
+memory allows, a point also keeps its code, so that later passes read a half or a quarter of the bytes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from kmeans_engine.kernels.assign.codes import ceilings, encode, end_to_end, roots
+from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.screen import GROW, INFINITY, Moves, PerThread, Screen, list_moves, no_ranks, rank
+from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
+from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips, score_codes
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
+from kmeans_engine.kernels.distance import is_nearer, quick_square
+from kmeans_engine.kernels.rows import stored
+from kmeans_engine.kernels.simd.fetching import fetch_short, plan_fetching, whereabouts
+from kmeans_engine.kernels.simd.lanes import from_bits, lowest_bit, splat, where
+from kmeans_engine.kernels.simd.memory import gather, load, pick, scatter, store
+from kmeans_engine.kernels.simd.vector import LANES
+from kmeans_engine.runtime.types import Array
+
+_Bounds = tuple[Array, Array, Array]
+"""A block's slacks, norms and codes. A norm is zero until its row is coded."""
+
+
+class Int16Hamerly(Screen):
+    """`rows` is how many points will keep bounds, and `keep_codes` whether they also keep their codes."""
+
+    def __init__(self, centroids: Array, frame: Frame, rows: int, *, keep_codes: bool) -> None:
+        self._frame, self._centroids, self._keep_codes = frame, centroids, keep_codes
+        self._losses, self._tile = (
+            Losses.empty(len(centroids), frame, rows),
+            PerThread(CodedTile.empty, *centroids.shape),
+        )
+        self._strips = Strips.of(centroids, frame, self._tile.room)
+
+    def aim(self, centroids: Array) -> None:
+        set_losses(self._centroids, centroids, self._frame, self._losses)
+        fill_strips(centroids, self._frame, self._strips, self._tile.room)
+        self._centroids = centroids
+
+    def new_bounds(self, rows: int) -> _Bounds:
+        coded, pairs = rows * self._keep_codes, self._strips.codes.shape[1]
+        return new_slacks(rows), np.zeros(coded, np.float32), np.empty((coded + 1 + 8 // pairs, pairs), np.int32)
+
+    def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
+        rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
+        targets = self._centroids, self._frame, self._losses, self._strips
+        moved = _assign(points, labels, bounds[0], bounds[1], bounds[2], *targets, rows, previous, self._tile.room)
+        return Moves(rows[:moved], previous[:moved])
+
+
+@kernel
+def _assign(
+    points: Any,
+    labels: Array,
+    slacks: Array,
+    norms: Array,
+    codes: Array,
+    centroids: Array,
+    frame: Frame,
+    losses: Losses,
+    strips: Strips,
+    rows: Array,
+    previous: Array,
+    tile: CodedTile,
+) -> int:
+    count, kept = find_doubtful(slacks, labels, losses, rows), (slacks, labels)
+    if count == 0:
+        return 0
+    keeping, steps = len(norms) > 0, len(strips.codes) * codes.shape[1]
+    coded, codes = keeping and norms[0] > 0, codes if keeping else tile.rows
+    source = whereabouts(codes) if coded else whereabouts(stored(points))
+    coder = tile.coder
+    end_to_end(signed(0), codes, coder)
+    for first in range(0, count, LANES):
+        if keeping:
+            store(coder.starts, 0, load(rows, first) * splat(np.uint32(codes.shape[1])))
+        if coded:
+            store(coder.norms, 0, gather(norms, rows, first, 0))
+        else:
+            encode(points, rows, first, signed(LANES), frame, coder, codes)
+            if keeping:
+                scatter((norms,), rows, first, (load(coder.norms, 0),))
+        fetch_short(source, rows, first + 2 * LANES, min(first + 3 * LANES, count))
+        plan_fetching(source, rows, first + LANES, min(first + 2 * LANES, count), steps, tile.fetching)
+        score_codes(codes, strips, tile)
+        label, upper, lower = _rank(len(centroids), strips, tile)
+        ties = renew(kept, rows, first, first + LANES <= count, (label, upper, lower), losses)
+        while ties:
+            lane, ties = lowest_bit(ties), ties & (ties - 1)
+            row = signed(rows[first + lane])
+            settle(kept, row, _nearest_two(points, row, lane, centroids, frame, tile), frame)
+    return list_moves(labels, previous, rows)
+
+
+@inlined
+def _rank(k: int, strips: Strips, tile: CodedTile) -> Any:
+    """Each lane's best-scoring centroid, a bound above the distance to it, and one below that to any other."""
+    ranks = no_ranks()
+    for cluster in range(k):
+        ranks = rank(ranks, load(tile.scores, cluster * LANES), np.int32(cluster))
+    (best, second, label), norms = ranks, load(tile.coder.norms, 0)
+    upper = roots(ceilings(from_bits(best), norms, pick(strips.norms, label), strips.margins))
+    upper = where(norms < splat(INFINITY), upper, norms)
+    store(tile.reach, 0, upper * upper * splat(GROW))
+    return label, upper, roots(from_bits(second))
+
+
+@inlined
+def _nearest_two(
+    points: Any, row: int, lane: int, centroids: Array, frame: Frame, tile: CodedTile
+) -> tuple[int, float, float]:
+    """Like `nearest_two`, among the centroids that score within reach."""
+    reach = tile.reach[lane]
+    label, best, second = -1, np.inf, reach / frame.unit / frame.unit
+    for cluster in range(len(centroids)):
+        if not tile.scores[cluster, lane] > reach:
+            square = quick_square(points, row, centroids, cluster, frame.scale)
+            if is_nearer(points, row, centroids, cluster, square, label, best, frame.scale):
+                label, best, square = cluster, square, best
+            second = min(second, square)
+    return label, best, second

@@ -1,0 +1,133 @@
+"""A k-d tree of centroids, with which a tile skips most of them.
+
+Points are taken in the tree's order, so that a tile's 16 lie close together. A leaf is skipped
+when its box is further from each lane's point than that lane's runner-up; most are ruled out
+sooner, against a box around the whole tile. Rounding is monotonic, so
+no score in that leaf would have been lower.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_engine.kernels.assign.screen import ZERO, no_ranks
+from kmeans_engine.kernels.assign.tile import rank_centroids
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
+from kmeans_engine.kernels.simd.lanes import fma, from_bits, largest, lowest_bit, mask, maximum, smallest, splat
+from kmeans_engine.kernels.simd.memory import load
+from kmeans_engine.kernels.simd.vector import LANES, padded
+from kmeans_engine.runtime.types import Array
+
+LEAF = 8
+_QUADS = LEAF // 4
+
+
+class Tree(NamedTuple):
+    """A binary search: the split whose right half starts at a leaf is stored at that leaf."""
+
+    columns: Array
+    thresholds: Array
+    boxes: Array  # (lowest, highest) x column x leaf
+    positions: Array  # by cluster
+
+    @classmethod
+    def arranging(cls, ids: Array, centroids: Array, scale: Array) -> "Tree":
+        """Build the tree, and put `ids` into its order."""
+        k, d = centroids.shape
+        leaves = 1 << ((k - 1) // LEAF).bit_length()
+        boxes = np.empty((2, d, padded(leaves)), np.float32)
+        tree = cls(np.zeros(leaves, np.uint32), np.full(leaves, np.inf), boxes, np.empty(k, np.uint32))
+        size = leaves * LEAF
+        while size > LEAF:  # split every node of one level across its widest column
+            starts, node, members = np.arange(0, k, size), np.arange(k) // size, centroids[ids[:k]]
+            widths = np.maximum.reduceat(members, starts) - np.minimum.reduceat(members, starts)
+            columns = (widths * scale).argmax(axis=1)
+            values = members[np.arange(k), columns[node]]
+            order = np.lexsort((values, node))
+            ids[:k], values, size = ids[order], values[order], size // 2
+            middles = np.arange(size, k, 2 * size)
+            tree.columns[middles // LEAF] = columns[: len(middles)]
+            tree.thresholds[middles // LEAF] = (values[middles - 1] + values[middles]) / 2
+        tree.positions[ids[:k]] = np.arange(k)
+        return tree
+
+
+@kernel
+def fit_boxes(quads: Array, k: int, boxes: Array) -> None:
+    for j in range(boxes.shape[1]):
+        for leaf in range(boxes.shape[2]):
+            low, high = np.float32(np.inf), np.float32(-np.inf)
+            for position in range(leaf * LEAF, min(k, leaf * LEAF + LEAF)):
+                value = quads[position // 4, j, position % 4]
+                low, high = min(low, value), max(high, value)
+            boxes[0, j, leaf], boxes[1, j, leaf] = low, high
+
+
+@inlined
+def sort_by_home(points: Array, rows: Array, labels: Array, count: int, tree: Tree, lists: Array) -> Any:
+    """The rows in the tree's order, and their homes: the position of their label or, at first, of their leaf."""
+    queue, sorted_homes, homes, starts = lists[0], lists[1], lists[2], lists[3]
+    k, labelled = len(tree.positions), labels[rows[0]] >= 0
+    for at in range(count):
+        homes[at] = tree.positions[np.uint32(max(labels[rows[at]], 0))] if labelled else 0
+    step = 0 if labelled else len(tree.columns) // 2 * LEAF
+    while step >= LEAF:
+        for at in range(count):
+            split = np.uint32(homes[at] + step) // np.uint32(LEAF)
+            homes[at] += step * (points[rows[at], tree.columns[split]] > tree.thresholds[split])
+        step //= 2
+    for position in range(k + 1):
+        starts[position] = 0
+    for at in range(count):
+        starts[homes[at] + 1] += 1
+    for position in range(k):
+        starts[position + 1] += starts[position]
+    for at in range(count):
+        home, row = homes[at], rows[at]
+        to = starts[home]
+        queue[to], sorted_homes[to], starts[home] = row, home, to + 1
+    return queue, sorted_homes
+
+
+@inlined
+def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, low: int, high: int) -> Any:
+    """Rank the leaves from `low` to `high`, where the tile's points are at home, then the others that could matter."""
+    (_, d, slots), nothing = boxes.shape, (tile, 0, 0)
+    ranks = rank_centroids(tile, quads, ids, low * _QUADS, high * _QUADS, no_ranks(), nothing)
+    for j in range(d):
+        y = load(tile, j * LANES)
+        tile[d, j], tile[d + 1, j] = smallest(y), largest(y)
+    reach = from_bits(splat(largest(ranks[1])))
+    for first in range(0, slots, LANES):
+        squares = splat(ZERO)
+        for j in range(d):
+            before = load(boxes, j * slots + first) - splat(tile[d + 1, j])
+            squares = _add_gap(squares, before, splat(tile[d, j]) - load(boxes, (d + j) * slots + first))
+        near = mask(squares <= reach)
+        while near:
+            leaf = first + lowest_bit(near)
+            near &= near - 1
+            if (
+                (leaf < low or leaf >= high)
+                and leaf * LEAF < len(ids)
+                and (d < 4 or _matters(leaf, tile, boxes, ranks))
+            ):
+                ranks = rank_centroids(tile, quads, ids, leaf * _QUADS, (leaf + 1) * _QUADS, ranks, nothing)
+                reach = from_bits(splat(largest(ranks[1])))
+                near &= mask(squares <= reach)
+    return ranks
+
+
+@inlined
+def _matters(leaf: int, tile: Array, boxes: Array, ranks: Any) -> bool:
+    squares, at = splat(ZERO), unsigned(leaf)
+    for j in range(boxes.shape[1]):
+        y = load(tile, j * LANES)
+        squares = _add_gap(squares, splat(boxes[0, j, at]) - y, y - splat(boxes[1, j, at]))
+    return bool(mask(squares <= from_bits(ranks[1])))
+
+
+@inlined
+def _add_gap(squares: Any, before: Any, after: Any) -> Any:
+    gap = maximum(maximum(before, after), splat(ZERO))
+    return fma(gap, gap, squares)

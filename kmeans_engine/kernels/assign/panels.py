@@ -1,0 +1,102 @@
+"""Scores with 16 coded centroids across the lanes, so that each point can be scored against its own choice of them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_engine.kernels.assign.codes import Coder, Margins, encode, end_to_end, offsets, slopes
+from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.screen import INFINITY
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
+from kmeans_engine.kernels.simd.dots import STRIP, dot_chosen
+from kmeans_engine.kernels.simd.fetching import Fetching, next_fetches
+from kmeans_engine.kernels.simd.lanes import fma, splat, to_float32
+from kmeans_engine.kernels.simd.memory import aligned, load, store
+from kmeans_engine.kernels.simd.vector import LANES, padded
+from kmeans_engine.runtime.types import Array
+
+
+class Panels(NamedTuple):
+    """Coded centroids, 16 to a panel, padded with infinitely distant ones."""
+
+    ids: Array  # the cluster at each position
+    codes: Array  # panel x pair of columns x lane
+    norms: Array
+    offsets: Array
+    margins: Margins
+
+    @classmethod
+    def empty(cls, ids: Array, d: int) -> "Panels":
+        size = padded(len(ids))
+        codes = aligned(size // LANES, (d + 1) // 2, LANES, dtype=np.int32)
+        return cls(ids, codes, np.zeros(size, np.float32), np.full(size, INFINITY), Margins.of(d))
+
+
+class Batch(NamedTuple):
+    """Room for the points that are scored together, each in a slot."""
+
+    coder: Coder
+    codes: Array  # slot x pair of columns
+    norms: Array
+    slopes: Array
+    offsets: Array
+    scores: Array  # slot x position
+    chosen: Array  # the slots to score next
+    fetching: Fetching
+
+    @classmethod
+    def empty(cls, slots: int, d: int, panels: Panels) -> "Batch":
+        """`slots` is a multiple of 16."""
+        return cls(
+            Coder.empty(d),
+            aligned(slots, padded(d) // 2, dtype=np.int32),
+            aligned(slots),
+            aligned(slots),
+            aligned(slots),
+            aligned(slots, len(panels.norms) + LANES),  # rows 2^n apart would share cache sets
+            aligned(slots + 2 * LANES, dtype=np.uint32),
+            Fetching.empty(slots, d),
+        )
+
+
+@inlined
+def fill_batch(points: Any, rows: Array, first: int, size: int, frame: Frame, panels: Panels, batch: Batch) -> None:
+    """Code `rows[first : first + size]` into the slots."""
+    for slot in range(0, size, LANES):
+        end_to_end(slot, batch.codes, batch.coder)
+        encode(points, rows, first + slot, min(LANES, size - slot), frame, batch.coder, batch.codes)
+        norms = load(batch.coder.norms, 0)
+        store(batch.norms, slot, norms)
+        store(batch.slopes, slot, slopes(norms))
+        store(batch.offsets, slot, offsets(norms, panels.margins))
+
+
+@kernel
+def fill_panels(centroids: Array, frame: Frame, panels: Panels, batch: Batch) -> None:
+    for panel in range(len(panels.codes)):
+        first = panel * LANES
+        size = min(LANES, len(panels.ids) - first)
+        fill_batch(centroids, panels.ids, first, size, frame, panels, batch)
+        for slot in range(size):
+            panels.norms[first + slot], panels.offsets[first + slot] = batch.norms[slot], batch.offsets[slot]
+            for pair in range(panels.codes.shape[1]):
+                panels.codes[panel, pair, slot] = batch.codes[slot, pair]
+
+
+@inlined
+def score(batch: Batch, count: int, panels: Panels, start: int, stop: int) -> None:
+    """Fill `batch.scores` for the first `count` chosen slots and the panels from `start` to `stop`."""
+    store(batch.chosen, count, splat(batch.chosen[count - 1]))
+    pairs = panels.codes.shape[1]
+    cached = 1 + 256 // pairs  # about 16 KB of panels
+    for begin in range(start, stop, cached):
+        for first in range(0, count, STRIP):
+            for panel in range(begin, min(begin + cached, stop)):
+                ahead = next_fetches(batch.fetching, pairs)
+                dots = dot_chosen(panels.codes, panel, panels.margins.doubt, ahead, batch.codes, batch.chosen, first)
+                norms, own = load(panels.norms, panel * LANES), load(panels.offsets, panel * LANES)
+                for at in range(STRIP):
+                    slot = batch.chosen[unsigned(first + at)]
+                    products = to_float32(dots[at]) * splat(batch.slopes[slot])
+                    scores = fma(products, norms, own + splat(batch.offsets[slot]))
+                    store(batch.scores, slot * batch.scores.shape[1] + panel * LANES, scores)

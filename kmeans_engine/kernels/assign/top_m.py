@@ -1,0 +1,75 @@
+"""Each dense row's m nearest centroids. None of them can score above the row's m-th lowest ceiling."""
+
+from typing import Any
+
+import numpy as np
+
+from kmeans_engine.kernels.assign.codes import ceilings
+from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.screen import INFINITY
+from kmeans_engine.kernels.assign.strips import CodedTile, Strips, score_rows
+from kmeans_engine.kernels.compiler.jit import inlined, kernel
+from kmeans_engine.kernels.distance import is_nearer, quick_square
+from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, maximum, minimum, splat, where
+from kmeans_engine.kernels.simd.memory import load, store
+from kmeans_engine.kernels.simd.vector import LANES
+from kmeans_engine.runtime.types import Array
+
+
+class TopM:
+    """Any number of threads may share it."""
+
+    def __init__(self, centroids: Array, scale: Array) -> None:
+        self._centroids, self._frame = centroids, Frame.around(centroids, scale, 0.0, centroids.dtype)
+        self._strips = Strips.of(centroids, self._frame, CodedTile.empty(*centroids.shape))
+
+    def rank(self, points: Any, ids: Array, squares: Array) -> None:
+        """Fill two n x m tables, nearest first. A place that no finite distance fills has the id -1."""
+        ids.fill(-1)
+        squares.fill(np.inf)
+        tile, lowest = CodedTile.empty(*self._centroids.shape), np.empty((ids.shape[1], LANES), np.float32)
+        _rank(points, self._centroids, self._frame, self._strips, tile, lowest, ids, squares)
+        np.maximum.accumulate(squares, axis=1, out=squares)  # quick squares can be an ulp out of the exact order
+
+
+@kernel
+def _rank(
+    points: Any,
+    centroids: Array,
+    frame: Frame,
+    strips: Strips,
+    tile: CodedTile,
+    lowest: Array,
+    ids: Array,
+    squares: Array,
+) -> None:
+    for first in range(0, len(ids), LANES):
+        score_rows(points, first, frame, strips, tile)
+        reach, present = _reach(len(centroids), strips, tile, lowest), (1 << min(LANES, len(ids) - first)) - 1
+        for cluster in range(len(centroids)):
+            lanes = ~mask(reach < load(tile.scores, cluster * LANES)) & present
+            while lanes:
+                row, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
+                square, place = quick_square(points, row, centroids, cluster, frame.scale), ids.shape[1]
+                while place and is_nearer(
+                    points, row, centroids, cluster, square, ids[row, place - 1], squares[row, place - 1], frame.scale
+                ):
+                    if place < ids.shape[1]:
+                        ids[row, place], squares[row, place] = ids[row, place - 1], squares[row, place - 1]
+                    place -= 1
+                    ids[row, place], squares[row, place] = cluster, square
+
+
+@inlined
+def _reach(k: int, strips: Strips, tile: CodedTile, lowest: Array) -> Any:
+    """Each lane's m-th lowest ceiling. `lowest` is room for m vectors."""
+    norms, last = load(tile.coder.norms, 0), (len(lowest) - 1) * LANES
+    for at in range(0, last + 1, LANES):
+        store(lowest, at, splat(INFINITY))
+    for cluster in range(k):
+        ceiling = ceilings(load(tile.scores, cluster * LANES), norms, splat(strips.norms[cluster]), strips.margins)
+        for at in range(0, last + 1 if mask(ceiling < load(lowest, last)) else 0, LANES):
+            held = load(lowest, at)
+            store(lowest, at, minimum(ceiling, held))
+            ceiling = maximum(ceiling, held)
+    return where(norms < splat(INFINITY), load(lowest, last), norms)

@@ -1,0 +1,324 @@
+"""The screen for many columns and centroids: int16 codes, and a bound for each group of centroids.
+
+`codes.py` derives the error bound of a score. Centroids that lie close together form a group of
+whole panels. Each point keeps an upper bound on the distance to its own centroid and, for each
+group, a lower bound on the distance to the group's other centroids (Ding et al. 2015, "Yinyang
+K-Means"). Between passes the first grows by its centroid's shift, and the others lose the largest
+shift in their group. A point is scored against the groups whose bound no longer clears its upper
+bound, and against its own; if there is no such group it is not read.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_engine.kernels.assign.codes import ceilings, roots
+from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.panels import Batch, Panels, fill_batch, fill_panels, score
+from kmeans_engine.kernels.assign.screen import (
+    FLOOR,
+    GROW,
+    INFINITY,
+    SHRINK,
+    ZERO,
+    Moves,
+    PerThread,
+    Screen,
+    append_lanes,
+    list_moves,
+)
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
+from kmeans_engine.kernels.distance import is_nearer, nearest_two, quick_square
+from kmeans_engine.kernels.rows import stored
+from kmeans_engine.kernels.simd.dots import STRIP
+from kmeans_engine.kernels.simd.fetching import plan_fetching, whereabouts
+from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, where
+from kmeans_engine.kernels.simd.memory import aligned, gather, load, scatter, store
+from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
+from kmeans_engine.runtime.types import Array
+
+
+class _Groups(NamedTuple):
+    panels: int  # in each group but the last
+    of_cluster: Array  # by label + 1
+    shifts: Array  # by label + 1
+    loss: Array  # the largest shift in each group
+
+
+class _Bounds(NamedTuple):
+    """A block's cache, padded to whole vectors with rows that are never doubtful."""
+
+    lower: Array  # group x row
+    upper: Array
+
+
+class _Ranks(NamedTuple):
+    """What the scores of a batch come to, by slot."""
+
+    lowest: Array  # group x slot: the lowest score, or infinity if the group was not scored
+    upper: Array
+    groups: Array  # the group with the lowest score of all
+    positions: Array  # the centroid with that score
+    rest: Array  # the next lowest score in its group
+
+
+class Yinyang(Screen):
+    """`groups` is the most lower bounds that a point may keep."""
+
+    def __init__(self, centroids: Array, frame: Frame, groups: int) -> None:
+        k, d = centroids.shape
+        self._frame, self._centroids = frame, centroids
+        size = padded(-(-k // groups))
+        ids = np.arange(k, dtype=np.uint32)
+        if k > size:
+            columns = slice(0, d, 1 + k * d // 2**21)  # a part of a huge table is enough to arrange it by
+            framed = (centroids[:, columns] - frame.origin[columns]) * frame.stretch[columns]
+            ids = _arrange(framed.astype(np.float32), ids, size)
+        of_cluster = np.zeros(k + 1, np.uint32)
+        of_cluster[ids + 1] = np.arange(k) // size
+        self._groups = _Groups(
+            size // LANES, of_cluster, np.zeros(k + 1, np.float32), np.zeros(-(-k // size), np.float32)
+        )
+        self._panels = Panels.empty(ids, d)
+        self._scratch = PerThread(_new_scratch, k, d, len(self._groups.loss), self._panels)
+        fill_panels(centroids, frame, self._panels, self._scratch.room[0])
+
+    def aim(self, centroids: Array) -> None:
+        _measure_shifts(self._centroids, centroids, self._frame, self._groups)
+        fill_panels(centroids, self._frame, self._panels, self._scratch.room[0])
+        self._centroids = centroids
+
+    def new_bounds(self, rows: int) -> _Bounds:
+        size = padded(rows, 2 * LANES) + LANES  # groups 2^n apart would share cache sets
+        upper = np.full(size, INFINITY)
+        upper[rows:] = -INFINITY
+        return _Bounds(np.zeros((len(self._groups.loss), size), np.float32), upper)
+
+    def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
+        rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
+        targets = self._centroids, self._frame, self._panels, self._groups
+        moved = _assign(points, labels, bounds, *targets, rows, previous, *self._scratch.room)
+        return Moves(rows[:moved], previous[:moved])
+
+
+def _new_scratch(k: int, d: int, groups: int, panels: Panels) -> tuple[Batch, _Ranks]:
+    slots = 48 * max(1, min(8, max(2**16 // k, d) // 48, 2**10 // d + 1))  # codes and scores stay in cache
+    others = (aligned(slots, dtype=kind) for kind in (np.float32, np.int32, np.uint32, np.float32))
+    return Batch.empty(slots, d, panels), _Ranks(aligned(groups, slots), *others)
+
+
+def _arrange(centroids: Array, ids: Array, size: int) -> Array:
+    """Order `ids` so that each run of `size` lies close together, by halving along the direction of most spread."""
+    if len(ids) <= size:
+        return ids
+    members = centroids[ids]
+    members -= members.mean(axis=0)
+    along = np.einsum("ij,j->i", members, members[0])  # unlike `@`, einsum starts no BLAS threads
+    for _ in range(2):
+        direction = np.einsum("ij,i->j", members, np.sign(along))
+        along = np.einsum("ij,j->i", members, direction)
+    ids, half = ids[np.argsort(along)], padded(len(ids) // 2, size)
+    return np.concatenate([_arrange(centroids, ids[:half], size), _arrange(centroids, ids[half:], size)])
+
+
+@kernel
+def _measure_shifts(old: Array, new: Array, frame: Frame, groups: _Groups) -> None:
+    for group in range(len(groups.loss)):
+        groups.loss[group] = 0
+    for cluster in range(len(new)):
+        shift = math.sqrt(quick_square(old, cluster, new, cluster, frame.scale)) * frame.unit * GROW + FLOOR
+        groups.shifts[cluster + 1], group = shift, groups.of_cluster[cluster + 1]
+        if shift > groups.loss[group]:
+            groups.loss[group] = shift
+
+
+@kernel
+def _assign(
+    points: Any,
+    labels: Array,
+    bounds: _Bounds,
+    centroids: Array,
+    frame: Frame,
+    panels: Panels,
+    groups: _Groups,
+    rows: Array,
+    previous: Array,
+    batch: Batch,
+    ranks: _Ranks,
+) -> int:
+    count, slots = _find_doubtful(labels, bounds, groups, rows), len(batch.norms)
+    source, steps = whereabouts(stored(points)), slots // STRIP * panels.codes.shape[1] * (1 + len(panels.codes) // 4)
+    for first in range(0, count, slots):
+        size = min(slots, count - first)
+        for slot in range(0, size, LANES):
+            store(ranks.upper, slot, gather(bounds.upper, rows, first + slot, 0))
+        fill_batch(points, rows, first, size, frame, panels, batch)
+        plan_fetching(source, rows, first + size, min(first + size + slots, count), steps, batch.fetching)
+        for group in range(len(groups.loss)):
+            _score_group(group, rows, first, size, bounds, panels, groups, batch, ranks)
+        for start in range(0, size, LANES):
+            ties = _take_winners(
+                rows, first, start, min(LANES, size - start), labels, bounds, panels, groups, batch, ranks
+            )
+            while ties:
+                slot = start + lowest_bit(ties)
+                row, ties = signed(rows[first + slot]), ties & (ties - 1)
+                labels[row] = _settle_tie(points, row, slot, bounds, centroids, frame, panels, groups, batch, ranks)
+    return list_moves(labels, previous, rows)
+
+
+@inlined
+def _find_doubtful(labels: Array, bounds: _Bounds, groups: _Groups, rows: Array) -> int:
+    """Loosen all bounds by the last shifts, and list the rows that another centroid might now win."""
+    n, stride, count = len(labels), bounds.lower.shape[1], signed(0)
+    for row in range(n):
+        bounds.upper[row] = (bounds.upper[row] + groups.shifts[np.uint32(labels[row] + 1)]) * GROW
+    for first in range(0, n, LANES):
+        lowest = splat(INFINITY)
+        for group in range(len(groups.loss)):
+            lower = load(bounds.lower, group * stride + first) * splat(SHRINK) - splat(groups.loss[group])
+            store(bounds.lower, group * stride + first, lower)
+            lowest = minimum(lower, lowest)
+        count = append_lanes(rows, count, first, mask(lowest <= load(bounds.upper, first)), LANES)
+    for at in range(count):  # a doubtful row is scored against its own group too
+        bounds.lower[groups.of_cluster[np.uint32(labels[rows[at]] + 1)], rows[at]] = ZERO
+    store(rows, count, splat(np.uint32(n)))
+    return count
+
+
+@inlined
+def _span(group: int, panels: Panels, groups: _Groups) -> tuple[int, int]:
+    return group * groups.panels, min((group + 1) * groups.panels, len(panels.codes))
+
+
+@inlined
+def _lowest_scores(batch: Batch, slot: int, start: int, stop: int) -> Any:
+    at = slot * batch.scores.shape[1]
+    lowest = load(batch.scores, at + start * LANES)
+    for panel in range(start + 1, stop):
+        lowest = minimum(load(batch.scores, at + panel * LANES), lowest)
+    return lowest
+
+
+@inlined
+def _score_group(
+    group: int,
+    rows: Array,
+    first: int,
+    size: int,
+    bounds: _Bounds,
+    panels: Panels,
+    groups: _Groups,
+    batch: Batch,
+    ranks: _Ranks,
+) -> None:
+    """Score a group for the slots that need it, and renew their bounds on it."""
+    count, lower, lowest = signed(0), bounds.lower[group], ranks.lowest[group]
+    for slot in range(0, size, LANES):
+        needed = gather(lower, rows, first + slot, 0) <= load(ranks.upper, slot)
+        count = append_lanes(batch.chosen, count, slot, mask(needed), LANES)
+        store(lowest, slot, splat(INFINITY))
+    if count:
+        start, stop = _span(group, panels, groups)
+        score(batch, count, panels, start, stop)
+        for at in range(count):
+            slot = batch.chosen[at]
+            lowest[slot] = smallest(_lowest_scores(batch, signed(slot), start, stop))
+        for at in range(0, count, LANES):
+            bound = roots(gather(lowest, batch.chosen, at, 0))
+            for lane in range(at, at + LANES):
+                batch.chosen[unsigned(lane)] = rows[unsigned(first + batch.chosen[unsigned(lane)])]
+            scatter((lower,), batch.chosen, at, (bound,))
+
+
+@inlined
+def _take_winners(
+    rows: Array,
+    first: int,
+    start: int,
+    size: int,
+    labels: Array,
+    bounds: _Bounds,
+    panels: Panels,
+    groups: _Groups,
+    batch: Batch,
+    ranks: _Ranks,
+) -> int:
+    """Give up to 16 slots their best-scoring centroid and its bounds. Returns the lanes that stay in doubt."""
+    best, second, winners = splat(INFINITY), splat(INFINITY), splat(np.int32(0))
+    for group in range(len(groups.loss)):
+        lowest = load(ranks.lowest, group * ranks.lowest.shape[1] + start)
+        winners = where(lowest < best, splat(np.int32(group)), winners)
+        best, second = minimum(lowest, best), minimum(maximum(lowest, best), second)
+    store(ranks.groups, start, winners)
+    for slot in range(start, start + size):
+        group = signed(ranks.groups[unsigned(slot)])
+        low, high = _span(group, panels, groups)
+        wanted, position = splat(ranks.lowest[unsigned(group), unsigned(slot)]), low * LANES
+        rest = splat(INFINITY)
+        for panel in range(low, high):
+            scores = load(batch.scores, slot * batch.scores.shape[1] + panel * LANES)
+            lanes = mask(scores <= wanted)
+            position = max(position, (panel * LANES + lowest_bit(lanes)) * (lanes > 0))
+        for panel in range(low, high):
+            scores = load(batch.scores, slot * batch.scores.shape[1] + panel * LANES)
+            others = load(LANE_NUMBERS, 0) != splat(np.int32(position - panel * LANES))
+            rest = minimum(where(others, scores, rest), rest)
+        ranks.positions[unsigned(slot)], ranks.rest[unsigned(slot)] = (
+            min(position, len(panels.ids) - 1),
+            smallest(rest),
+        )
+    norms, rest = load(batch.norms, start), roots(load(ranks.rest, start))
+    upper = roots(ceilings(best, norms, gather(panels.norms, ranks.positions, start, 0), panels.margins))
+    store(ranks.rest, start, rest)
+    store(ranks.upper, start, minimum(upper, load(ranks.upper, start)))
+    for slot in range(unsigned(start), unsigned(start + size)):
+        row = rows[unsigned(first) + slot]
+        labels[row], bounds.upper[row] = panels.ids[ranks.positions[slot]], ranks.upper[slot]
+        bounds.lower[np.uint32(ranks.groups[slot]), row] = ranks.rest[slot]
+    clear = mask(upper < minimum(rest, roots(second))) & mask(norms < splat(INFINITY))
+    return ~clear & ((1 << size) - 1)
+
+
+@inlined
+def _settle_tie(
+    points: Any,
+    row: int,
+    slot: int,
+    bounds: _Bounds,
+    centroids: Array,
+    frame: Frame,
+    panels: Panels,
+    groups: _Groups,
+    batch: Batch,
+    ranks: _Ranks,
+) -> int:
+    """The nearest of the centroids that score within the upper bound. Their float64 distances renew the bounds."""
+    if not batch.norms[slot] < INFINITY:
+        for group in range(len(groups.loss)):
+            bounds.lower[group, row] = ZERO
+        bounds.upper[row] = INFINITY
+        return nearest_two(points, row, centroids, frame.scale)[0]
+    reach, area = ranks.upper[slot] * ranks.upper[slot] * GROW, frame.unit * frame.unit
+    label, place, best = 0, 0, np.inf
+    for group in range(len(groups.loss)):
+        if ranks.lowest[group, slot] <= reach:
+            start, stop = _span(group, panels, groups)
+            for panel in range(start, stop):
+                lanes = mask(load(batch.scores, slot * batch.scores.shape[1] + panel * LANES) <= splat(reach))
+                while lanes:
+                    position = panel * LANES + lowest_bit(lanes)
+                    lanes &= lanes - 1
+                    cluster = signed(panels.ids[position])
+                    square = quick_square(points, row, centroids, cluster, frame.scale)
+                    batch.scores[slot, position] = square * area * SHRINK - FLOOR * FLOOR
+                    if is_nearer(points, row, centroids, cluster, square, label, best, frame.scale):
+                        label, place, best = cluster, position, square
+    batch.scores[slot, place] = INFINITY
+    for group in range(len(groups.loss)):
+        if ranks.lowest[group, slot] <= reach:
+            start, stop = _span(group, panels, groups)
+            bounds.lower[group, row] = smallest(roots(_lowest_scores(batch, slot, start, stop)))
+    bounds.upper[row] = math.sqrt(best * area) * GROW + FLOOR
+    return label

@@ -1,0 +1,1 @@
+"""Moving centroids: the sums of clusters, and the other rules that change a mean."""

@@ -1,0 +1,36 @@
+"""Moving centroids between all columns and some of them. `used` lists those, in ascending order."""
+
+import math
+
+from kmeans_engine.kernels.compiler.jit import kernel
+from kmeans_engine.kernels.simd.lanes import splat, total
+from kmeans_engine.kernels.simd.memory import load, load_first
+from kmeans_engine.kernels.simd.vector import LANES
+from kmeans_engine.runtime.types import Array
+
+
+@kernel
+def narrow(centroids: Array, used: Array, unused: Array, out: Array) -> None:
+    """Write the used coordinates, then the length of the others. `unused` is 1 for those, padded to whole vectors."""
+    k, d = centroids.shape
+    for cluster in range(k):
+        squares = splat(0.0)
+        for j in range(0, d, LANES):
+            values = load_first(centroids, cluster * d + j, d - j) * load(unused, j)
+            squares = squares + values * values
+        for at in range(len(used)):
+            out[cluster, at] = centroids[cluster, used[at]]
+        out[cluster, len(used)] = math.sqrt(total(squares))
+
+
+@kernel
+def widen(centroids: Array, used: Array, before: Array, after: Array, out: Array) -> None:
+    """Write the centroids whose narrow form is `after`, given those whose narrow form is `before`."""
+    k, d = centroids.shape
+    for cluster in range(k):
+        length = before[cluster, len(used)]
+        factor = after[cluster, len(used)] / length if length > 0 else 1.0
+        for j in range(d):
+            out[cluster, j] = centroids[cluster, j] * factor
+        for at in range(len(used)):
+            out[cluster, used[at]] = after[cluster, at]

@@ -1,0 +1,1 @@
+"""Searches that lead a fit out of its local minimum."""

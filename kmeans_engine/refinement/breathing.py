@@ -1,0 +1,154 @@
+"""Breathing k-means."""
+
+import sys
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kmeans_engine.convergence.criteria import ConvergenceCriterion, MaxIterations, MovingPointRate
+from kmeans_engine.engine.controller import run_until
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
+from kmeans_engine.kernels.update.hartigan import move_singly
+from kmeans_engine.points.labelling import Labelling, allows_single_moves
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.values import RowValues
+from kmeans_engine.runtime.checks import whole_number
+from kmeans_engine.runtime.types import Array
+
+# A breath need only show which way the cost is going: later ones finish its work.
+_AFTER_IN = MovingPointRate(0.002) | MaxIterations(4)
+_AFTER_OUT = MovingPointRate(0.002) | MaxIterations(6)
+_PROGRESS = 1e-4  # a breath that saves a smaller share of the cost has failed
+_DETOUR = 5e-3  # the search goes on from a state that costs up to this much more than the best
+_NOISE = 0.5  # errors and utilities are raised by up to this share, so that a failed breath is not repeated
+_SPARE = 2  # growing takes in at least this many centroids that it lets out again
+_BORDER_ROWS, _SWEEPS = 4096, 6  # bound the single-point moves, which run on one thread
+
+
+class _State(NamedTuple):
+    """Centroids, no less than their cost, and the labelling that they came from."""
+
+    centroids: Array
+    cost: float
+    labelling: Labelling
+
+
+@dataclass(frozen=True)
+class Breathing:
+    """Leads a fit out of its local minimum with Fritzke's breathing k-means.
+
+    A breath adds centroids where the error is largest, removes as many of the least useful, and
+    moves single points by Hartigan's rule. Breaths grow shallower as they fail to lower the cost.
+
+    Attributes:
+        effort: How many breaths may fail at each depth. The time grows about in proportion.
+    """
+
+    effort: int = 1
+
+    def __post_init__(self) -> None:
+        whole_number("effort", self.effort)
+
+    def improve(self, points: PointSet, centroids: Array, rng: np.random.Generator) -> Array:
+        """The best set of as many centroids that the search finds from these."""
+        k, failures = len(centroids), 0
+        if k == 1:
+            return centroids
+        depths = _depths(k)
+        best = state = _settled(points, centroids)
+        while failures < self.effort * len(depths) and best.cost > 0:
+            grown = _iterated(points, _breathe_in(state.labelling, depths[failures // self.effort], rng), _AFTER_IN)
+            state = _settled(points, _breathe_out(_labelling(grown), k, rng))
+            failures += not state.cost < best.cost * (1 - _PROGRESS)
+            if state.cost < best.cost:
+                best = state
+            elif state.cost > best.cost * (1 + _DETOUR):
+                state = best
+        return _settled(points, _settled(points, best.centroids).centroids).centroids
+
+
+@dataclass(frozen=True, eq=False)
+class Grown(SelectInitialCentroidsPolicy):
+    """Starts from the clusters of a smaller k, with a breath that takes in more than it lets out."""
+
+    smaller: Labelling
+
+    def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
+        labelling = self.smaller
+        while (wanted := k + _SPARE - len(labelling.centroids)) > 0:
+            if (centroids := _breathe_in(labelling, wanted, rng)) is labelling.centroids:
+                break
+            labelling = _labelling(_iterated(points, centroids, _AFTER_IN))
+        return _breathe_out(labelling, k, rng) if len(labelling.centroids) > k else labelling.centroids
+
+
+def _depths(k: int) -> list[int]:
+    """How many clusters a breath splits: 5 down to 1, after ..., 20, 10 where that is at most a tenth of them."""
+    return [10 << doubling for doubling in reversed(range((k // 100).bit_length()))] + [*range(min(5, k), 0, -1)]
+
+
+def _breathe_in(labelling: Labelling, depth: int, rng: np.random.Generator) -> Array:
+    """Give each of the costliest clusters a second centroid, a short step towards one of its outer rows.
+
+    One more goes towards the farthest row drawn: in many dimensions, a large sound cluster can cost
+    more than two small ones that share a centroid.
+    """
+    points, centroids, squares = labelling.points, labelling.centroids, RowValues(labelling.points, labelling.squares)
+    if not squares.total > 0:
+        return centroids
+    rows, _ = squares.draw(256 + 4 * len(centroids), rng)
+    clusters, first = np.unique(labelling.labels[rows], return_index=True)
+    chosen = np.argsort(-_noisy(labelling.costs[clusters], rng), kind="stable")[:depth]
+    goals = np.append(rows[first[chosen]], rows[labelling.squares[rows].argmax()])
+    homes = centroids[labelling.labels[goals]]
+    return np.concatenate([centroids, homes + 0.1 * (points.take(goals) - homes)])
+
+
+def _breathe_out(labelling: Labelling, k: int, rng: np.random.Generator) -> Array:
+    """Keep the k centroids whose rows would miss them most. The neighbour of one that goes is spared."""
+    centroids, scale = labelling.centroids, labelling.points.scale
+    utilities = _noisy(labelling.totals(labelling.rivals().squares) - labelling.costs, rng)
+    kept = np.ones(len(centroids), bool)
+    for _ in range(len(centroids) - k):
+        useless = utilities.argmin()
+        kept[useless] = False
+        squares = (((centroids - centroids[useless]) * scale) ** 2).sum(axis=1)
+        utilities[np.where(kept, squares, np.inf).argmin()], utilities[useless] = sys.float_info.max, np.inf
+    return centroids[kept]
+
+
+def _noisy(values: Array, rng: np.random.Generator) -> Array:
+    return values * (1 + _NOISE * rng.random(len(values)))
+
+
+def _iterated(points: PointSet, centroids: Array, stop: ConvergenceCriterion) -> Lloyd:
+    run_until(lloyd := Lloyd(points, centroids), stop)
+    return lloyd
+
+
+def _labelling(lloyd: Lloyd) -> Labelling:
+    return Labelling(lloyd.points, lloyd.assignment.labels, lloyd.centroids)
+
+
+def _settled(points: PointSet, centroids: Array) -> _State:
+    """A few iterations, then single moves of the rows nearest a border.
+
+    Unlike Lloyd's rule, Hartigan's counts on both means following the row, so it finds savings where Lloyd's has none.
+    """
+    lloyd = _iterated(points, centroids, _AFTER_OUT)
+    labelling = _labelling(lloyd)
+    means, totals, cost = lloyd.centroids.copy(), lloyd.clusters.weights, labelling.costs.sum()
+    if totals.all() and allows_single_moves(points):
+        rivals, place = labelling.rivals(), -1 - min(len(points) // 2, _BORDER_ROWS)
+        closeness = labelling.squares / (labelling.squares + rivals.squares + 1e-300)
+        rows = np.flatnonzero(closeness > np.partition(closeness, place)[place])
+        pairs = np.stack([labelling.labels[rows], rivals.ids[rows]], axis=1).astype(np.uint32)
+        border, order = (points.take(rows), points.weights_at(rows), pairs), np.arange(len(rows), dtype=np.uint32)
+        for _ in range(_SWEEPS):
+            saved, _ = move_singly(*border, means, totals, points.scale, order, np.inf)
+            cost -= saved
+            if not saved:
+                break
+    return _State(means, cost, labelling)

@@ -1,0 +1,1 @@
+"""How what a user passes becomes checked rows that kernels can read."""

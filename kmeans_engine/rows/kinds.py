@@ -1,0 +1,231 @@
+"""The three kinds of rows: dense, dense under the cosine metric, and sparse.
+
+They differ only in how distances and sums are taken. Policies, pool, merge and controller are shared.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kmeans_engine.kernels.assign.choice import choose_screen
+from kmeans_engine.kernels.assign.screen import Screen
+from kmeans_engine.kernels.assign.sparse import Norms, copy_rows, measure_rows
+from kmeans_engine.kernels.measure import squares_to_own
+from kmeans_engine.kernels.rows import Csr, Directions
+from kmeans_engine.rows.arrays import (
+    FLOAT64,
+    as_numbers,
+    as_rows,
+    check_shape,
+    check_squares,
+    largest_value,
+    read_only,
+    refuse_value,
+)
+from kmeans_engine.rows.sources import in_one_piece
+from kmeans_engine.runtime.limits import check_dense_columns
+from kmeans_engine.runtime.types import Array
+
+METRICS = ("euclidean", "cosine")
+
+
+class Rows:
+    """A read-only table of float32 or float64.
+
+    Attributes:
+        data: The rows as kernels take them.
+        width: About how many values a row holds.
+    """
+
+    __slots__ = ("data", "width")
+    sparse = False
+
+    def __init__(self, data: Any) -> None:
+        self.data, self.width = data, data.shape[1]
+
+    def __len__(self) -> int:
+        return int(self.data.shape[0])
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The precision in which the rows are read."""
+        return self.data.dtype if type(self) is Rows else FLOAT64
+
+    @property
+    def table(self) -> Any:
+        """The rows as a plug-in sees them."""
+        return self.data
+
+    def part(self, which: slice | Array) -> "Rows":
+        """A view of a slice, or a copy of indexed rows."""
+        return Rows(self.data[which] if isinstance(which, slice) else read_only(self.data.take(which, axis=0)))
+
+    def take(self, indices: Array) -> Array:
+        """A dense float64 copy of some rows."""
+        return np.asarray(self.data.take(indices, axis=0), FLOAT64)
+
+    def peak(self, start: int, columns: Sequence[str] | None) -> float:
+        """The largest magnitude in these rows, the first of which is row `start`. Refuses NaN and infinity."""
+        return largest_value("points", self.data, start, columns)
+
+    def row_squares(self) -> Array:
+        n, d = self.data.shape
+        squares = np.empty(n)
+        squares_to_own(self.data, np.zeros((1, d)), read_only(np.ones(d)), np.zeros(n, np.int32), squares)
+        return squares
+
+    def times(self, factors: Array) -> "Rows":
+        return UnitRows(Directions(self.data, read_only(factors), self.data.shape))
+
+    def nanoseconds(self, k: int) -> float:
+        """Roughly what it takes to assign a row without bounds."""
+        return 3 + 0.5 * self.width + (min(k, 256) if self.width <= 5 else k) * (self.width + 4) / 80
+
+    def screen(self, centroids: Array, scale: Array, extent: float, bounded_rows: int = 0) -> Screen:
+        return choose_screen(self.data, centroids, scale, extent, bounded_rows)
+
+    def ruler(self, centroids: Array, scale: Array) -> Any:
+        """What distance kernels need besides these centroids."""
+        return scale
+
+
+class UnitRows(Rows):
+    """Dense rows that are read at unit length."""
+
+    __slots__ = ()
+
+    @property
+    def table(self) -> Array:
+        return read_only(self.data.values * self.data.factors[:, None])
+
+    def part(self, which: slice | Array) -> Rows:
+        return Rows(self.data.values).part(which).times(self.data.factors[which])
+
+    def take(self, indices: Array) -> Array:
+        return np.asarray(self.data.values.take(indices, axis=0) * self.data.factors.take(indices)[..., None])
+
+    def peak(self, start: int, columns: Sequence[str] | None) -> float:
+        return 1.0
+
+
+class SparseRows(Rows):
+    """A canonical float64 copy of a SciPy matrix."""
+
+    __slots__ = ()
+    sparse = True
+
+    def __init__(self, data: Csr) -> None:
+        self.data, self.width = data, 1 + int(data.starts[-1] - data.starts[0]) // max(1, data.shape[0])
+
+    @classmethod
+    def of(cls, given: Any) -> "SparseRows":
+        given = given.reshape(1, -1) if given.ndim == 1 else given  # one row of a sparse array
+        check_shape("points", given.shape)
+        matrix = given.tocsr(copy=True)
+        matrix.check_format()  # kernels check no index
+        matrix.data = np.array(as_numbers("points", matrix.data), FLOAT64)
+        matrix.sum_duplicates()
+        return cls._measured(matrix.data, matrix.indices.astype(np.uint32), matrix.indptr, matrix.shape)
+
+    @classmethod
+    def _measured(cls, values: Array, columns: Array, starts: Array, shape: tuple[int, int]) -> "SparseRows":
+        measure_rows(data := Csr(values, columns, starts.astype(np.uint64), np.empty(shape[0]), shape))
+        return cls(data)
+
+    @property
+    def table(self) -> Any:
+        from scipy.sparse import csr_array
+
+        own, starts = slice(self.data.starts[0], self.data.starts[-1]), self.data.starts - self.data.starts[0]
+        parts = self.data.values[own].copy(), self.data.columns[own].astype(np.int64), starts.astype(np.int64)
+        return csr_array(parts, self.data.shape)
+
+    def part(self, which: slice | Array) -> Rows:
+        values, columns, starts, squares, (_, d) = self.data
+        if isinstance(which, slice):
+            own = starts[which.start : which.stop + 1]
+            return SparseRows(Csr(values, columns, own, squares[which], (len(own) - 1, d)))
+        firsts, own = starts[:-1][which], np.zeros(len(which) + 1, np.uint64)
+        np.cumsum(starts[1:][which] - firsts, out=own[1:])
+        picked = Csr(np.empty(own[-1]), np.empty(own[-1], np.uint32), own, squares[which], (len(which), d))
+        copy_rows(self.data, firsts, picked)
+        return SparseRows(picked)
+
+    def take(self, indices: Array) -> Array:
+        values, columns, starts, _, (n, d) = self.part(np.ravel(indices)).data
+        dense = np.zeros((n, d))
+        dense[np.repeat(np.arange(n), np.diff(starts).astype(np.int64)), columns] = values
+        return dense.reshape(*np.shape(indices), d)
+
+    def peak(self, start: int, columns: Sequence[str] | None) -> float:
+        values = self.data.values[self.data.starts[0] : self.data.starts[-1]]
+        peak = float(np.abs(values).max(initial=0.0))
+        if not peak < math.inf:
+            at = int(self.data.starts[0]) + int(np.argmin(np.isfinite(values)))
+            row = int(np.searchsorted(self.data.starts, at, "right")) - 1
+            refuse_value("points", self.data.values[at], start + row, int(self.data.columns[at]))
+        return peak
+
+    def row_squares(self) -> Array:
+        return np.asarray(self.data.squares)
+
+    def times(self, factors: Array) -> Rows:
+        values, columns, starts, _, shape = self.data
+        own, starts = slice(starts[0], starts[-1]), (starts - starts[0]).astype(np.int64)
+        return self._measured(values[own] * np.repeat(factors, np.diff(starts)), columns[own], starts, shape)
+
+    def nanoseconds(self, k: int) -> float:
+        return 20 + (k + 8) * (self.width + 4) / 4
+
+    def screen(self, centroids: Array, scale: Array, extent: float, bounded_rows: int = 0) -> Screen:
+        if scale.min() < scale.max():
+            raise ValueError("points is sparse, but the model standardizes its columns; pass points.toarray().")
+        return super().screen(centroids, scale, extent)
+
+    def ruler(self, centroids: Array, scale: Array) -> Norms:
+        return Norms.of(centroids, scale)
+
+
+def read_rows(given: Any, wanted: Sequence[str] | None = None) -> tuple[Rows, tuple[str, ...] | None]:
+    """Whatever a user passes as points, and its column names. A frame gives its `wanted` columns."""
+    if type(given) is not np.ndarray and hasattr(given, "tocsr"):
+        return SparseRows.of(given), None
+    given, columns = in_one_piece(given, wanted)
+    table = as_rows("points", given)
+    check_dense_columns(table.shape[1])
+    return Rows(table), columns
+
+
+def unit_factors(rows: Rows, start: int, columns: Sequence[str] | None) -> Array:
+    """What brings each row to unit length."""
+    squares = rows.row_squares()
+    if not squares.max() < math.inf:
+        check_squares("points", rows.peak(start, columns), math.inf)
+    if squares.min() < 1e-290:
+        raise ValueError(
+            f"points has a zero (or vanishingly small) row, row {start + squares.argmin()}, which has no direction; "
+            'drop it, or use metric="euclidean".'
+        )
+    return np.asarray(1 / np.sqrt(squares))
+
+
+def on_sphere(centroids: Array) -> Array:
+    """Centroids at unit length. Those that already are keep their bits."""
+    squares = np.einsum("ij,ij->i", centroids, centroids)
+    if squares.min() < 1e-290:
+        raise ValueError(f'Centroid {squares.argmin()} is zero, but metric="cosine" needs a direction; replace it.')
+    astray = np.abs(squares - 1) > 1e-12
+    return centroids / np.where(astray, np.sqrt(squares), 1.0)[:, None] if astray.any() else centroids
+
+
+def scale_for(metric: str, d: int) -> Array:
+    """The column scale of a metric. Between unit rows, half the squared distance is one minus the cosine."""
+    return read_only(np.full(d, math.sqrt(0.5) if metric == "cosine" else 1.0))
+
+
+def as_metric(metric: object) -> str:
+    if not isinstance(metric, str) or metric not in METRICS:
+        raise ValueError(f'metric={metric!r} is not known; pass "euclidean" or "cosine".')
+    return str(metric)

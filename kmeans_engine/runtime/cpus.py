@@ -1,0 +1,11 @@
+"""How many CPUs this process may use."""
+
+import os
+
+from kmeans_engine.runtime.cgroups import cpu_quota
+
+
+def available_cpus() -> int:
+    """The CPUs that both the process's affinity and its cgroup quota allow: at least one."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, int(min(allowed, cpu_quota())))

@@ -1,0 +1,94 @@
+"""The versioned .npz files that hold models and streams. docs/file-format.md describes them."""
+
+import encodings.cp437  # noqa: F401 - or else zipfile imports it, at a moment when a fork would not wait
+import io
+import math
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from tokenize import TokenError
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from kmeans_engine.runtime.files import replacing
+from kmeans_engine.runtime.types import Array
+
+VERSION = 1
+MOST_BYTES = 2**33
+
+File = str | os.PathLike[str] | IO[bytes]
+
+
+def write(file: File, kind: str, entries: Mapping[str, Any]) -> None:
+    # Damage to a zip's directory can hide its last entries, so those are ones that a reader will miss.
+    arrays: dict[str, Any] = {**entries, "version": VERSION, "format": f"kmeans_engine.{kind}"}
+    _check_size(sum(np.asarray(value).nbytes + 512 for value in arrays.values()))
+    with replacing(file) if isinstance(file, str | os.PathLike) else _binary(file) as output:
+        np.savez(output, **arrays)
+
+
+@contextmanager
+def reading(file: File, kind: str) -> Iterator[dict[str, Array]]:
+    """The arrays in a file. Whatever is wrong with them, here or in the `with` block, becomes one ValueError."""
+    name = os.fspath(file) if isinstance(file, str | os.PathLike) else "The file"
+    with open(file, "rb") if isinstance(file, str | os.PathLike) else _binary(file) as source:
+        try:
+            yield _read(source if source.seekable() else _buffered(source), kind)
+        except KeyError as error:
+            cause = f"it has no entry {error}. Pass a file that `save` wrote"
+        except (zipfile.BadZipFile, TokenError, EOFError, OSError, RuntimeError) as error:
+            cause = f"it is cut short, damaged or not an .npz file ({error}). Restore it, or save it again"
+        except (ValueError, TypeError) as error:
+            cause = str(error).rstrip(".")
+        else:
+            return
+    raise ValueError(f"{name} cannot be loaded as a kmeans_engine {kind}: {cause}.")
+
+
+def _binary(file: IO[bytes]) -> nullcontext[IO[bytes]]:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, "read"):
+        raise TypeError(f"file is a {type(file).__name__}; pass a path or a binary file, such as io.BytesIO.")
+    return nullcontext(file)
+
+
+def _buffered(stream: IO[bytes]) -> IO[bytes]:
+    """A zip is read from its end, which a pipe or a download cannot jump to."""
+    buffer = io.BytesIO()
+    while buffer.write(stream.read(2**20)):
+        _check_size(buffer.tell())
+    return buffer
+
+
+def _read(source: IO[bytes], kind: str) -> dict[str, Array]:
+    source.seek(0, os.SEEK_END)
+    _check_size(size := source.tell())
+    with zipfile.ZipFile(source) as archive:
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        header = members["format"], members["version"]
+        if any(member.compress_type for member in members.values()):  # it could unpack to any size
+            raise ValueError("it is compressed. Pass the uncompressed file that `save` wrote")
+        if sum(member.compress_size for member in members.values()) > size:
+            raise zipfile.BadZipFile("its entries claim more bytes than it has")
+        found, version = (_array(archive, member).item() for member in header)
+        if found != f"kmeans_engine.{kind}":
+            raise ValueError(f"its format is {str(found)[:40]!r}. Pass a file that this class's `save` wrote")
+        if not 1 <= version <= VERSION:
+            raise ValueError(f"its format version is {version}, and this release reads up to {VERSION}. Upgrade")
+        return {name: _array(archive, member) for name, member in members.items()}
+
+
+def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    entry = io.BytesIO(content := archive.read(member))  # which verifies the checksum
+    npy.read_magic(entry)
+    shape, fortran, dtype = npy.read_array_header_1_0(entry)
+    if math.prod(shape) * dtype.itemsize != len(content) - entry.tell() or not dtype.itemsize:
+        raise zipfile.BadZipFile(f"{member.filename} does not hold the array that its header describes")
+    return np.frombuffer(content, dtype, offset=entry.tell()).reshape(shape, order="F" if fortran else "C")
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise ValueError(f"it takes {size:,} bytes, and the limit for a file is {MOST_BYTES:,}. Use fewer centroids")

@@ -1,1 +1,0 @@
-"""What runs many fits: refinement, bisecting and choosing k."""

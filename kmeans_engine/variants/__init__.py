@@ -1,0 +1,1 @@
+"""Other ways to reach k centroids: by bisecting, and from a stream."""

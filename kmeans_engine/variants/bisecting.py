@@ -1,0 +1,189 @@
+"""Bisecting k-means."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass, field, fields
+from enum import StrEnum
+from itertools import islice
+from threading import Event
+from time import perf_counter
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sortedcontainers import SortedKeyList
+
+from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.convergence.criteria import (
+    CRITERION,
+    ConvergenceCriterion,
+    CriterionLike,
+    MaxIterations,
+    MovingPointRate,
+    UnchangedCentroids,
+)
+from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.engine.controller import run_until
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled
+from kmeans_engine.plugins.kinds import Converted
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.policies.given import GivenCentroids
+from kmeans_engine.result import ClusteringResult
+from kmeans_engine.rows.arrays import read_only
+from kmeans_engine.runtime.checks import whole_number
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.variants.halving import Halves, HartiganHalves
+
+DEFAULT_POLICY = HartiganHalves()
+DEFAULT_STOP = MovingPointRate(0.02) | UnchangedCentroids() | MaxIterations(300)
+
+
+class SplitOrder(StrEnum):
+    """Which cluster is split next: that of the highest cost, or that of the highest total weight."""
+
+    COSTLIEST = "costliest"
+    LARGEST = "largest"
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterNode:
+    """A cluster in the tree of splits, as it was when it was made.
+
+    Attributes:
+        id: Its label in every cut that holds it. A first half keeps its parent's id, and a second takes the next.
+        centroid: In the data's own units.
+        weight: The total weight of its rows.
+        cost: Their weighted sum of squared distances to the centroid.
+    """
+
+    id: int
+    centroid: Array = field(repr=False)
+    weight: float
+    cost: float
+
+
+class Split(NamedTuple):
+    """One cluster and its two halves, with the rule that ended their fit."""
+
+    parent: ClusterNode
+    halves: tuple[ClusterNode, ...]
+    stop_reason: ConvergenceCriterion
+
+
+@dataclass(frozen=True, eq=False)
+class SplitTree:
+    """All the rows as one cluster, and the splits in the order in which they were made."""
+
+    root: ClusterNode
+    splits: tuple[Split, ...] = field(repr=False)
+
+    def cut(self, k: int) -> tuple[ClusterNode, ...]:
+        """The clusters after the first k - 1 splits, in order of id."""
+        if whole_number("k", k) > len(self.splits) + 1:
+            raise ValueError(f"k={k} exceeds the tree's {len(self.splits) + 1} clusters; lower k or fit a larger one.")
+        leaves = {0: self.root} | {half.id: half for split in self.splits[: k - 1] for half in split.halves}
+        return tuple(leaves.values())
+
+
+@dataclass(frozen=True, eq=False)
+class BisectingResult(ClusteringResult):
+    """The usual result, and the `tree` of splits. `history` has one record for the root and one for each split."""
+
+    tree: SplitTree = field(repr=False, kw_only=True)
+
+    def cut(self, k: int) -> "BisectingResult":
+        """The result that the same settings give for a smaller k, for the price of one assignment."""
+        self.tree.cut(k)
+        tree = SplitTree(self.tree.root, self.tree.splits[: k - 1])
+        return self._of_leaves(tree, k, self.points, self.history[:k], self.seed)
+
+    @classmethod
+    def _of_leaves(
+        cls, tree: SplitTree, k: int, points: PointSet, history: tuple[Iteration, ...], seed: int
+    ) -> "BisectingResult":
+        """Give each row its nearest leaf, which need not be the one that the splits led it to."""
+        centroids = np.array([leaf.centroid for leaf in tree.cut(len(tree.splits) + 1)])
+        reasons = (split.stop_reason for split in tree.splits)
+        reason = max(reasons, key=lambda reason: reason.is_budget, default=UnchangedCentroids())
+        flat = ClusteringResult.finishing(Lloyd(points, filled(centroids, k, points)), history, reason, seed)
+        return cls(**{part.name: getattr(flat, part.name) for part in fields(flat)}, tree=tree)
+
+
+@dataclass(frozen=True)
+class BisectingKMeansClustering(KMeansClustering):
+    """Splits one cluster in two until there are k, then labels each row with its nearest centroid.
+
+    `policy`, `stop` and `restarts` apply to each split. `on_iteration` is called once for each new cluster.
+
+    Attributes:
+        split: Which cluster goes next: "costliest" or "largest".
+    """
+
+    _: KW_ONLY
+    policy: Converted[PolicyLike, SelectInitialCentroidsPolicy] = Converted(POLICY, DEFAULT_POLICY)  # noqa: RUF009
+    stop: Converted[CriterionLike, ConvergenceCriterion] = Converted(CRITERION, DEFAULT_STOP)  # noqa: RUF009
+    split: SplitOrder | str = SplitOrder.COSTLIEST
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.split not in list(SplitOrder):
+            raise ValueError(f"split={self.split!r} is not an order of splits; pass 'costliest' or 'largest'.")
+        if self.refine is not None:
+            raise ValueError("refine would move the centroids off the tree of splits; leave it out, or do not bisect.")
+        if isinstance(self.policy, GivenCentroids) and self.k > 2:
+            raise ValueError("policy holds given centroids, but each split needs its own; pass a policy that draws.")
+
+    if TYPE_CHECKING:
+
+        def fit(
+            self,
+            points: ArrayLike | PointSet,
+            weights: ArrayLike | None = None,
+            *,
+            on_iteration: Callable[[Iteration], object] | None = None,
+            cancel: Event | None = None,
+        ) -> BisectingResult: ...
+
+    def _fit(
+        self, points: PointSet, rng: np.random.Generator, seed: int, on_iteration: Callable[[Iteration], object] | None
+    ) -> BisectingResult:
+        fitted, began = self._sampled(points, rng), perf_counter()
+        whole = Lloyd(fitted, fitted.take([0]))
+        history = [*run_until(whole, MaxIterations(1), on_iteration)[0]]
+        root, splits = ClusterNode(0, whole.centroids[0], fitted.total_weight, history[0].cost), []
+        costs = {0: root.cost}
+        for split, moved in islice(self._splits(fitted, root, rng), self.k - 1):
+            splits.append(split)
+            costs |= {half.id: half.cost for half in split.halves}
+            rate, elapsed = split.halves[1].weight / root.weight, perf_counter() - began
+            times = elapsed - history[-1].elapsed, elapsed
+            history.append(Iteration(len(costs), moved, rate, sum(costs.values()), _shift(split, points.scale), *times))
+            if on_iteration is not None:
+                on_iteration(history[-1])
+        return BisectingResult._of_leaves(SplitTree(root, tuple(splits)), self.k, points, tuple(history), seed)
+
+    def _splits(self, points: PointSet, root: ClusterNode, rng: np.random.Generator) -> Iterator[tuple[Split, int]]:
+        """Each split and the rows that it moves, for as long as a cluster has two distinct rows."""
+        largest, next_id = self.split == SplitOrder.LARGEST, 1
+        queue = SortedKeyList(key=lambda leaf: leaf[0].weight if largest else leaf[0].cost)
+        queue.add((root, points, None))
+        while queue:
+            parent, rows, members = queue.pop()
+            rows = rows if members is None else rows.subset(members.nonzero()[0])
+            tries = (Halves.of(rows, self.policy, self.stop, rng) for _ in range(self.restarts))
+            two = min(tries, key=lambda halves: sum(halves.costs))
+            if len(two.centroids) == 2:
+                halves = tuple(map(ClusterNode, (parent.id, next_id), read_only(two.centroids), two.weights, two.costs))
+                second, next_id = two.labels == 1, next_id + 1
+                moved = np.count_nonzero(rows.given_weights[second] if len(rows.given_weights) else second)
+                yield Split(parent, halves, two.stop_reason), int(moved)
+                for half, members in zip(halves, (~second, second), strict=True):
+                    if half.cost > 0:
+                        queue.add((half, rows, members))
+
+
+def _shift(split: Split, scale: Array) -> float:
+    """The longer of the two steps from a cluster's centroid to those of its halves."""
+    steps = ((half.centroid - split.parent.centroid) * scale for half in split.halves)
+    return math.sqrt(max(np.einsum("i,i", step, step) for step in steps))

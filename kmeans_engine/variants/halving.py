@@ -1,0 +1,85 @@
+"""Splitting one cluster in two."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kmeans_engine.convergence.criteria import ConvergenceCriterion, UnchangedCentroids
+from kmeans_engine.engine.controller import run_until
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy, initial_centroids
+from kmeans_engine.kernels.update.hartigan import halve
+from kmeans_engine.points.labelling import allows_single_moves
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.policies.plus_plus import KMeansPlusPlus
+from kmeans_engine.runtime.types import Array
+
+_DRAWN_ROWS = 256
+_FEW_BYTES = 2**25
+
+
+class Halves(NamedTuple):
+    """Two clusters, or one if the rows were all the same."""
+
+    centroids: Array
+    labels: Array
+    weights: list[float]
+    costs: list[float]
+    stop_reason: ConvergenceCriterion
+
+    @classmethod
+    def of(
+        cls,
+        points: PointSet,
+        policy: SelectInitialCentroidsPolicy,
+        stop: ConvergenceCriterion,
+        rng: np.random.Generator,
+    ) -> "Halves":
+        if isinstance(policy, HartiganHalves) and len(points) <= policy.rows and allows_single_moves(points):
+            every = np.arange(len(points))
+            if halves := _by_single_moves(points.take(every), points.weights_at(every), points.scale, rng):
+                return halves
+        points = points.gathered() if _worth_copying(points) else points
+        lloyd = Lloyd(points, initial_centroids(policy, 2, points, rng))
+        _, reason = run_until(lloyd, stop)
+        last = lloyd.clusters.place(lloyd.centroids, to_means=False) if lloyd.clusters.counts.all() else lloyd.finish()
+        return cls(
+            last.centroids, lloyd.assignment.labels, lloyd.clusters.weights.tolist(), last.costs.tolist(), reason
+        )
+
+
+@dataclass(frozen=True)
+class HartiganHalves(SelectInitialCentroidsPolicy):
+    """Starts a split from the halves that Hartigan's single-point moves find among some drawn rows.
+
+    A cluster of up to `rows` is split by those moves on all its rows, which leaves Lloyd's algorithm nothing to do.
+    Sparse rows, the cosine metric and draws that are all the same get k-means++.
+    """
+
+    rows: int = 1024
+
+    @classmethod
+    def converging(cls, d: int) -> "HartiganHalves":
+        """For splits that are to run to their end, where single moves are quicker for more rows of few columns."""
+        return cls(max(cls.rows, 2**19 // (d + 24)))
+
+    def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
+        if allows_single_moves(points):
+            rows = points.take(points.draw(_DRAWN_ROWS, rng)[0])
+            if halves := _by_single_moves(rows, np.full(len(rows), 1 / len(rows)), points.scale, rng):
+                return halves.centroids[:k]
+        return KMeansPlusPlus().select(k, points, rng)
+
+
+def _worth_copying(points: PointSet) -> bool:
+    """A subset's rows are picked anew in each pass. A copy may take half as much memory as all rows, or a little."""
+    size = len(points) * points.dimension * points.dtype.itemsize
+    return points.sparse or 2 * len(points) <= len(points.source) or size <= _FEW_BYTES
+
+
+def _by_single_moves(rows: Array, weights: Array, scale: Array, rng: np.random.Generator) -> Halves | None:
+    pairs, means, facts = np.empty((len(rows), 2), np.uint32), np.empty((4, rows.shape[1])), np.empty((2, 2))
+    if not halve(rows, weights, scale, rng.random(), pairs, means, facts, np.empty(len(rows), np.uint32)):
+        return None
+    return Halves(means[:2], pairs[:, 0], facts[0].tolist(), facts[1].tolist(), UnchangedCentroids())

@@ -1,0 +1,134 @@
+"""The stream that users hold: its settings, its lock and its file."""
+
+import os
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.engine.policy import PolicyLike, filled, initial_centroids
+from kmeans_engine.kernels.update.pooling import WEIGHTS
+from kmeans_engine.model import KMeansModel
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.rows.arrays import as_centroids, as_vector
+from kmeans_engine.rows.frames import is_frame, read_frame
+from kmeans_engine.runtime import storage
+from kmeans_engine.runtime.checks import real_number, whole_number
+from kmeans_engine.runtime.limits import check_fit
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.variants.streaming.start import MergedDraws
+from kmeans_engine.variants.streaming.state import StreamState
+from kmeans_engine.workers.pool import CalculatorPool
+
+_SAVED_FACTS = ("weights", "costs", "sizes", "idle")
+
+
+class StreamingKMeans:
+    """Centroids that follow a stream, in constant memory. Threads may share one.
+
+    As in Spark's streaming k-means, each batch first multiplies the weight of all that came before
+    by `decay`: 1 forgets nothing, 0 everything. Each centroid then moves to the weighted mean of
+    its past and of the batch's rows nearest to it. Under cosine, it is the normalised mean of the unit rows.
+
+    The first batch chooses the start: through `policy` if there is one, or else by merging drawn rows.
+    While fewer than k distinct rows have come, there are fewer centroids.
+    """
+
+    def __init__(
+        self,
+        k: int,
+        decay: float = 1.0,
+        *,
+        policy: PolicyLike | None = None,
+        workers: int | None = None,
+        seed: int | None = 0,
+        metric: str = "euclidean",
+    ) -> None:
+        chosen: dict[str, Any] = {"workers": workers, "policy": MergedDraws() if policy is None else policy}
+        self._settings = KMeansClustering(k, seed=seed, metric=metric, **chosen)
+        self._decay = real_number("decay", decay, most=1)
+        self._state: StreamState | None = None
+        self._locks: dict[int, threading.Lock] = {}  # by process, since a fork may copy one that is held
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_locks": {}}
+
+    def __repr__(self) -> str:
+        return f"StreamingKMeans({self.k}, decay={self.decay})"
+
+    @property
+    def k(self) -> int:
+        return self._settings.k
+
+    @property
+    def decay(self) -> float:
+        return self._decay
+
+    @property
+    def model(self) -> KMeansModel:
+        """The centroids as they stand. Later updates do not change the model that this returns."""
+        return self._started().model
+
+    @property
+    def weights(self) -> Array:
+        """The weight that each cluster remembers."""
+        return self._started().facts[WEIGHTS].copy()
+
+    def update(self, batch: Any, weights: ArrayLike | None = None) -> "StreamingKMeans":
+        """Learn from a batch of rows. A frame's columns are matched by name. A refused batch changes nothing."""
+        with self._lock(), CalculatorPool(self._settings.workers) as pool:
+            if self._state and self._state.columns and is_frame(batch):
+                batch, _ = read_frame(batch, self._state.columns)
+            self._take(PointSet(batch, weights, metric=self._settings.metric, pool=pool))
+        return self
+
+    def absorb(self, points: PointSet) -> StreamState:
+        """For `MiniBatchKMeans`: `update` with rows that it has checked, on their pool. Returns the new state."""
+        if points.metric != (metric := self._settings.metric):
+            raise ValueError(f"metric={points.metric!r}, but the stream began with {metric!r}; keep that, or refit.")
+        with self._lock():
+            return self._take(points)
+
+    def save(self, file: storage.File) -> None:
+        """Write all that `load` needs to go on exactly as this stream would. A path is replaced atomically."""
+        state = self._started()
+        arrays = {"centroids": state.centroids, **dict(zip(_SAVED_FACTS, state.facts, strict=False))}
+        names = {} if state.columns is None else {"columns": state.columns}
+        storage.write(file, "stream", {"k": self.k, "decay": self.decay, "metric": state.metric, **arrays, **names})
+
+    @classmethod
+    def load(cls, file: storage.File, *, workers: int | None = None) -> "StreamingKMeans":
+        """Read what `save` wrote. Any other content gets a ValueError; nothing is unpickled."""
+        workers = None if workers is None else whole_number("workers", workers)
+        with storage.reading(file, "stream") as entries:
+            centroids = as_centroids("centroids", entries["centroids"])
+            k, metric = whole_number("k", entries["k"].item(), len(centroids)), str(entries["metric"])
+            stream = cls(k, entries["decay"].item(), workers=workers, metric=metric)
+            facts = np.array([as_vector(name, entries[name], len(centroids)) for name in _SAVED_FACTS])
+            checked = KMeansModel(centroids, columns=entries["columns"].tolist() if "columns" in entries else None)
+            stream._state = StreamState.of(centroids, facts, checked.columns, metric)
+            return stream
+
+    def _lock(self) -> threading.Lock:
+        return self._locks.setdefault(os.getpid(), threading.Lock())
+
+    def _take(self, points: PointSet) -> StreamState:
+        state = self._state or self._first_state(points)
+        if points.dimension != (d := state.centroids.shape[1]):
+            raise ValueError(f"batch has {points.dimension} columns, but the stream has {d}; pass rows that wide.")
+        if len(state.centroids) < self.k:
+            state = StreamState.of(filled(state.centroids, self.k, points), state.facts, state.columns, state.metric)
+        self._state = state.after(points, self._decay)
+        return self._state
+
+    def _started(self) -> StreamState:
+        if self._state is None:
+            raise ValueError("The stream has no centroids yet; call update(batch) first.")
+        return self._state
+
+    def _first_state(self, points: PointSet) -> StreamState:
+        check_fit(len(points), points.dimension, self.k, sparse=points.sparse)
+        rng = np.random.default_rng(self._settings.seed)
+        return StreamState.starting(initial_centroids(self._settings.policy, self.k, points, rng), points)

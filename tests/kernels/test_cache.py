@@ -1,0 +1,110 @@
+"""The cache of machine code never gives an error or old code. Most tests use a tiny kernel in a copy of the package."""
+
+import compileall
+import shutil
+from pathlib import Path
+
+import pytest
+from processes import output, run, started
+
+import kmeans_engine
+
+COUNTING = """
+from numba.core import event
+with event.install_recorder("numba:compile") as compiles:
+    {}
+print(answer, "compiled" if compiles.buffer else "cached")
+"""
+
+
+@pytest.fixture
+def kernels(tmp_path):
+    package = tmp_path / "kmeans_engine"
+    shutil.copytree(Path(kmeans_engine.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    source = "from .compiler.jit import kernel\nfrom .callee import inner\n@kernel\ndef outer(): return inner()"
+    (package / "kernels/caller.py").write_text(source)
+    write_callee(package / "kernels", 1)
+    return package / "kernels"
+
+
+def write_callee(kernels, value):
+    (kernels / "callee.py").write_text(f"from .compiler.jit import inlined\n@inlined\ndef inner(): return {value}")
+
+
+def call(kernels, **environment):
+    home = kernels.parent.parent
+    script = COUNTING.format("from kmeans_engine.kernels.caller import outer; answer = outer()")
+    defaults = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": home / "personal", "PYTHONDONTWRITEBYTECODE": 1}
+    return run(script, cwd=home, **defaults | environment)
+
+
+def test_a_damaged_or_stale_file_is_compiled_again(kernels):
+    assert call(kernels) == "1 compiled"
+    [file] = kernels.glob("__pycache__/*.kernel")
+    good = file.read_bytes()
+    for damaged in (b"", good[:-500] + bytes([good[-500] ^ 1]) + good[-499:]):
+        file.write_bytes(damaged)
+        assert call(kernels) == "1 compiled"
+    assert call(kernels) == "1 cached"
+    write_callee(kernels, 2)
+    assert call(kernels) == "2 compiled"
+    assert call(kernels, NUMBA_CPU_NAME="generic") == "2 compiled"
+
+
+def test_a_read_only_package_uses_the_personal_folder_or_else_none(kernels):
+    (blocked := kernels / "__pycache__").touch()  # a plain file, since modes do not bind root
+    assert [call(kernels), call(kernels)] == ["1 compiled", "1 cached"]
+    assert call(kernels, XDG_CACHE_HOME=blocked / "below") == "1 compiled"
+
+
+def test_an_install_without_sources_runs_no_old_code(kernels):
+    for value in (1, 2):
+        write_callee(kernels, value)
+        compileall.compile_dir(kernels, quiet=1, legacy=True, force=True)
+        for source in kernels.rglob("*.py"):
+            source.unlink()
+        assert call(kernels) == f"{value} compiled"
+
+
+def test_two_processes_fill_a_cache_that_a_third_fits_from(tmp_path):
+    fit = "kmeans_engine.KMeansClustering(2).fit([[0], [1], [10], [11]])"
+    script = COUNTING.format(f"import kmeans_engine; answer = sorted({fit}.centroids.ravel().tolist())")
+    with started("-c", script, NUMBA_CACHE_DIR=tmp_path) as one, started("-c", script, NUMBA_CACHE_DIR=tmp_path) as two:
+        assert {output(process).rpartition(" ")[0] for process in (one, two)} == {"[0.5, 10.5]"}
+    assert run(script, NUMBA_CACHE_DIR=tmp_path) == "[0.5, 10.5] cached"
+    assert {file.suffix for file in (tmp_path / "kmeans_engine").iterdir()} == {".kernel"}
+
+
+def test_no_call_waits_for_the_compiler_after_a_warm_up():
+    script = """
+        import gc, pickle
+        import numpy as np
+        from scipy import sparse
+        import kmeans_engine
+        from kmeans_engine import KMeansClustering, StreamingKMeans
+
+        def use(points, k, weights=None, **options):
+            result = KMeansClustering(k, stop="max-iterations(3)", **options).fit(points, weights)
+            for model in (result.model, pickle.loads(pickle.dumps(result.model))):
+                for rows in (points, points[:1]):
+                    model.predict(rows), model.nearest(rows), model.nearest(rows, 2)
+                    model.distances(rows), model.cost(rows)
+
+        def signatures():
+            found = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"]
+            return {f"{each.py_func.__module__}.{each.__name__}{types}" for each in found for types in each.signatures}
+
+        kmeans_engine.warm_up()
+        warmed, rng = signatures(), np.random.default_rng(1)
+        for dtype in (np.float32, np.float64):
+            for n, d, k in [(50, 2, 2), (9000, 3, 500), (5000, 20, 30), (2000, 300, 50)]:
+                points, weights = rng.random((n, d), dtype), rng.random(n)
+                use(points, k, weights, standardize=True)
+                use(np.asfortranarray(points), k, policy="random", sample=n // 2)
+                StreamingKMeans(k, 0.5).update(points).update(points, weights).model.predict(points)
+                use(points, k, metric="cosine")
+            for metric in ("euclidean", "cosine"):
+                use(sparse.csr_array(points * (points < 0.1)), k, metric=metric)
+        print(*sorted(signatures() - warmed), sep="\\n")
+    """
+    assert run(script) == ""

@@ -1,0 +1,102 @@
+"""Each screen, on shapes that the engine would not give it too, against the oracle."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from oracle import KINDS, nearest
+
+from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
+from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
+from kmeans_engine.kernels.assign.yinyang import Yinyang
+from kmeans_engine.rows.arrays import read_only
+
+SCREENS = {
+    "narrow": (lambda centroids, frame: Float32Hamerly(centroids, frame, rows=5000), 70),
+    "tree": (lambda centroids, frame: KdTreeHamerly(centroids, frame, rows=2000), 8),
+    "medium": (lambda centroids, frame: Int16Hamerly(centroids, frame, rows=0, keep_codes=False), 70),
+    "coded": (lambda centroids, frame: Int16Hamerly(centroids, frame, rows=5000, keep_codes=True), 70),
+    "wide": (lambda centroids, frame: Yinyang(centroids, frame, groups=1), 70),
+    "grouped": (lambda centroids, frame: Yinyang(centroids, frame, groups=5), 70),
+}
+
+
+def build(screen, points, centroids):
+    frame = Frame.around(centroids, read_only(np.ones(points.shape[1])), 0.0, points.dtype)
+    return SCREENS[screen][0](centroids, frame)
+
+
+def labelled(screen, points, centroids):
+    build(screen, points, centroids).label(points, labels := np.empty(len(points), np.int32))
+    return labels
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("screen", SCREENS)
+def test_labels_stay_exact_as_centroids_move(screen, kind, dtype):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        n, d, k = rng.integers(8, 700), rng.integers(1, SCREENS[screen][1]), int(2 ** rng.uniform(0, 7.5))
+        points = read_only(KINDS[kind](rng, n, d).astype(dtype))
+        centroids = points[rng.integers(n, size=k)].astype(float)
+        centroids[0] = points[np.abs(points).max(axis=1).argmax()]
+        np.testing.assert_array_equal(labelled(screen, points, centroids), nearest(points, centroids))
+        method = build(screen, points, centroids)
+        labels, bounds = np.full(n, -1, np.int32), method.new_bounds(n)
+        for step in (1e-9, 0.3, 1e-2, 1e-3, 1.0, 1e-7, 0):
+            before, moves = labels.copy(), method.assign(points, labels, bounds)
+            np.testing.assert_array_equal(labels, nearest(points, centroids))
+            np.testing.assert_array_equal(moves.rows, np.flatnonzero(labels != before))
+            np.testing.assert_array_equal(moves.previous, before[moves.rows])
+            pull = step * (rng.random((k, 1)) < 0.5)
+            centroids = centroids * (1 - pull) + points[rng.integers(n, size=k)] * pull
+            method.aim(centroids)
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_points_a_hair_either_side_of_a_boundary(screen):
+    rng = np.random.default_rng(0)
+    centroids = rng.normal(size=(40, SCREENS[screen][1] - 1)) + 100
+    a, b = centroids[rng.integers(40, size=(2, 6000))]
+    points = read_only((a + b) / 2 + (a - b) * rng.normal(size=(6000, 1)) * 10.0 ** rng.integers(-17, -2, (6000, 1)))
+    np.testing.assert_array_equal(labelled(screen, points, centroids), nearest(points, centroids))
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_a_settled_tie_still_sees_a_third_centroid_come(screen):
+    """Far from the origin, two centroids tie in low precision, and one that was just out of reach creeps past both."""
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        place, (points, offsets) = np.full(5, 100.0), rng.normal(size=(2, 400, 5))
+        points, centroids = read_only(place + points), np.concatenate([place + 2 * offsets[:4], offsets[4:30]])
+        method, labels = build(screen, points, centroids), np.full(400, -1, np.int32)
+        bounds = method.new_bounds(400)
+        for _ in range(30):
+            method.assign(points, labels, bounds)
+            np.testing.assert_array_equal(labels, nearest(points, centroids))
+            method.aim(centroids := centroids + 0.05 * (place - centroids) * (np.arange(30) == 3)[:, None])
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_rows_far_outside_the_frame_leave_their_neighbours_alone(screen):
+    rng = np.random.default_rng(0)
+    centroids, points = rng.normal(size=(50, 3)), rng.normal(size=(600, 3))
+    points[::3] *= 10.0 ** rng.integers(-150, 150, size=(200, 1))
+    points[[5, 77, 599], 1] = np.inf, -np.inf, 1e200
+    points = read_only(points)
+    with np.errstate(over="ignore"):
+        expected = nearest(points, centroids)
+    expected[[5, 77, 599]] = -1
+    np.testing.assert_array_equal(labelled(screen, points, centroids), expected)
+
+
+def test_the_portable_code_passes_too(tmp_path):
+    """A generic CPU has no AVX2 and no fused multiply-add, so it runs the code that ARM gets."""
+    portable = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "not portable and not float32"]
+    done = subprocess.run(command, env=os.environ | portable, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
