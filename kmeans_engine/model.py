@@ -12,7 +12,7 @@ from kmeans_engine.kernels.assign.sparse import SparseScreen
 from kmeans_engine.kernels.assign.top_m import TopM
 from kmeans_engine.kernels.distance import label_unscreened
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.table import Table
+from kmeans_engine.kernels.pairwise import PairwiseDistances
 from kmeans_engine.points.blocks import split
 from kmeans_engine.rows.arrays import (
     NO_WEIGHTS,
@@ -253,8 +253,8 @@ class KMeansModel:
             squares[span] = np.take_along_axis(table, ids[span], axis=1)
 
     @cached_property
-    def _table(self) -> Table:
-        return Table.of(self._centroids, self.scale)
+    def _table(self) -> PairwiseDistances:
+        return PairwiseDistances.of(self._centroids, self.scale)
 
     @cached_property
     def _ranker(self) -> TopM:

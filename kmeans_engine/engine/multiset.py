@@ -28,11 +28,11 @@ class LocalMultiset(NamedTuple):
     def of(cls, block: Block, labels: Array, moves: Moves, origins: Array) -> "LocalMultiset":
         rows, weights, scale, sparse_moves = block.source.data, block.given_weights, block.scale, None
         if block.source.sparse:  # the header columns need only each row's length
-            sparse_moves = rows, weights, labels, *moves
+            sparse_moves = rows, weights, labels, moves.rows, moves.previous
             rows, origins = read_only(np.sqrt(block.source.row_squares())[:, None]), np.zeros((len(origins), 1))
         k, d = origins.shape
         places, table = np.empty(k, np.int32), np.empty((min(k, 2 * len(moves.rows)), sums.HEADER + d))
-        moved, weight = sums.tally(rows, weights, labels, *moves, origins, scale, places, table)
+        moved, weight = sums.tally(rows, weights, labels, moves.rows, moves.previous, origins, scale, places, table)
         return cls(places, table[:, : sums.HEADER].copy() if sparse_moves else table, moved, weight, sparse_moves)
 
 

@@ -17,7 +17,7 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.engine.multiset import MergedMultiset
 from kmeans_engine.kernels.assign.sparse import NOISE
-from kmeans_engine.kernels.rivals import sum_silhouettes
+from kmeans_engine.kernels.silhouette import sum_silhouettes
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.point_set import PointSet

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.frame import Frame
-from kmeans_engine.kernels.assign.screen import GROW, INFINITY, RUN
+from kmeans_engine.kernels.assign.rescaling import Rescaling
+from kmeans_engine.kernels.assign.screen import GROW, INFINITY, WORD_ROWS
 from kmeans_engine.kernels.assign.strips import CodedTile, Strips, score_rows
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
 from kmeans_engine.kernels.measure import any_square
@@ -21,7 +21,7 @@ def accumulate(values: Array, weights: Array, totals: Array) -> float:
     running = 0.0
     for run in range(len(totals)):
         own = 0.0
-        for row in range(unsigned(run * RUN), unsigned(min(len(values), run * RUN + RUN))):
+        for row in range(unsigned(run * WORD_ROWS), unsigned(min(len(values), run * WORD_ROWS + WORD_ROWS))):
             own += values[row] * weights[row] if len(weights) else values[row]
         running += own
         totals[run] = running
@@ -41,7 +41,7 @@ def locate(values: Array, weights: Array, totals: Array, shares: Array, rows: Ar
             else:
                 low = middle + 1
         running = totals[low - 1] if low else 0.0
-        for row in range(low * RUN, min(len(values), low * RUN + RUN)):
+        for row in range(low * WORD_ROWS, min(len(values), low * WORD_ROWS + WORD_ROWS)):
             own = values[row] * weights[row] if len(weights) else values[row]
             if own > 0:
                 rows[draw] = row
@@ -51,16 +51,18 @@ def locate(values: Array, weights: Array, totals: Array, shares: Array, rows: Ar
 
 
 @kernel
-def mark_rivals(points: Any, squares: Array, frame: Frame, strips: Strips, tile: CodedTile, marks: Array) -> None:
+def mark_winnable(
+    points: Any, squares: Array, rescaling: Rescaling, strips: Strips, tile: CodedTile, marks: Array
+) -> None:
     """Set a bit in `marks[run, candidate]` for each row that the candidate may bring below `squares`."""
-    n, area = len(squares), splat(frame.unit * frame.unit * GROW)
+    n, area = len(squares), splat(rescaling.unit * rescaling.unit * GROW)
     for first in range(0, n, LANES):
-        score_rows(points, first, frame, strips, tile)
+        score_rows(points, first, rescaling, strips, tile)
         norms, reach = load(tile.coder.norms, 0), to_float32(load_first(squares, first, n - first) * area)
         unjudged = mask(norms < splat(INFINITY)) ^ 0xFFFF
         for candidate in range(marks.shape[1]):
             near = mask(load(tile.scores, candidate * LANES) <= reach) | unjudged
-            marks[unsigned(first // RUN), candidate] |= near << (first % RUN)
+            marks[unsigned(first // WORD_ROWS), candidate] |= near << (first % WORD_ROWS)
 
 
 @kernel
@@ -83,15 +85,15 @@ def try_candidates(
     Given a `tile` of room, whole runs of dense rows are taken 16 abreast: quicker for few columns.
     """
     n = len(squares)
-    for run in range(-(-n // RUN)):
-        if tile is not None and n - run * RUN >= RUN:
-            _try_abreast(points, run * RUN, weights, ruler, squares, owners, candidates, owner, gains, tile)
+    for run in range(-(-n // WORD_ROWS)):
+        if tile is not None and n - run * WORD_ROWS >= WORD_ROWS:
+            _try_abreast(points, run * WORD_ROWS, weights, ruler, squares, owners, candidates, owner, gains, tile)
             continue
-        present = -1 if n - run * RUN >= RUN else (1 << (n - run * RUN)) - 1
+        present = -1 if n - run * WORD_ROWS >= WORD_ROWS else (1 << (n - run * WORD_ROWS)) - 1
         for at in range(len(chosen)):
             bits, gain = marks[run, chosen[at]] & present if len(marks) else present, 0.0
             while bits:
-                at_row = run * RUN + lowest_bit(bits)
+                at_row = run * WORD_ROWS + lowest_bit(bits)
                 row, square = unsigned(at_row), any_square(points, at_row, candidates, at, ruler)
                 bits &= bits - 1
                 before = squares[row]
@@ -118,14 +120,14 @@ def _try_abreast(
 ) -> None:
     d = points.shape[1]
     for j in range(d):
-        for lane in range(0, RUN, LANES):
-            store(tile, j * RUN + lane, to_float64(load_strided(points, (start + lane) * d + j, d)))
+        for lane in range(0, WORD_ROWS, LANES):
+            store(tile, j * WORD_ROWS + lane, to_float64(load_strided(points, (start + lane) * d + j, d)))
     for at in range(len(candidates)):
         saved = splat(0.0)
-        for lane in range(0, RUN, LANES):
+        for lane in range(0, WORD_ROWS, LANES):
             own, before = splat(0.0), load(squares, start + lane)
             for j in range(d):
-                gaps = (load(tile, j * RUN + lane) - splat(candidates[at, j])) * splat(scale[j])
+                gaps = (load(tile, j * WORD_ROWS + lane) - splat(candidates[at, j])) * splat(scale[j])
                 own = own + gaps * gaps
             after = minimum(own, before)
             saved = saved + ((before - after) * load(weights, start + lane) if len(weights) else before - after)

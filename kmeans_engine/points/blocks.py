@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.screen import RUN
+from kmeans_engine.kernels.assign.screen import WORD_ROWS
 from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.runtime.types import Array
 
@@ -49,5 +49,5 @@ def split(rows: int, columns: int, nanoseconds: float) -> tuple[slice, ...]:
     wanted = 2 ** min(6, int(math.log2(max(1.0, work / 50e3)) / 2))
     needed = math.ceil(max(rows / _MOST_ROWS, rows * columns / _MOST_VALUES, work / _MOST_NANOSECONDS))
     count = needed if needed > 64 else max(wanted, 1 << (needed - 1).bit_length())
-    size = RUN * math.ceil(rows / count / RUN)
+    size = WORD_ROWS * math.ceil(rows / count / WORD_ROWS)
     return tuple(slice(start, min(start + size, rows)) for start in range(0, rows, size))

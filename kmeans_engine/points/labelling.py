@@ -6,7 +6,7 @@ import numpy as np
 
 from kmeans_engine.kernels.assign.sparse import SparseScreen
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.rivals import add_by_label, find_rivals
+from kmeans_engine.kernels.silhouette import add_by_label, find_rivals
 from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.points.blocks import Block
 from kmeans_engine.points.point_set import PointSet

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.kernels.assign.frame import Frame
-from kmeans_engine.kernels.assign.screen import RUN
+from kmeans_engine.kernels.assign.rescaling import Rescaling
+from kmeans_engine.kernels.assign.screen import WORD_ROWS
 from kmeans_engine.kernels.assign.strips import CodedTile, Strips
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.seeding import mark_rivals, try_candidates
+from kmeans_engine.kernels.seeding import mark_winnable, try_candidates
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.points.blocks import Block
 from kmeans_engine.points.values import RowValues
@@ -80,7 +80,7 @@ class NearestDistances(RowValues):
 
         def own_gains(block: Block) -> Array:
             gains, span = np.zeros(len(columns)), block.span
-            tile = np.empty((points.dimension, RUN)) if self._abreast and not len(marks) else None
+            tile = np.empty((points.dimension, WORD_ROWS)) if self._abreast and not len(marks) else None
             rows = block.source.data, block.given_weights, ruler, self._values[span], self._owners[span]
             try_candidates(*rows, candidates, marks[_runs(span)], columns, owner, gains, tile)
             return gains
@@ -100,13 +100,13 @@ class NearestDistances(RowValues):
         if early or small or count < 8 or points.sparse or (self._abreast and self.count * d**2 < 2000):
             return _ALL_ROWS
         candidates = points.take(indices)
-        frame = Frame.around(candidates, points.scale, points.extent, points.dtype)
-        strips = Strips.of(candidates, frame, CodedTile.empty(count, d))
-        marks = np.zeros((-(-len(points) // RUN), count), np.int64)
+        rescaling = Rescaling.around(candidates, points.scale, points.extent, points.dtype)
+        strips = Strips.of(candidates, rescaling, CodedTile.empty(count, d))
+        marks = np.zeros((-(-len(points) // WORD_ROWS), count), np.int64)
 
         def mark(block: Block) -> None:
             tile, own = CodedTile.empty(count, d), marks[_runs(block.span)]
-            mark_rivals(block.source.data, self._values[block.span], frame, strips, tile, own)
+            mark_winnable(block.source.data, self._values[block.span], rescaling, strips, tile, own)
 
         list(points.map(mark, points.source.nanoseconds(count)))
         return marks
@@ -148,4 +148,4 @@ class Candidates:
 
 
 def _runs(span: slice) -> slice:
-    return slice(span.start // RUN, -(-span.stop // RUN))
+    return slice(span.start // WORD_ROWS, -(-span.stop // WORD_ROWS))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.kernels.assign.screen import RUN
+from kmeans_engine.kernels.assign.screen import WORD_ROWS
 from kmeans_engine.kernels.seeding import accumulate, locate
 from kmeans_engine.points.blocks import Block
 from kmeans_engine.runtime.types import Array
@@ -20,7 +20,7 @@ class RowValues:
 
     def __init__(self, points: "PointSet", values: Array) -> None:
         self._points, self._values = points, values
-        self._running = np.empty(-(-len(values) // RUN))
+        self._running = np.empty(-(-len(values) // WORD_ROWS))
         self._total: float | None = None
 
     @staticmethod

@@ -8,25 +8,25 @@ import numpy as np
 import pytest
 from oracle import KINDS, nearest
 
-from kmeans_engine.kernels.assign.frame import Frame
 from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
 from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
+from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.yinyang import Yinyang
 from kmeans_engine.rows.arrays import read_only
 
 SCREENS = {
-    "narrow": (lambda centroids, frame: Float32Hamerly(centroids, frame, rows=5000), 70),
-    "tree": (lambda centroids, frame: KdTreeHamerly(centroids, frame, rows=2000), 8),
-    "medium": (lambda centroids, frame: Int16Hamerly(centroids, frame, rows=0, keep_codes=False), 70),
-    "coded": (lambda centroids, frame: Int16Hamerly(centroids, frame, rows=5000, keep_codes=True), 70),
-    "wide": (lambda centroids, frame: Yinyang(centroids, frame, groups=1), 70),
-    "grouped": (lambda centroids, frame: Yinyang(centroids, frame, groups=5), 70),
+    "hamerly": (lambda centroids, rescaling: Float32Hamerly(centroids, rescaling, rows=5000), 70),
+    "kd-tree": (lambda centroids, rescaling: KdTreeHamerly(centroids, rescaling, rows=2000), 8),
+    "int16": (lambda centroids, rescaling: Int16Hamerly(centroids, rescaling, rows=0, keep_codes=False), 70),
+    "int16-kept": (lambda centroids, rescaling: Int16Hamerly(centroids, rescaling, rows=5000, keep_codes=True), 70),
+    "one-group": (lambda centroids, rescaling: Yinyang(centroids, rescaling, groups=1), 70),
+    "yinyang": (lambda centroids, rescaling: Yinyang(centroids, rescaling, groups=5), 70),
 }
 
 
 def build(screen, points, centroids):
-    frame = Frame.around(centroids, read_only(np.ones(points.shape[1])), 0.0, points.dtype)
-    return SCREENS[screen][0](centroids, frame)
+    rescaling = Rescaling.around(centroids, read_only(np.ones(points.shape[1])), 0.0, points.dtype)
+    return SCREENS[screen][0](centroids, rescaling)
 
 
 def labelled(screen, points, centroids):
@@ -82,7 +82,7 @@ def test_a_settled_tie_still_sees_a_third_centroid_come(screen):
 
 
 @pytest.mark.parametrize("screen", SCREENS)
-def test_rows_far_outside_the_frame_leave_their_neighbours_alone(screen):
+def test_rows_far_outside_the_rescaled_range_leave_their_neighbours_alone(screen):
     rng = np.random.default_rng(0)
     centroids, points = rng.normal(size=(50, 3)), rng.normal(size=(600, 3))
     points[::3] *= 10.0 ** rng.integers(-150, 150, size=(200, 1))

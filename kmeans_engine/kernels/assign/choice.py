@@ -3,15 +3,43 @@
 import numpy as np
 
 from kmeans_engine.kernels.assign.codes import Margins
-from kmeans_engine.kernels.assign.frame import Frame
 from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
 from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
+from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import Screen
 from kmeans_engine.kernels.assign.sparse import SparseScreen
 from kmeans_engine.kernels.assign.yinyang import Yinyang
 from kmeans_engine.kernels.rows import Csr, Directions
 from kmeans_engine.runtime.limits import can_spare
 from kmeans_engine.runtime.types import Array
+
+# The k-d tree
+_TREE_COLUMNS = 5  # with more columns, the boxes of most leaves lie near every point
+_TREE_CENTROIDS = 48  # times 2^d: a point has about 2^d leaves around it, and the tree must rule out several times more
+_TREE_CENTROIDS_ONCE = 128  # the same for a single pass, which alone must repay building the tree
+
+# Yinyang
+_MANY_CENTROIDS = 512  # so many that some always move fast, which uses up Hamerly's single bound
+_GROUPED_CENTROIDS = 96  # six groups of 16: with fewer, skipping groups saves too little
+_GROUPED_VALUES = 12_000  # k x d, from which the scores that are skipped cost more than keeping the bounds
+_ROOMY_SHARE = 2  # the bounds may take half as much memory as the points
+_TIGHT_SHARE = 16  # or a sixteenth, where memory is short
+
+# int16 against float32, in a single pass
+_CODING_CENTROIDS = 14  # coding a row costs as much as scoring it against this many centroids in float32
+_SCORING_COLUMNS = 8  # turning an int16 product into a score costs as much as this many columns
+_CODING_VALUES = 800  # what is left of k x d after those two must repay the fixed cost of a row
+
+# int16 against float32, in a fit
+_CODED_COLUMNS = 12  # up to here a float32 score is as quick
+_CODED_WORK = 2e6  # n x k x d, below which a pass is too short to repay coding the centroids
+_LONG_ROW = 160  # bytes: longer rows are slow to read, and their codes are a half or a quarter as long
+_LONG_SCORING = 2600  # k x bytes of a row: above it the products take most of the time, and int16 halves them
+
+# Centroids that int16 cannot tell apart
+_CROWD_CENTROIDS = 16  # with fewer, rechecking all of them in float64 costs little
+_CROWD_VALUES = 8000  # k x d, above which float32 is slower than int16 even with its rechecks
+_CROWD_WIDTHS = 4  # a centroid is crowded if another lies within this many widths of the int16 error bound
 
 
 def choose_screen(points: Array | Directions | Csr, centroids: Array, scale: Array, extent: float, rows: int) -> Screen:
@@ -21,39 +49,48 @@ def choose_screen(points: Array | Directions | Csr, centroids: Array, scale: Arr
     """
     if isinstance(points, Csr):
         return SparseScreen(centroids, scale)
-    (k, d), plain = centroids.shape, isinstance(points, np.ndarray)
+    k, d = centroids.shape
+    plain = isinstance(points, np.ndarray)  # only the int16 screens read directions
     values = points.values if isinstance(points, Directions) else points
-    frame = Frame.around(centroids, scale, extent, values.dtype if plain else np.dtype(np.float64))
+    row_bytes = d * values.itemsize
+    rescaling = Rescaling.around(centroids, scale, extent, values.dtype if plain else np.dtype(np.float64))
     if plain and _tree_pays(k, d, rows):
-        return KdTreeHamerly(centroids, frame, rows)
-    if rows and _groups_pay(k, d):  # their bounds may take half as much memory as the points, or else a sixteenth
-        share = 2 if can_spare(rows * min(k // 4, d * values.itemsize // 2), values) else 16
-        return Yinyang(centroids, frame, groups=1 + d * values.itemsize // (4 * share))
-    if plain and (not _codes_pay(k, d, rows, values.itemsize) or _too_crowded_for_codes(centroids, frame)):
-        return Float32Hamerly(centroids, frame, rows)
-    return Int16Hamerly(centroids, frame, rows, keep_codes=rows > 0 and can_spare(2 * rows * d, values))
+        return KdTreeHamerly(centroids, rescaling, rows)
+    if rows and _groups_pay(k, d):
+        bound_bytes = min(k // 4, row_bytes // _ROOMY_SHARE)  # four bytes for each group of 16 centroids
+        share = _ROOMY_SHARE if can_spare(rows * bound_bytes, values) else _TIGHT_SHARE
+        return Yinyang(centroids, rescaling, groups=1 + row_bytes // (4 * share))
+    if plain and (not _codes_pay(k, d, rows, row_bytes) or _too_crowded_for_codes(centroids, rescaling)):
+        return Float32Hamerly(centroids, rescaling, rows)
+    return Int16Hamerly(centroids, rescaling, rows, keep_codes=rows > 0 and can_spare(2 * rows * d, values))
 
 
 def _tree_pays(k: int, d: int, rows: int) -> bool:
-    return d <= 5 and k >= (48 if rows else 128) << d
+    return d <= _TREE_COLUMNS and k >= (_TREE_CENTROIDS if rows else _TREE_CENTROIDS_ONCE) * 2**d
 
 
 def _groups_pay(k: int, d: int) -> bool:
-    return d > 5 and (k >= 512 or (k >= 96 and k * d >= 12_000))
+    return d > _TREE_COLUMNS and (k >= _MANY_CENTROIDS or (k >= _GROUPED_CENTROIDS and k * d >= _GROUPED_VALUES))
 
 
-def _codes_pay(k: int, d: int, rows: int, itemsize: int) -> bool:
-    if not rows:  # coding a row costs as much as scoring it against a dozen centroids in float32
-        return d > 8 and (k - 14) * (d - 8) > 800
-    return d > 12 and rows * k * d > 2e6 and (d * itemsize > 160 or k * d * itemsize > 2600)
-
-
-def _too_crowded_for_codes(centroids: Array, frame: Frame) -> bool:
-    """Whether int16 would leave many ties, as when one column outweighs the rest, and float32 is not much slower."""
-    k, d = centroids.shape
-    if not 16 <= k <= 8000 // d:
+def _codes_pay(k: int, d: int, rows: int, row_bytes: int) -> bool:
+    if not rows:
+        return d > _SCORING_COLUMNS and (k - _CODING_CENTROIDS) * (d - _SCORING_COLUMNS) > _CODING_VALUES
+    if d <= _CODED_COLUMNS or rows * k * d <= _CODED_WORK:
         return False
-    framed = (centroids - frame.origin[:d]) * frame.stretch[:d]
-    squares, products = np.einsum("ij,ij->i", framed, framed), np.einsum("ij,kj->ik", framed[:3], framed[3:])
-    nearest = (squares[3:] - 2 * products).min(axis=1) + squares[:3]  # from three centroids to any other
-    return int(np.count_nonzero(nearest < 4 * Margins.of(d).width * squares[:3])) >= 2
+    return row_bytes > _LONG_ROW or k * row_bytes > _LONG_SCORING
+
+
+def _too_crowded_for_codes(centroids: Array, rescaling: Rescaling) -> bool:
+    """Whether int16 would leave many ties, as when one column outweighs the rest, and float32 is not much slower.
+
+    The first three centroids stand for all, and two of them must be crowded.
+    """
+    k, d = centroids.shape
+    if not _CROWD_CENTROIDS <= k <= _CROWD_VALUES // d:
+        return False
+    rescaled = (centroids - rescaling.origin[:d]) * rescaling.stretch[:d]
+    squares = np.einsum("ij,ij->i", rescaled, rescaled)
+    products = np.einsum("ij,kj->ik", rescaled[:3], rescaled[3:])
+    nearest = (squares[3:] - 2 * products).min(axis=1) + squares[:3]
+    return int(np.count_nonzero(nearest < _CROWD_WIDTHS * Margins.of(d).width * squares[:3])) >= 2

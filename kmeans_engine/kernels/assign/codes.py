@@ -1,6 +1,6 @@
 """Squared distances from int16 codes, whose dot products run at twice the speed of float32.
 
-**Error bound.** Let y and z be a point and a centroid in the frame, and Y and Z their computed
+**Error bound.** Let y and z be a point and a centroid after rescaling, and Y and Z their computed
 norms, raised to 2^-50 where smaller. A code is the vector stretched to length M and rounded:
 
     y = (Y / M)(q + e),    z = (Z / M)(p + f),    |e|, |f| <= h = sqrt(d) / 2 + 0.02,
@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import FLOOR, INFINITY, ROUNDING, ZERO
 from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
 from kmeans_engine.kernels.rows import as_read, stored
@@ -53,7 +53,7 @@ class Margins(NamedTuple):
 class Coder(NamedTuple):
     """A thread's room for coding 16 rows."""
 
-    framed: Array  # lane x column
+    rescaled: Array  # lane x column
     norms: Array
     starts: Array  # where each lane's code goes, in ascending order
 
@@ -69,15 +69,15 @@ def end_to_end(first: int, codes: Array, coder: Coder) -> None:
 
 
 @inlined
-def encode(points: Any, rows: Array, first: int, size: int, frame: Frame, coder: Coder, codes: Array) -> None:
+def encode(points: Any, rows: Array, first: int, size: int, rescaling: Rescaling, coder: Coder, codes: Array) -> None:
     """Measure and code up to 16 rows, `rows[first : first + size]`: two int16 to an element, in whole eights."""
-    d, width = points.shape[1], coder.framed.shape[1]
+    d, width = points.shape[1], coder.rescaled.shape[1]
     for lane in range(size):
         row, squares = signed(rows[unsigned(first + lane)]), splat(ZERO)
         for j in range(0, d, LANES):
             values = as_read(points, row, load_first(stored(points), row * d + j, d - j))
-            y = to_float32((values - load(frame.origin, j)) * load(frame.stretch, j))
-            store(coder.framed, lane * width + j, y)
+            y = to_float32((values - load(rescaling.origin, j)) * load(rescaling.stretch, j))
+            store(coder.rescaled, lane * width + j, y)
             squares = fma(y, y, squares)
         coder.norms[lane] = total(squares)
     norms = sqrt(load(coder.norms, 0))
@@ -85,7 +85,7 @@ def encode(points: Any, rows: Array, first: int, size: int, frame: Frame, coder:
     for lane in range(size):
         factor, start = splat(np.float32(_M) / coder.norms[lane]), signed(coder.starts[lane])
         for j in range(0, d, LANES):
-            store(codes, start + (j >> 1), to_int16(load(coder.framed, lane * width + j), factor))
+            store(codes, start + (j >> 1), to_int16(load(coder.rescaled, lane * width + j), factor))
 
 
 @inlined

@@ -1,6 +1,6 @@
 """The screen for few columns or few centroids: float32, with 16 points across the lanes.
 
-**Error bound.** Let y and z be a point and a centroid in the frame, and D their true distance.
+**Error bound.** Let y and z be a point and a centroid after rescaling, and D their true distance.
 Storing them moves y by at most 3u|y| and z by 3u|z| <= 3u(|y| + D). The score adds d squared
 differences, all positive, so its square root r is good to (d/2 + 3)u, plus sqrt(d) 2^-63 where
 squares underflow. Hence
@@ -20,15 +20,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.frame import Frame
 from kmeans_engine.kernels.assign.kd_tree import LEAF, Tree, fit_boxes, rank_nearby, sort_by_home
+from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import FLOOR, ROUNDING, Moves, PerThread, Screen, list_moves, no_ranks
 from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
 from kmeans_engine.kernels.assign.tile import fill_tile, rank_centroids
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
 from kmeans_engine.kernels.distance import nearest_two
 from kmeans_engine.kernels.simd.fetching import fetch_short, whereabouts
-from kmeans_engine.kernels.simd.lanes import fma, from_bits, lowest_bit, mask, minimum, splat, sqrt
+from kmeans_engine.kernels.simd.lanes import count_bits, fma, from_bits, lowest_bit, mask, minimum, splat, sqrt
 from kmeans_engine.kernels.simd.memory import aligned, load, scatter, store
 from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 from kmeans_engine.runtime.types import Array
@@ -38,16 +38,16 @@ class _Targets(NamedTuple):
     """The centroids as the kernel reads them, padded with infinitely distant ones to whole leaves."""
 
     ids: Array  # the cluster at each position
-    quads: Array  # position // 4 x column x position % 4, in the frame
+    quads: Array  # position // 4 x column x position % 4, after rescaling
 
 
 class Float32Hamerly(Screen):
     """Scores doubtful points against all centroids. `rows` is how many points will keep bounds."""
 
-    def __init__(self, centroids: Array, frame: Frame, rows: int) -> None:
+    def __init__(self, centroids: Array, rescaling: Rescaling, rows: int) -> None:
         k, d = centroids.shape
-        self._frame, self._centroids = frame, centroids
-        self._losses, ids = Losses.empty(k, frame, rows), np.arange(padded(k, LEAF), dtype=np.int32)
+        self._rescaling, self._centroids = rescaling, centroids
+        self._losses, ids = Losses.empty(k, rescaling, rows), np.arange(padded(k, LEAF), dtype=np.int32)
         self._targets = _Targets(ids, np.empty((len(ids) // 4, d, 4), np.float32))
         self._tile = PerThread(aligned, d + 2, LANES)
         self._arrange()
@@ -57,12 +57,12 @@ class Float32Hamerly(Screen):
         """Choose the order of the centroids."""
 
     def aim(self, centroids: Array) -> None:
-        set_losses(self._centroids, centroids, self._frame, self._losses)
+        set_losses(self._centroids, centroids, self._rescaling, self._losses)
         self._centroids = centroids
         self._fill()
 
     def _fill(self) -> None:
-        _fill_quads(self._centroids, self._frame, self._targets)
+        _fill_quads(self._centroids, self._rescaling, self._targets)
 
     def new_bounds(self, rows: int) -> Array:
         return new_slacks(rows)
@@ -70,13 +70,13 @@ class Float32Hamerly(Screen):
     def assign(self, points: Array, labels: Array, bounds: Array) -> Moves:
         n, tile = len(points), self._tile.room
         rows, previous = np.empty(n + 3 * LANES, np.uint32), labels.copy()
-        targets = self._centroids, self._frame, self._losses, self._targets
-        moved = _assign(points, labels, bounds, *targets, rows, previous, tile, *self._tree_for(n))
-        return Moves(rows[:moved], previous[:moved])
+        targets = self._centroids, self._rescaling, self._losses, self._targets
+        moved, evaluations = _assign(points, labels, bounds, *targets, rows, previous, tile, *self._tree_for(n))
+        return Moves(rows[:moved], previous[:moved], evaluations)
 
     def label(self, points: Array, out: Array) -> None:
         rows = np.empty(4 * LANES, np.uint32)[LANES:]  # clear of any neighbour's cache line
-        _label(points, out, self._centroids, self._frame, self._targets, rows, self._tile.room)
+        _label(points, out, self._centroids, self._rescaling, self._targets, rows, self._tile.room)
 
     def _tree_for(self, rows: int) -> tuple[Tree | None, Array | None]:
         return None, None
@@ -86,7 +86,7 @@ class KdTreeHamerly(Float32Hamerly):
     """Scores doubtful points against the centroids around them. For 16 columns at most."""
 
     def _arrange(self) -> None:
-        self._tree = Tree.arranging(self._targets.ids, self._centroids, self._frame.scale)
+        self._tree = Tree.arranging(self._targets.ids, self._centroids, self._rescaling.scale)
 
     def _fill(self) -> None:
         super()._fill()
@@ -99,12 +99,14 @@ class KdTreeHamerly(Float32Hamerly):
 
 
 @kernel
-def _fill_quads(centroids: Array, frame: Frame, targets: _Targets) -> None:
+def _fill_quads(centroids: Array, rescaling: Rescaling, targets: _Targets) -> None:
     k, d = centroids.shape
     for position in range(len(targets.ids)):
         for j in range(d):
             value = (
-                (centroids[targets.ids[position], j] - frame.origin[j]) * frame.stretch[j] if position < k else np.inf
+                (centroids[targets.ids[position], j] - rescaling.origin[j]) * rescaling.stretch[j]
+                if position < k
+                else np.inf
             )
             targets.quads[position // 4, j, position % 4] = value
 
@@ -115,7 +117,7 @@ def _assign(
     labels: Array,
     slacks: Array,
     centroids: Array,
-    frame: Frame,
+    rescaling: Rescaling,
     losses: Losses,
     targets: _Targets,
     rows: Array,
@@ -123,41 +125,47 @@ def _assign(
     tile: Array,
     tree: Tree | None,
     lists: Any,
-) -> int:
+) -> tuple[int, int]:
     (n, d), kept, queue = points.shape, (slacks, labels), rows
     count = find_doubtful(slacks, labels, losses, rows)
     if count == 0:
-        return 0
+        return 0, 0
     if tree is not None:
         queue, homes = sort_by_home(points, rows, labels, count, tree, lists)
         store(queue, count, splat(queue[count - 1]))
 
+    k = len(centroids)
+    evaluations = 0
     for first in range(0, count, LANES):
+        size = min(LANES, count - first)
         if tree is None:
             fetch_short(whereabouts(points), rows, first + 2 * LANES, min(first + 3 * LANES, count))
-        squares = fill_tile(tile, rows[n + 2 * LANES :], points, queue, first, frame)
+        squares = fill_tile(tile, rows[n + 2 * LANES :], points, queue, first, rescaling)
         if tree is None:
-            best, second, label = _rank_all(tile, targets, len(centroids), points, signed(queue[first + LANES]))
+            best, second, label = _rank_all(tile, targets, k, points, signed(queue[first + LANES]))
+            scored = k
         else:
             leaves = homes[first] // LEAF, homes[min(first + LANES, count) - 1] // LEAF + 1
-            best, second, label = rank_nearby(tile, targets.quads, targets.ids, tree.boxes, *leaves)
+            (best, second, label), scored = rank_nearby(tile, targets.quads, targets.ids, tree.boxes, k, *leaves)
         upper, lower = _enclose(best, second, squares, d)
         ties = renew(kept, queue, first, tree is None and first + LANES <= count, (label, upper, lower), losses)
+        ties &= (1 << size) - 1
+        evaluations += size * scored + count_bits(ties) * k
         while ties:
             row, ties = signed(queue[first + lowest_bit(ties)]), ties & (ties - 1)
-            settle(kept, row, nearest_two(points, row, centroids, frame.scale), frame)
-    return list_moves(labels, previous, rows)
+            settle(kept, row, nearest_two(points, row, centroids, rescaling.scale), rescaling)
+    return list_moves(labels, previous, rows), evaluations
 
 
 @kernel
 def _label(
-    points: Array, labels: Array, centroids: Array, frame: Frame, targets: _Targets, rows: Array, tile: Array
+    points: Array, labels: Array, centroids: Array, rescaling: Rescaling, targets: _Targets, rows: Array, tile: Array
 ) -> None:
     """`_assign` for points that keep no bounds."""
     n, d = points.shape
     for first in range(0, n, LANES):
         store(rows, 0, minimum(load(LANE_NUMBERS, 0) + splat(np.int32(first)), splat(np.int32(n - 1))))
-        squares = fill_tile(tile, rows[LANES:], points, rows, signed(0), frame)
+        squares = fill_tile(tile, rows[LANES:], points, rows, signed(0), rescaling)
         best, second, label = _rank_all(tile, targets, len(centroids), points, first + 2 * LANES)
         upper, lower = _enclose(best, second, squares, d)
         if first + LANES <= n:
@@ -167,7 +175,7 @@ def _label(
         ties = mask(upper < lower) ^ 0xFFFF
         while ties:
             row, ties = signed(rows[lowest_bit(ties)]), ties & (ties - 1)
-            labels[row] = nearest_two(points, row, centroids, frame.scale)[0]
+            labels[row] = nearest_two(points, row, centroids, rescaling.scale)[0]
 
 
 @inlined

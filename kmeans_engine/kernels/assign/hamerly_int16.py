@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kmeans_engine.kernels.assign.codes import ceilings, encode, end_to_end, roots
-from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import GROW, INFINITY, Moves, PerThread, Screen, list_moves, no_ranks, rank
 from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
 from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips, score_codes
@@ -29,17 +29,17 @@ _Bounds = tuple[Array, Array, Array]
 class Int16Hamerly(Screen):
     """`rows` is how many points will keep bounds, and `keep_codes` whether they also keep their codes."""
 
-    def __init__(self, centroids: Array, frame: Frame, rows: int, *, keep_codes: bool) -> None:
-        self._frame, self._centroids, self._keep_codes = frame, centroids, keep_codes
+    def __init__(self, centroids: Array, rescaling: Rescaling, rows: int, *, keep_codes: bool) -> None:
+        self._rescaling, self._centroids, self._keep_codes = rescaling, centroids, keep_codes
         self._losses, self._tile = (
-            Losses.empty(len(centroids), frame, rows),
+            Losses.empty(len(centroids), rescaling, rows),
             PerThread(CodedTile.empty, *centroids.shape),
         )
-        self._strips = Strips.of(centroids, frame, self._tile.room)
+        self._strips = Strips.of(centroids, rescaling, self._tile.room)
 
     def aim(self, centroids: Array) -> None:
-        set_losses(self._centroids, centroids, self._frame, self._losses)
-        fill_strips(centroids, self._frame, self._strips, self._tile.room)
+        set_losses(self._centroids, centroids, self._rescaling, self._losses)
+        fill_strips(centroids, self._rescaling, self._strips, self._tile.room)
         self._centroids = centroids
 
     def new_bounds(self, rows: int) -> _Bounds:
@@ -48,9 +48,11 @@ class Int16Hamerly(Screen):
 
     def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
         rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
-        targets = self._centroids, self._frame, self._losses, self._strips
-        moved = _assign(points, labels, bounds[0], bounds[1], bounds[2], *targets, rows, previous, self._tile.room)
-        return Moves(rows[:moved], previous[:moved])
+        targets = self._centroids, self._rescaling, self._losses, self._strips
+        moved, evaluations = _assign(
+            points, labels, bounds[0], bounds[1], bounds[2], *targets, rows, previous, self._tile.room
+        )
+        return Moves(rows[:moved], previous[:moved], evaluations)
 
 
 @kernel
@@ -61,20 +63,21 @@ def _assign(
     norms: Array,
     codes: Array,
     centroids: Array,
-    frame: Frame,
+    rescaling: Rescaling,
     losses: Losses,
     strips: Strips,
     rows: Array,
     previous: Array,
     tile: CodedTile,
-) -> int:
+) -> tuple[int, int]:
     count, kept = find_doubtful(slacks, labels, losses, rows), (slacks, labels)
     if count == 0:
-        return 0
+        return 0, 0
     keeping, steps = len(norms) > 0, len(strips.codes) * codes.shape[1]
     coded, codes = keeping and norms[0] > 0, codes if keeping else tile.rows
     source = whereabouts(codes) if coded else whereabouts(stored(points))
     coder = tile.coder
+    evaluations = count * len(centroids)
     end_to_end(signed(0), codes, coder)
     for first in range(0, count, LANES):
         if keeping:
@@ -82,7 +85,7 @@ def _assign(
         if coded:
             store(coder.norms, 0, gather(norms, rows, first, 0))
         else:
-            encode(points, rows, first, signed(LANES), frame, coder, codes)
+            encode(points, rows, first, signed(LANES), rescaling, coder, codes)
             if keeping:
                 scatter((norms,), rows, first, (load(coder.norms, 0),))
         fetch_short(source, rows, first + 2 * LANES, min(first + 3 * LANES, count))
@@ -90,11 +93,14 @@ def _assign(
         score_codes(codes, strips, tile)
         label, upper, lower = _rank(len(centroids), strips, tile)
         ties = renew(kept, rows, first, first + LANES <= count, (label, upper, lower), losses)
+        ties &= (1 << min(LANES, count - first)) - 1
         while ties:
             lane, ties = lowest_bit(ties), ties & (ties - 1)
             row = signed(rows[first + lane])
-            settle(kept, row, _nearest_two(points, row, lane, centroids, frame, tile), frame)
-    return list_moves(labels, previous, rows)
+            found, rechecked = _nearest_two(points, row, lane, centroids, rescaling, tile)
+            settle(kept, row, found, rescaling)
+            evaluations += rechecked
+    return list_moves(labels, previous, rows), evaluations
 
 
 @inlined
@@ -112,15 +118,17 @@ def _rank(k: int, strips: Strips, tile: CodedTile) -> Any:
 
 @inlined
 def _nearest_two(
-    points: Any, row: int, lane: int, centroids: Array, frame: Frame, tile: CodedTile
-) -> tuple[int, float, float]:
-    """Like `nearest_two`, among the centroids that score within reach."""
+    points: Any, row: int, lane: int, centroids: Array, rescaling: Rescaling, tile: CodedTile
+) -> tuple[tuple[int, float, float], int]:
+    """Like `nearest_two`, among the centroids that score within reach. Also returns how many those are."""
+    rechecked = 0
     reach = tile.reach[lane]
-    label, best, second = -1, np.inf, reach / frame.unit / frame.unit
+    label, best, second = -1, np.inf, reach / rescaling.unit / rescaling.unit
     for cluster in range(len(centroids)):
         if not tile.scores[cluster, lane] > reach:
-            square = quick_square(points, row, centroids, cluster, frame.scale)
-            if is_nearer(points, row, centroids, cluster, square, label, best, frame.scale):
+            rechecked += 1
+            square = quick_square(points, row, centroids, cluster, rescaling.scale)
+            if is_nearer(points, row, centroids, cluster, square, label, best, rescaling.scale):
                 label, best, square = cluster, square, best
             second = min(second, square)
-    return label, best, second
+    return (label, best, second), rechecked

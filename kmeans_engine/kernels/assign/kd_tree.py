@@ -90,10 +90,14 @@ def sort_by_home(points: Array, rows: Array, labels: Array, count: int, tree: Tr
 
 
 @inlined
-def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, low: int, high: int) -> Any:
-    """Rank the leaves from `low` to `high`, where the tile's points are at home, then the others that could matter."""
+def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, k: int, low: int, high: int) -> Any:
+    """Rank the leaves from `low` to `high`, where the tile's points are at home, then the others that could matter.
+
+    Returns the ranks, and how many centroids were scored.
+    """
     (_, d, slots), nothing = boxes.shape, (tile, 0, 0)
     ranks = rank_centroids(tile, quads, ids, low * _QUADS, high * _QUADS, no_ranks(), nothing)
+    scored = min(high * LEAF, k) - low * LEAF
     for j in range(d):
         y = load(tile, j * LANES)
         tile[d, j], tile[d + 1, j] = smallest(y), largest(y)
@@ -113,9 +117,10 @@ def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, low: int, h
                 and (d < 4 or _matters(leaf, tile, boxes, ranks))
             ):
                 ranks = rank_centroids(tile, quads, ids, leaf * _QUADS, (leaf + 1) * _QUADS, ranks, nothing)
+                scored += min(LEAF, k - leaf * LEAF)
                 reach = from_bits(splat(largest(ranks[1])))
                 near &= mask(squares <= reach)
-    return ranks
+    return ranks, scored
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.assign.codes import Coder, Margins, encode, end_to_end, offsets, slopes
-from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import INFINITY
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
 from kmeans_engine.kernels.simd.dots import STRIP, dot_chosen
@@ -60,11 +60,13 @@ class Batch(NamedTuple):
 
 
 @inlined
-def fill_batch(points: Any, rows: Array, first: int, size: int, frame: Frame, panels: Panels, batch: Batch) -> None:
+def fill_batch(
+    points: Any, rows: Array, first: int, size: int, rescaling: Rescaling, panels: Panels, batch: Batch
+) -> None:
     """Code `rows[first : first + size]` into the slots."""
     for slot in range(0, size, LANES):
         end_to_end(slot, batch.codes, batch.coder)
-        encode(points, rows, first + slot, min(LANES, size - slot), frame, batch.coder, batch.codes)
+        encode(points, rows, first + slot, min(LANES, size - slot), rescaling, batch.coder, batch.codes)
         norms = load(batch.coder.norms, 0)
         store(batch.norms, slot, norms)
         store(batch.slopes, slot, slopes(norms))
@@ -72,11 +74,11 @@ def fill_batch(points: Any, rows: Array, first: int, size: int, frame: Frame, pa
 
 
 @kernel
-def fill_panels(centroids: Array, frame: Frame, panels: Panels, batch: Batch) -> None:
+def fill_panels(centroids: Array, rescaling: Rescaling, panels: Panels, batch: Batch) -> None:
     for panel in range(len(panels.codes)):
         first = panel * LANES
         size = min(LANES, len(panels.ids) - first)
-        fill_batch(centroids, panels.ids, first, size, frame, panels, batch)
+        fill_batch(centroids, panels.ids, first, size, rescaling, panels, batch)
         for slot in range(size):
             panels.norms[first + slot], panels.offsets[first + slot] = batch.norms[slot], batch.offsets[slot]
             for pair in range(panels.codes.shape[1]):

@@ -20,8 +20,8 @@ from kmeans_engine.runtime.types import Array
 
 Room = TypeVar("Room")
 
-RUN = 64
-"""Rows whose yes or no fits in one integer. Blocks are made of whole runs."""
+WORD_ROWS = 64
+"""Rows whose yes or no fits in one integer. Blocks are made of whole words."""
 
 ROUNDING = 2.0**-24
 """The relative error of one float32 operation: `u` in the derivations."""
@@ -36,10 +36,11 @@ ZERO, INFINITY = np.float32(0), np.float32(np.inf)
 
 
 class Moves(NamedTuple):
-    """The rows of a block whose label changed, in ascending order, and the labels that they had."""
+    """What one `assign` did to a block."""
 
-    rows: Array
-    previous: Array
+    rows: Array  # those whose label changed, in ascending order
+    previous: Array  # the labels that they had
+    evaluations: int = 0  # point-to-centroid distances worked out: each score, and each recheck in float64
 
 
 class PerThread(threading.local, Generic[Room]):
@@ -109,11 +110,11 @@ def append_lanes(out: Array, count: int, first: int, lanes: int, width: int) -> 
 def list_moves(labels: Array, previous: Array, rows: Array) -> int:
     """List the rows whose label differs from `previous`, and cut that down to those rows. Returns their count."""
     n, count = len(labels), signed(0)
-    for first in range(0, n, RUN):
+    for first in range(0, n, WORD_ROWS):
         changed = 0
-        for at in range(first, first + RUN, LANES):
+        for at in range(first, first + WORD_ROWS, LANES):
             changed |= mask(load_first(labels, at, n - at) != load_first(previous, at, n - at)) << at - first
-        count = append_lanes(rows, count, first, changed, RUN)
+        count = append_lanes(rows, count, first, changed, WORD_ROWS)
     for at in range(count):
         previous[at] = previous[rows[at]]
     return count

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.frame import Frame
-from kmeans_engine.kernels.assign.screen import FLOOR, GROW, RUN, SHRINK, ZERO, append_lanes
+from kmeans_engine.kernels.assign.rescaling import Rescaling
+from kmeans_engine.kernels.assign.screen import FLOOR, GROW, SHRINK, WORD_ROWS, ZERO, append_lanes
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
 from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.simd.lanes import from_bits, mask, maximum, minimum, splat, to_bits
@@ -36,25 +36,25 @@ class Losses(NamedTuple):
     movers: int  # how many fast centroids are worth measuring against all the others
 
     @classmethod
-    def empty(cls, k: int, frame: Frame, rows: int) -> "Losses":
+    def empty(cls, k: int, rescaling: Rescaling, rows: int) -> "Losses":
         """`rows` is how many points will keep slacks."""
         movers = min(192, max(0, rows - 1000) // (6 * k))
-        ring_factor = 2.0 ** (_RINGS - 6 - max(-60, math.frexp(frame.spread)[1]))
+        ring_factor = 2.0 ** (_RINGS - 6 - max(-60, math.frexp(rescaling.spread)[1]))
         return cls(np.zeros((k + 1, _RINGS), np.float32), np.empty(k, np.float32), ring_factor, movers)
 
 
 def new_slacks(rows: int) -> Array:
     """Padded to whole runs with rows that are never doubtful."""
-    slacks = np.zeros(padded(rows, RUN), np.float32)
+    slacks = np.zeros(padded(rows, WORD_ROWS), np.float32)
     slacks[rows:] = np.inf
     return slacks
 
 
 @kernel
-def set_losses(old: Array, new: Array, frame: Frame, losses: Losses) -> None:
+def set_losses(old: Array, new: Array, rescaling: Rescaling, losses: Losses) -> None:
     k, shifts, loss, slow = len(new), losses.shifts, losses.by_ring, ZERO
     for cluster in range(k):
-        shifts[cluster] = math.sqrt(quick_square(old, cluster, new, cluster, frame.scale)) * frame.unit
+        shifts[cluster] = math.sqrt(quick_square(old, cluster, new, cluster, rescaling.scale)) * rescaling.unit
         slow = shifts[cluster] if shifts[cluster] > slow else slow
     for _ in range(16):  # a shift up to `slow` counts everywhere; a longer one only within its ring
         faster = 0
@@ -63,14 +63,14 @@ def set_losses(old: Array, new: Array, frame: Frame, losses: Losses) -> None:
         if faster > losses.movers or faster == 0:
             break
         slow *= np.float32(0.625)
-    area = frame.unit * frame.unit * losses.ring_factor * SHRINK
+    area = rescaling.unit * rescaling.unit * losses.ring_factor * SHRINK
     for cluster in range(k):
         for ring in range(_RINGS):
             loss[cluster + 1, ring] = slow
     for mover in range(k):
         if shifts[mover] > slow:
             for cluster in range(k):
-                square = np.float32(quick_square(new, cluster, new, mover, frame.scale) * area)
+                square = np.float32(quick_square(new, cluster, new, mover, rescaling.scale) * area)
                 ring = min(max(signed(square.view(np.int32) >> 23) - 127, 0), _RINGS - 1)
                 loss[cluster + 1, ring] = max(loss[cluster + 1, ring], shifts[mover])
     for cluster in range(k):
@@ -87,16 +87,16 @@ def find_doubtful(slacks: Array, labels: Array, losses: Losses, rows: Array) -> 
     The last is repeated to fill a vector.
     """
     count = signed(0)
-    for first in range(0, len(slacks), RUN):
+    for first in range(0, len(slacks), WORD_ROWS):
         sure = 0
-        for at in range(first, first + RUN, LANES):
+        for at in range(first, first + WORD_ROWS, LANES):
             old = load(slacks, at)
             rings = to_bits(old) & splat(np.int32(_RINGS - 1))
             places = (load_first(labels, at, len(labels) - at) + splat(np.int32(1))) * splat(np.int32(_RINGS)) + rings
             left = old * splat(_WITHOUT_RING) - pick(losses.by_ring, places)
             store(slacks, at, _with_rings(left, rings))
             sure |= mask(splat(ZERO) < left) << at - first
-        count = append_lanes(rows, count, first, ~sure, RUN)
+        count = append_lanes(rows, count, first, ~sure, WORD_ROWS)
     store(rows, count, splat(rows[max(count - 1, 0)]))
     return count
 
@@ -120,10 +120,10 @@ def renew(kept: Any, rows: Array, first: int, ascending: bool, ranked: Any, loss
 
 
 @inlined
-def settle(kept: Any, row: int, found: tuple[int, float, float], frame: Frame) -> None:
+def settle(kept: Any, row: int, found: tuple[int, float, float], rescaling: Rescaling) -> None:
     """Renew one row from its label and its two lowest squared distances in float64."""
     label, nearest, second = found
-    slack = np.float32((math.sqrt(second) * SHRINK - math.sqrt(nearest) * GROW) * frame.unit - FLOOR)
+    slack = np.float32((math.sqrt(second) * SHRINK - math.sqrt(nearest) * GROW) * rescaling.unit - FLOOR)
     kept[0][row], kept[1][row] = np.int32(slack.view(np.int32) | _RINGS - 1).view(np.float32), label
 
 

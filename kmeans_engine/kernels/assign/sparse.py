@@ -59,7 +59,7 @@ class SparseScreen(Screen):
         return Moves(rows[:moved], previous[:moved])
 
     def distances(self, points: Csr, out: Array, *, root: bool) -> int:
-        """As `Table.distances`."""
+        """As `PairwiseDistances.distances`."""
         return _distances(points, *self._targets, root, np.empty(self._columns.shape[1]), out)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.assign.codes import Coder, Margins, encode, end_to_end, offsets, slopes
-from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.rows import stored
 from kmeans_engine.kernels.simd.dots import STRIP, dot_strip
@@ -25,11 +25,11 @@ class Strips(NamedTuple):
     margins: Margins
 
     @classmethod
-    def of(cls, centroids: Array, frame: Frame, tile: "CodedTile") -> "Strips":
+    def of(cls, centroids: Array, rescaling: Rescaling, tile: "CodedTile") -> "Strips":
         k, d = centroids.shape
         codes, size = np.zeros((-(-k // STRIP), (d + 1) // 2, STRIP), np.int32), k + LANES
         strips = cls(codes, np.zeros(size, np.float32), np.zeros(size, np.float32), Margins.of(d))
-        fill_strips(centroids, frame, strips, tile)
+        fill_strips(centroids, rescaling, strips, tile)
         return strips
 
 
@@ -61,12 +61,12 @@ class CodedTile(NamedTuple):
 
 
 @kernel
-def fill_strips(centroids: Array, frame: Frame, strips: Strips, tile: CodedTile) -> None:
+def fill_strips(centroids: Array, rescaling: Rescaling, strips: Strips, tile: CodedTile) -> None:
     end_to_end(signed(0), tile.rows, tile.coder)
     for first in range(0, len(centroids), LANES):
         size = min(LANES, len(centroids) - first)
         store(tile.lanes, 0, load(LANE_NUMBERS, 0) + splat(np.int32(first)))
-        encode(centroids, tile.lanes, signed(0), size, frame, tile.coder, tile.rows)
+        encode(centroids, tile.lanes, signed(0), size, rescaling, tile.coder, tile.rows)
         store(strips.norms, first, load(tile.coder.norms, 0))
         store(strips.offsets, first, offsets(load(tile.coder.norms, 0), strips.margins))
         for cluster in range(first, first + size):
@@ -75,13 +75,13 @@ def fill_strips(centroids: Array, frame: Frame, strips: Strips, tile: CodedTile)
 
 
 @inlined
-def score_rows(points: Any, first: int, frame: Frame, strips: Strips, tile: CodedTile) -> None:
+def score_rows(points: Any, first: int, rescaling: Rescaling, strips: Strips, tile: CodedTile) -> None:
     """Code and score the 16 rows from `first`. Lanes past the end repeat the last row."""
     for at in range(0, 2 * LANES, LANES):
         rows = load(LANE_NUMBERS, 0) + splat(np.int32(first + at))
         store(tile.lanes, at, minimum(rows, splat(np.int32(points.shape[0] - 1))))
     end_to_end(signed(0), tile.rows, tile.coder)
-    encode(points, tile.lanes, signed(0), signed(LANES), frame, tile.coder, tile.rows)
+    encode(points, tile.lanes, signed(0), signed(LANES), rescaling, tile.coder, tile.rows)
     plan_fetching(whereabouts(stored(points)), tile.lanes, LANES, 2 * LANES, strips.codes.size // STRIP, tile.fetching)
     score_codes(tile.rows, strips, tile)
 

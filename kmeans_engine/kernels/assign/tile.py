@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import ZERO, rank
 from kmeans_engine.kernels.compiler.jit import inlined
 from kmeans_engine.kernels.simd.lanes import fma, splat, to_float32, transpose
@@ -17,19 +17,19 @@ from kmeans_engine.runtime.types import Array
 
 
 @inlined
-def fill_tile(tile: Array, starts: Array, points: Array, rows: Array, first: int, frame: Frame) -> Any:
-    """Put `rows[first : first + 16]` into the tile, in the frame. Returns no less than their squared norms."""
+def fill_tile(tile: Array, starts: Array, points: Array, rows: Array, first: int, rescaling: Rescaling) -> Any:
+    """Put `rows[first : first + 16]` into the tile, after rescaling. Returns no less than their squared norms."""
     d, squares = points.shape[1], splat(ZERO)
     store(starts, 0, load(rows, first) * splat(np.uint32(d)))
     if d < 4:
         for j in range(d):
-            y = to_float32((gather(points, starts, 0, j) - splat(frame.origin[j])) * splat(frame.stretch[j]))
+            y = to_float32((gather(points, starts, 0, j) - splat(rescaling.origin[j])) * splat(rescaling.stretch[j]))
             store(tile, j * LANES, y)
             squares = fma(y, y, squares)
         return squares
     for quad in range(0, d, 4):
         j = min(quad, d - 4)  # the last four may overlap those before
-        origin, stretch = repeat_quad(frame.origin, j), repeat_quad(frame.stretch, j)
+        origin, stretch = repeat_quad(rescaling.origin, j), repeat_quad(rescaling.stretch, j)
         a, b, c, e = transpose(
             to_float32((gather_quads(points, starts, 0, j) - origin) * stretch),
             to_float32((gather_quads(points, starts, 1, j) - origin) * stretch),

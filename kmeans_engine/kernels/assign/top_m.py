@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kmeans_engine.kernels.assign.codes import ceilings
-from kmeans_engine.kernels.assign.frame import Frame
+from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import INFINITY
 from kmeans_engine.kernels.assign.strips import CodedTile, Strips, score_rows
 from kmeans_engine.kernels.compiler.jit import inlined, kernel
@@ -20,15 +20,15 @@ class TopM:
     """Any number of threads may share it."""
 
     def __init__(self, centroids: Array, scale: Array) -> None:
-        self._centroids, self._frame = centroids, Frame.around(centroids, scale, 0.0, centroids.dtype)
-        self._strips = Strips.of(centroids, self._frame, CodedTile.empty(*centroids.shape))
+        self._centroids, self._rescaling = centroids, Rescaling.around(centroids, scale, 0.0, centroids.dtype)
+        self._strips = Strips.of(centroids, self._rescaling, CodedTile.empty(*centroids.shape))
 
     def rank(self, points: Any, ids: Array, squares: Array) -> None:
         """Fill two n x m tables, nearest first. A place that no finite distance fills has the id -1."""
         ids.fill(-1)
         squares.fill(np.inf)
         tile, lowest = CodedTile.empty(*self._centroids.shape), np.empty((ids.shape[1], LANES), np.float32)
-        _rank(points, self._centroids, self._frame, self._strips, tile, lowest, ids, squares)
+        _rank(points, self._centroids, self._rescaling, self._strips, tile, lowest, ids, squares)
         np.maximum.accumulate(squares, axis=1, out=squares)  # quick squares can be an ulp out of the exact order
 
 
@@ -36,7 +36,7 @@ class TopM:
 def _rank(
     points: Any,
     centroids: Array,
-    frame: Frame,
+    rescaling: Rescaling,
     strips: Strips,
     tile: CodedTile,
     lowest: Array,
@@ -44,15 +44,22 @@ def _rank(
     squares: Array,
 ) -> None:
     for first in range(0, len(ids), LANES):
-        score_rows(points, first, frame, strips, tile)
+        score_rows(points, first, rescaling, strips, tile)
         reach, present = _reach(len(centroids), strips, tile, lowest), (1 << min(LANES, len(ids) - first)) - 1
         for cluster in range(len(centroids)):
             lanes = ~mask(reach < load(tile.scores, cluster * LANES)) & present
             while lanes:
                 row, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
-                square, place = quick_square(points, row, centroids, cluster, frame.scale), ids.shape[1]
+                square, place = quick_square(points, row, centroids, cluster, rescaling.scale), ids.shape[1]
                 while place and is_nearer(
-                    points, row, centroids, cluster, square, ids[row, place - 1], squares[row, place - 1], frame.scale
+                    points,
+                    row,
+                    centroids,
+                    cluster,
+                    square,
+                    ids[row, place - 1],
+                    squares[row, place - 1],
+                    rescaling.scale,
                 ):
                     if place < ids.shape[1]:
                         ids[row, place], squares[row, place] = ids[row, place - 1], squares[row, place - 1]

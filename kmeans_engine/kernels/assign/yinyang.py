@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.assign.codes import ceilings, roots
-from kmeans_engine.kernels.assign.frame import Frame
 from kmeans_engine.kernels.assign.panels import Batch, Panels, fill_batch, fill_panels, score
+from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import (
     FLOOR,
     GROW,
@@ -66,15 +66,15 @@ class _Ranks(NamedTuple):
 class Yinyang(Screen):
     """`groups` is the most lower bounds that a point may keep."""
 
-    def __init__(self, centroids: Array, frame: Frame, groups: int) -> None:
+    def __init__(self, centroids: Array, rescaling: Rescaling, groups: int) -> None:
         k, d = centroids.shape
-        self._frame, self._centroids = frame, centroids
+        self._rescaling, self._centroids = rescaling, centroids
         size = padded(-(-k // groups))
         ids = np.arange(k, dtype=np.uint32)
         if k > size:
             columns = slice(0, d, 1 + k * d // 2**21)  # a part of a huge table is enough to arrange it by
-            framed = (centroids[:, columns] - frame.origin[columns]) * frame.stretch[columns]
-            ids = _arrange(framed.astype(np.float32), ids, size)
+            rescaled = (centroids[:, columns] - rescaling.origin[columns]) * rescaling.stretch[columns]
+            ids = _arrange(rescaled.astype(np.float32), ids, size)
         of_cluster = np.zeros(k + 1, np.uint32)
         of_cluster[ids + 1] = np.arange(k) // size
         self._groups = _Groups(
@@ -82,11 +82,11 @@ class Yinyang(Screen):
         )
         self._panels = Panels.empty(ids, d)
         self._scratch = PerThread(_new_scratch, k, d, len(self._groups.loss), self._panels)
-        fill_panels(centroids, frame, self._panels, self._scratch.room[0])
+        fill_panels(centroids, rescaling, self._panels, self._scratch.room[0])
 
     def aim(self, centroids: Array) -> None:
-        _measure_shifts(self._centroids, centroids, self._frame, self._groups)
-        fill_panels(centroids, self._frame, self._panels, self._scratch.room[0])
+        _measure_shifts(self._centroids, centroids, self._rescaling, self._groups)
+        fill_panels(centroids, self._rescaling, self._panels, self._scratch.room[0])
         self._centroids = centroids
 
     def new_bounds(self, rows: int) -> _Bounds:
@@ -97,9 +97,9 @@ class Yinyang(Screen):
 
     def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
         rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
-        targets = self._centroids, self._frame, self._panels, self._groups
-        moved = _assign(points, labels, bounds, *targets, rows, previous, *self._scratch.room)
-        return Moves(rows[:moved], previous[:moved])
+        targets = self._centroids, self._rescaling, self._panels, self._groups
+        moved, evaluations = _assign(points, labels, bounds, *targets, rows, previous, *self._scratch.room)
+        return Moves(rows[:moved], previous[:moved], evaluations)
 
 
 def _new_scratch(k: int, d: int, groups: int, panels: Panels) -> tuple[Batch, _Ranks]:
@@ -123,11 +123,11 @@ def _arrange(centroids: Array, ids: Array, size: int) -> Array:
 
 
 @kernel
-def _measure_shifts(old: Array, new: Array, frame: Frame, groups: _Groups) -> None:
+def _measure_shifts(old: Array, new: Array, rescaling: Rescaling, groups: _Groups) -> None:
     for group in range(len(groups.loss)):
         groups.loss[group] = 0
     for cluster in range(len(new)):
-        shift = math.sqrt(quick_square(old, cluster, new, cluster, frame.scale)) * frame.unit * GROW + FLOOR
+        shift = math.sqrt(quick_square(old, cluster, new, cluster, rescaling.scale)) * rescaling.unit * GROW + FLOOR
         groups.shifts[cluster + 1], group = shift, groups.of_cluster[cluster + 1]
         if shift > groups.loss[group]:
             groups.loss[group] = shift
@@ -139,24 +139,25 @@ def _assign(
     labels: Array,
     bounds: _Bounds,
     centroids: Array,
-    frame: Frame,
+    rescaling: Rescaling,
     panels: Panels,
     groups: _Groups,
     rows: Array,
     previous: Array,
     batch: Batch,
     ranks: _Ranks,
-) -> int:
+) -> tuple[int, int]:
     count, slots = _find_doubtful(labels, bounds, groups, rows), len(batch.norms)
     source, steps = whereabouts(stored(points)), slots // STRIP * panels.codes.shape[1] * (1 + len(panels.codes) // 4)
+    evaluations = 0
     for first in range(0, count, slots):
         size = min(slots, count - first)
         for slot in range(0, size, LANES):
             store(ranks.upper, slot, gather(bounds.upper, rows, first + slot, 0))
-        fill_batch(points, rows, first, size, frame, panels, batch)
+        fill_batch(points, rows, first, size, rescaling, panels, batch)
         plan_fetching(source, rows, first + size, min(first + size + slots, count), steps, batch.fetching)
         for group in range(len(groups.loss)):
-            _score_group(group, rows, first, size, bounds, panels, groups, batch, ranks)
+            evaluations += _score_group(group, rows, first, size, bounds, panels, groups, batch, ranks)
         for start in range(0, size, LANES):
             ties = _take_winners(
                 rows, first, start, min(LANES, size - start), labels, bounds, panels, groups, batch, ranks
@@ -164,8 +165,11 @@ def _assign(
             while ties:
                 slot = start + lowest_bit(ties)
                 row, ties = signed(rows[first + slot]), ties & (ties - 1)
-                labels[row] = _settle_tie(points, row, slot, bounds, centroids, frame, panels, groups, batch, ranks)
-    return list_moves(labels, previous, rows)
+                labels[row], rechecked = _settle_tie(
+                    points, row, slot, bounds, centroids, rescaling, panels, groups, batch, ranks
+                )
+                evaluations += rechecked
+    return list_moves(labels, previous, rows), evaluations
 
 
 @inlined
@@ -212,15 +216,15 @@ def _score_group(
     groups: _Groups,
     batch: Batch,
     ranks: _Ranks,
-) -> None:
-    """Score a group for the slots that need it, and renew their bounds on it."""
+) -> int:
+    """Score a group for the slots that need it, and renew their bounds on it. Returns the number of scores."""
     count, lower, lowest = signed(0), bounds.lower[group], ranks.lowest[group]
     for slot in range(0, size, LANES):
         needed = gather(lower, rows, first + slot, 0) <= load(ranks.upper, slot)
         count = append_lanes(batch.chosen, count, slot, mask(needed), LANES)
         store(lowest, slot, splat(INFINITY))
+    start, stop = _span(group, panels, groups)
     if count:
-        start, stop = _span(group, panels, groups)
         score(batch, count, panels, start, stop)
         for at in range(count):
             slot = batch.chosen[at]
@@ -230,6 +234,7 @@ def _score_group(
             for lane in range(at, at + LANES):
                 batch.chosen[unsigned(lane)] = rows[unsigned(first + batch.chosen[unsigned(lane)])]
             scatter((lower,), batch.chosen, at, (bound,))
+    return count * (min(stop * LANES, len(panels.ids)) - start * LANES)
 
 
 @inlined
@@ -288,19 +293,23 @@ def _settle_tie(
     slot: int,
     bounds: _Bounds,
     centroids: Array,
-    frame: Frame,
+    rescaling: Rescaling,
     panels: Panels,
     groups: _Groups,
     batch: Batch,
     ranks: _Ranks,
-) -> int:
-    """The nearest of the centroids that score within the upper bound. Their float64 distances renew the bounds."""
+) -> tuple[int, int]:
+    """The nearest of the centroids that score within the upper bound, and how many those are.
+
+    Their float64 distances renew the bounds.
+    """
     if not batch.norms[slot] < INFINITY:
         for group in range(len(groups.loss)):
             bounds.lower[group, row] = ZERO
         bounds.upper[row] = INFINITY
-        return nearest_two(points, row, centroids, frame.scale)[0]
-    reach, area = ranks.upper[slot] * ranks.upper[slot] * GROW, frame.unit * frame.unit
+        return nearest_two(points, row, centroids, rescaling.scale)[0], len(centroids)
+    rechecked = 0
+    reach, area = ranks.upper[slot] * ranks.upper[slot] * GROW, rescaling.unit * rescaling.unit
     label, place, best = 0, 0, np.inf
     for group in range(len(groups.loss)):
         if ranks.lowest[group, slot] <= reach:
@@ -310,10 +319,11 @@ def _settle_tie(
                 while lanes:
                     position = panel * LANES + lowest_bit(lanes)
                     lanes &= lanes - 1
+                    rechecked += 1
                     cluster = signed(panels.ids[position])
-                    square = quick_square(points, row, centroids, cluster, frame.scale)
+                    square = quick_square(points, row, centroids, cluster, rescaling.scale)
                     batch.scores[slot, position] = square * area * SHRINK - FLOOR * FLOOR
-                    if is_nearer(points, row, centroids, cluster, square, label, best, frame.scale):
+                    if is_nearer(points, row, centroids, cluster, square, label, best, rescaling.scale):
                         label, place, best = cluster, position, square
     batch.scores[slot, place] = INFINITY
     for group in range(len(groups.loss)):
@@ -321,4 +331,4 @@ def _settle_tie(
             start, stop = _span(group, panels, groups)
             bounds.lower[group, row] = smallest(roots(_lowest_scores(batch, slot, start, stop)))
     bounds.upper[row] = math.sqrt(best * area) * GROW + FLOOR
-    return label
+    return label, rechecked

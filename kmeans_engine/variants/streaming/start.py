@@ -6,7 +6,7 @@ import numpy as np
 
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.kernels.simd.vector import padded
-from kmeans_engine.kernels.update.pooling import WEIGHTS
+from kmeans_engine.kernels.update.streaming import WEIGHTS
 from kmeans_engine.kernels.update.ward import merge_cheapest
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.point_set import PointSet

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kmeans_engine.kernels.update.pooling import (
+from kmeans_engine.kernels.update.streaming import (
     COSTS,
-    FACTS,
     MET,
     SHIFTS,
     SIZES,
+    STATISTICS,
     WEIGHTS,
     Arrivals,
     Sums,
+    absorb_batch,
     find_dead,
-    pool_clusters,
 )
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.blocks import split
@@ -39,7 +39,7 @@ class StreamState:
     """All that a stream remembers. It is never changed, so a failed update leaves no trace.
 
     Attributes:
-        facts: A column for each cluster, with the rows that `kernels/pooling.py` names.
+        facts: A column for each cluster, with the rows that `kernels/update/streaming.py` names.
         reach: Of the past: no coordinate of a centroid is larger than the first, nor the total weight than the second.
         columns: The names of the first batch's columns, if it was a frame.
     """
@@ -53,7 +53,7 @@ class StreamState:
     @classmethod
     def of(cls, centroids: Array, known: Array, columns: tuple[str, ...] | None, metric: str) -> "StreamState":
         """`known` has the first facts of the first clusters. The others are zero."""
-        facts = np.zeros((FACTS, len(centroids)))
+        facts = np.zeros((STATISTICS, len(centroids)))
         facts[: known.shape[0], : known.shape[1]] = known
         reach = largest_value("centroids", read_only(centroids)), float(facts[WEIGHTS].sum())
         return cls(centroids, facts, reach, columns, metric)
@@ -100,10 +100,10 @@ def _pooled(points: PointSet, labels: Array, decay: float, old: Array, known: Ar
         (read_only(np.sqrt(source.row_squares())[:, None]), source.data) if points.sparse else (source.data, None)
     )
     batch = Arrivals.of(rows, points.given_weights, points.scale, points.metric == "cosine", labels, k)
-    after = np.empty((k, d)), np.empty((FACTS, k))
+    after = np.empty((k, d)), np.empty((STATISTICS, k))
 
     def pool(span: slice) -> None:
-        pool_clusters(batch, sparse, decay, (old, known), after, span.start, span.stop, Sums.empty(d, batch))
+        absorb_batch(batch, sparse, decay, (old, known), after, span.start, span.stop, Sums.empty(d, batch))
 
     parts = min(k, len(split(n, 1, single_pass(n, 4 + source.width / 3 + 2 * k * d / n))))
     list(points.pool.map(pool, [slice(k * part // parts, k * (part + 1) // parts) for part in range(parts)]))

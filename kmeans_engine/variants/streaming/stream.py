@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import PolicyLike, filled, initial_centroids
-from kmeans_engine.kernels.update.pooling import WEIGHTS
+from kmeans_engine.kernels.update.streaming import WEIGHTS
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.rows.arrays import as_centroids, as_vector

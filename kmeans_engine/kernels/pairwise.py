@@ -14,7 +14,7 @@ from kmeans_engine.runtime.types import Array
 _ROWS = 16  # that share a reading of each panel; four of them are multiplied at once
 
 
-class Table(NamedTuple):
+class PairwiseDistances(NamedTuple):
     """Centroids laid out for `distances`."""
 
     panels: Array  # panel x column x 8 centroids
@@ -22,7 +22,7 @@ class Table(NamedTuple):
     factor: float  # that scale, squared
 
     @classmethod
-    def of(cls, centroids: Array, scale: Array) -> "Table":
+    def of(cls, centroids: Array, scale: Array) -> "PairwiseDistances":
         whole = np.resize(centroids, (-(-len(centroids) // 8), 8, centroids.shape[1]))
         panels = np.ascontiguousarray(whole.transpose(0, 2, 1))
         return cls(panels, scale[:0], float(scale[0]) ** 2) if scale.min() == scale.max() else cls(panels, scale, 1.0)

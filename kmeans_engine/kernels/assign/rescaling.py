@@ -12,7 +12,7 @@ from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.runtime.types import Array
 
 
-class Frame(NamedTuple):
+class Rescaling(NamedTuple):
     """Screens work on `(point - origin) * stretch`, which is near the data and suits float32.
 
     That takes three roundings at most, so each coordinate is good to 3u. `stretch` is the column
@@ -24,24 +24,24 @@ class Frame(NamedTuple):
     stretch: Array
     scale: Array
     unit: float
-    spread: float  # the centroids' mean squared distance from the origin, in the frame
+    spread: float  # the centroids' mean squared distance from the origin, after rescaling
 
     @classmethod
-    def around(cls, centroids: Array, scale: Array, extent: float, dtype: np.dtype) -> "Frame":
-        """A frame for points of this dtype. No later centroid may have a scaled coordinate above these and `extent`."""
-        frame = np.empty((2, padded(len(scale))))
-        own_extent, spread = _survey(centroids, scale, frame, np.empty((40, LANES)))
+    def around(cls, centroids: Array, scale: Array, extent: float, dtype: np.dtype) -> "Rescaling":
+        """For points of this dtype. No later centroid may have a scaled coordinate above these and `extent`."""
+        rescaling = np.empty((2, padded(len(scale))))
+        own_extent, spread = _survey(centroids, scale, rescaling, np.empty((40, LANES)))
         # The cap keeps squares that underflow in float64 below the screens' absolute error terms.
         unit = 2.0 ** min(20 - math.frexp(max(extent, own_extent))[1], 450)
-        frame[1] *= unit
-        if dtype == np.float32 and np.abs(frame).max() < 2.0**120 and frame[1, : len(scale)].min() > 2.0**-120:
-            frame = frame.astype(np.float32)
-        return cls(frame[0], frame[1], scale, unit, spread * unit * unit)
+        rescaling[1] *= unit
+        if dtype == np.float32 and np.abs(rescaling).max() < 2.0**120 and rescaling[1, : len(scale)].min() > 2.0**-120:
+            rescaling = rescaling.astype(np.float32)
+        return cls(rescaling[0], rescaling[1], scale, unit, spread * unit * unit)
 
 
 @kernel
-def _survey(centroids: Array, scale: Array, frame: Array, medians: Array) -> tuple[float, float]:
-    """Put the scale and an origin into `frame`: a median of medians of 27 centroids, which outliers do not drag.
+def _survey(centroids: Array, scale: Array, rescaling: Array, medians: Array) -> tuple[float, float]:
+    """Put the scale and an origin into `rescaling`: a median of medians of 27 centroids, which outliers do not drag.
 
     Returns the centroids' largest scaled coordinate, and their spread. `medians` is room for 40 vectors.
     """
@@ -56,13 +56,13 @@ def _survey(centroids: Array, scale: Array, frame: Array, medians: Array) -> tup
                 load(medians, (3 * at + 2) * LANES),
             )
             store(medians, (27 + at) * LANES, maximum(minimum(a, b), minimum(maximum(a, b), c)))
-        store(frame, j, load(medians, 39 * LANES))
-        store(frame, frame.shape[1] + j, load_first(scale, j, d - j))
+        store(rescaling, j, load(medians, 39 * LANES))
+        store(rescaling, rescaling.shape[1] + j, load_first(scale, j, d - j))
     extents = squares = splat(0.0)
     for cluster in range(k):
         for j in range(0, d, LANES):
-            values, factors = load_first(centroids, cluster * d + j, d - j), load(frame, frame.shape[1] + j)
-            scaled, gaps = values * factors, (values - load(frame, j)) * factors
+            values, factors = load_first(centroids, cluster * d + j, d - j), load(rescaling, rescaling.shape[1] + j)
+            scaled, gaps = values * factors, (values - load(rescaling, j)) * factors
             extents, squares = (
                 maximum(maximum(scaled, splat(0.0) - scaled), extents),
                 squares + gaps * gaps * splat(1 / k),

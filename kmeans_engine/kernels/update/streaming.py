@@ -19,7 +19,7 @@ from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.kernels.update.sums import COUNT, HEADER, SQUARES, WEIGHT, merge, place_and_measure, tally
 from kmeans_engine.runtime.types import Array
 
-WEIGHTS, COSTS, SIZES, IDLE, MET, SHIFTS, FACTS = range(7)
+WEIGHTS, COSTS, SIZES, IDLE, MET, SHIFTS, STATISTICS = range(7)
 """The rows of a table of facts about clusters: decayed weight and cost, rows taken, and rows seen since the last.
 Of the last batch: what its rows cost about the centroid that they met, and the square of the move that they caused."""
 
@@ -78,7 +78,7 @@ def _group(labels: Array, weights: Array, starts: Array, rows: Array) -> None:
 
 
 @kernel
-def pool_clusters(
+def absorb_batch(
     batch: Arrivals,
     sparse: Csr | None,
     decay: float,

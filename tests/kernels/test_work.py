@@ -1,0 +1,128 @@
+"""Speed, without a clock: each screen is chosen for its shapes, counts its distances, and skips most of them."""
+
+import numpy as np
+import pytest
+from test_screens import SCREENS, build
+
+from kmeans_engine.kernels.assign import choice
+from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
+from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
+from kmeans_engine.kernels.assign.yinyang import Yinyang
+from kmeans_engine.kernels.rows import Directions
+from kmeans_engine.rows.arrays import read_only
+
+
+def chosen(centroids, rows, dtype=np.float64, directions=False):
+    points = centroids.astype(dtype)
+    if directions:
+        points = Directions(points, np.ones(len(points)), points.shape)
+    return choice.choose_screen(points, centroids, read_only(np.ones(centroids.shape[1])), 0.0, rows)
+
+
+def normal(*shape):
+    return np.random.default_rng(0).normal(size=shape)
+
+
+def blobs(n, d, k):
+    """Points that lie tightly around centroids, each of which is far from the others."""
+    centroids = 100 * normal(k, d)
+    return read_only(centroids[np.arange(n) % k] + 1e-3 * normal(n, d)), centroids
+
+
+def work(screen, points, *centroids):
+    """The distances worked out in a first pass, and in one more for each later table of centroids."""
+    method = build(screen, points, centroids[0])
+    labels = np.full(len(points), -1, np.int32)
+    bounds = method.new_bounds(len(points))
+    counts = [method.assign(points, labels, bounds).evaluations]
+    for later in centroids[1:]:
+        method.aim(later)
+        counts.append(method.assign(points, labels, bounds).evaluations)
+    return counts
+
+
+@pytest.mark.parametrize(
+    ("rows", "k", "d", "expected"),
+    [
+        (100_000, 100, 2, Float32Hamerly),
+        (100_000, 100, 8, Float32Hamerly),
+        (100_000, 8, 16, Float32Hamerly),
+        (100_000, 1000, 5, Float32Hamerly),
+        (500, 10, 64, Float32Hamerly),
+        (100_000, 300, 2, KdTreeHamerly),
+        (100_000, 2000, 5, KdTreeHamerly),
+        (100_000, 8, 64, Int16Hamerly),
+        (100_000, 64, 16, Int16Hamerly),
+        (100_000, 64, 512, Int16Hamerly),
+        (100_000, 600, 8, Yinyang),
+        (100_000, 100, 128, Yinyang),
+        (0, 300, 2, Float32Hamerly),
+        (0, 10, 512, Float32Hamerly),
+        (0, 1000, 2, KdTreeHamerly),
+        (0, 1000, 128, Int16Hamerly),
+    ],
+)
+def test_each_shape_gets_its_screen(rows, k, d, expected):
+    assert type(chosen(normal(k, d), rows)) is expected
+
+
+def test_directions_get_a_screen_that_reads_them():
+    assert type(chosen(normal(300, 2), 100_000, directions=True)) is Int16Hamerly
+
+
+def test_centroids_that_int16_cannot_tell_apart_get_float32():
+    centroids = normal(64, 32)
+    assert type(chosen(centroids, 100_000)) is Int16Hamerly
+    centroids[:, 0] = 1e6 * (np.arange(64) % 8)
+    assert type(chosen(centroids, 100_000)) is Float32Hamerly
+
+
+@pytest.mark.parametrize(("spare", "groups", "coded"), [(True, 16, 100), (False, 8, 0)])
+def test_bounds_and_codes_take_what_memory_allows(monkeypatch, spare, groups, coded):
+    monkeypatch.setattr(choice, "can_spare", lambda *_: spare)
+    assert len(chosen(normal(256, 64), 100_000).new_bounds(100).lower) == groups
+    _, norms, _ = chosen(normal(32, 64), 100_000).new_bounds(100)
+    assert len(norms) == coded
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_padding_is_not_counted(screen):
+    assert work(screen, *blobs(101, 7, 5)) == [101 * 5]
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_rechecks_are_counted(screen):
+    """Each point is equally far from both centroids, so it is scored against both and rechecked against both."""
+    points = read_only(np.c_[np.zeros(21), np.arange(21.0)])
+    assert work(screen, points, np.array([[-1.0, 0], [1.0, 0]])) == [21 * 4]
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_bounds_skip_every_point_after_a_small_shift(screen):
+    points, centroids = blobs(1000, 7, 40)
+    first, *later = work(screen, points, centroids, centroids + 0.1, centroids + 0.2)
+    assert first > 1000
+    assert later == [0, 0]
+
+
+@pytest.mark.parametrize("screen", ["hamerly", "kd-tree", "int16-kept"])
+def test_a_far_centroid_spoils_no_bound_however_fast_it_moves(screen):
+    points, centroids = blobs(1000, 7, 40)
+    before, after = (np.r_[centroids, np.full((1, 7), place)] for place in (3000, 4000))
+    assert work(screen, points, before, after)[1] == 0
+
+
+@pytest.mark.parametrize(("d", "share"), [(2, 0.1), (4, 0.2)])
+def test_the_tree_skips_most_centroids_from_the_first_pass(d, share):
+    points, centroids = np.split(np.random.default_rng(0).random((9024, d)), [8000])
+    counts = work("kd-tree", read_only(points), centroids, centroids + 0.1)
+    assert 8000 < min(counts) <= max(counts) < share * 8000 * 1024
+
+
+def test_yinyang_scores_only_the_group_that_moved_and_a_points_own():
+    points, centroids = blobs(800, 30, 80)
+    moved = centroids.copy()
+    moved[0] += 1000
+    first, second = work("yinyang", points, centroids, moved)
+    assert first == 800 * 80
+    assert 800 * 16 <= second <= 800 * 2 * 16
