@@ -1,4 +1,4 @@
-"""scikit-learn's three k-means estimators, on this engine. docs/scikit-learn.md lists the differences."""
+"""scikit-learn's k-means estimators and functions, on this engine. docs/scikit-learn.md lists the differences."""
 
 try:
     from sklearn.utils.validation import validate_data as _validate_data  # noqa: F401  (new in 1.6)
@@ -8,7 +8,8 @@ except ImportError as error:
     ) from error
 
 from kmeans_engine.sklearn.bisecting import BisectingKMeans
+from kmeans_engine.sklearn.functions import k_means, kmeans_plusplus
 from kmeans_engine.sklearn.kmeans import KMeans
 from kmeans_engine.sklearn.mini_batch import MiniBatchKMeans
 
-__all__ = ["BisectingKMeans", "KMeans", "MiniBatchKMeans"]
+__all__ = ["BisectingKMeans", "KMeans", "MiniBatchKMeans", "k_means", "kmeans_plusplus"]

@@ -1,7 +1,6 @@
 """What the three estimators share."""
 
 import copy
-import os
 import warnings
 from typing import Any, ClassVar
 
@@ -12,14 +11,24 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import CRITERION, ConvergenceCriterion, MaxIterations
+from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.rows.arrays import as_centroids
 from kmeans_engine.runtime.checks import real_number, whole_number
-from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.sklearn.parameters import CallableInit, check_choice, policy_for, weights_for
+from kmeans_engine.sklearn.parameters import (
+    ROW_FORMAT,
+    CallableInit,
+    check_choice,
+    cluster_count,
+    draw_seed,
+    policy_for,
+    weights_for,
+)
+from kmeans_engine.sklearn.threads import default_workers
 
 
 class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -27,6 +36,12 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
 
     _RANDOM_STARTS: ClassVar[int]
     """What `n_init="auto"` means for a random or callable `init`."""
+
+    _model: KMeansModel
+    """The fitted centres in float64, which gave `labels_`."""
+
+    _published: Array
+    """What the fit put in `cluster_centers_`, kept to see whether the user has changed it."""
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return `labels_`."""
@@ -42,13 +57,15 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
 
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre: under the cosine metric, one minus the cosine."""
-        model, X = self._current_model(), self._checked(X)
-        dtype = np.result_type(X.dtype, self.cluster_centers_.dtype)
-        return model.distances(X, dtype=dtype, workers=self._workers)
+        model = self._current_model()
+        X = self._checked(X)
+        both_float32 = X.dtype == np.asarray(self.cluster_centers_).dtype == np.float32
+        return model.distances(X, dtype=np.float32 if both_float32 else np.float64, workers=self._workers)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""
-        model, X = self._current_model(), self._checked(X)
+        model = self._current_model()
+        X = self._checked(X)
         return -model.cost(X, weights_for(sample_weight, X.shape[0]), workers=self._workers)
 
     @property
@@ -72,51 +89,55 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
 
     @property
     def _workers(self) -> int:
-        """By default no more than OMP_NUM_THREADS, through which joblib shares out the CPUs among its processes."""
-        if self.workers is not None:
-            return whole_number("workers", self.workers)
-        limit = os.environ.get("OMP_NUM_THREADS", "")
-        return min(int(limit), available_cpus()) if limit.isdecimal() and int(limit) else available_cpus()
+        return default_workers() if self.workers is None else whole_number("workers", self.workers)
 
     def _checked(self, X: Any, *, reset: bool = False) -> Any:
-        """The engine refuses NaN and infinity as it reads the rows, so they are not looked for here."""
-        floats = [np.float64, np.float32]
-        return validate_data(
-            self, X, reset=reset, accept_sparse="csr", dtype=floats, order="C", ensure_all_finite=False
-        )
+        return validate_data(self, X, reset=reset, **ROW_FORMAT)
 
     def _shared_settings(self, X: Any) -> dict[str, Any]:
         """Arguments of `KMeansClustering`, from the parameters that all three estimators have."""
-        (n, d), k = X.shape, whole_number("n_clusters", self.n_clusters)
-        if n < k:
-            raise ValueError(f"n_samples={n} should be >= n_clusters={k}; lower n_clusters or pass more rows.")
+        n, d = X.shape
+        k = cluster_count(self.n_clusters, n)
         whole_number("max_iter", self.max_iter)
         real_number("tol", self.tol)
         random_state = check_random_state(self.random_state)
         policy = policy_for(self.init, k, d, random_state)
-        if isinstance(self.n_init, str):
-            check_choice("n_init", self.n_init, "auto")
-            restarts = self._RANDOM_STARTS if isinstance(policy, RandomPoints | CallableInit) else 1
-        elif (restarts := whole_number("n_init", self.n_init)) > 1 and isinstance(policy, GivenCentroids):
-            message = f"Explicit initial center position passed: one start is made, not n_init={restarts}."
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
-            restarts = 1
+        restarts = self._restarts(policy)
         # A callable gets the generator untouched, so that it draws what it would under scikit-learn.
-        seed = (copy.deepcopy(random_state) if isinstance(policy, CallableInit) else random_state).randint(2**31 - 1)
+        seed = draw_seed(copy.deepcopy(random_state) if isinstance(policy, CallableInit) else random_state)
         return dict(k=k, policy=policy, restarts=restarts, seed=seed, workers=self._workers, metric=self.metric)  # noqa: C408
 
-    def _keep(self, centroids: Array, dtype: np.dtype) -> None:
-        """Set the centres. Repeats make up any shortfall: ties go to the first, so they stay empty."""
-        self._model = KMeansModel(np.resize(centroids, (self.n_clusters, centroids.shape[1])), metric=self.metric)
-        self.cluster_centers_ = self._model.centroids.astype(dtype)
+    def _restarts(self, policy: SelectInitialCentroidsPolicy) -> int:
+        if isinstance(self.n_init, str):
+            check_choice("n_init", self.n_init, "auto")
+            return self._RANDOM_STARTS if isinstance(policy, RandomPoints | CallableInit) else 1
+        restarts = whole_number("n_init", self.n_init)
+        if restarts > 1 and isinstance(policy, GivenCentroids):
+            message = (
+                f"Explicit initial center position passed: performing only one init in {type(self).__name__} "
+                f"instead of n_init={restarts}. Every start would be the same, so pass n_init=1."
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+            return 1
+        return restarts
+
+    def _publish_centers(self, centroids: Array, dtype: np.dtype) -> None:
+        self._published = centroids.astype(dtype, copy=False)
+        self.cluster_centers_ = self._published.copy()
+
+    def _assigned_centers(self) -> Array | None:
+        """`cluster_centers_` in float64 if the user assigned or edited it, and None if it is as the fit left it."""
+        check_is_fitted(self)
+        centers = self.cluster_centers_
+        published = getattr(self, "_published", None)
+        same_type = published is not None and isinstance(centers, np.ndarray) and centers.dtype == published.dtype
+        if same_type and np.array_equal(centers, self._published):
+            return None
+        return as_centroids("cluster_centers_", centers)
 
     def _current_model(self) -> KMeansModel:
-        """The float64 centres that gave `labels_`, unless the user has since changed `cluster_centers_`."""
-        check_is_fitted(self)
-        centers, fitted = np.asarray(self.cluster_centers_), getattr(self, "_model", None)
-        if fitted is not None and np.array_equal(fitted.centroids.astype(centers.dtype, copy=False), centers):
-            return fitted
-        return KMeansModel(centers, metric=self.metric)
+        assigned = self._assigned_centers()
+        return self._model if assigned is None else KMeansModel(assigned, metric=self.metric)
 
 
 class FullBatchEstimator(CentroidEstimator):
@@ -126,12 +147,19 @@ class FullBatchEstimator(CentroidEstimator):
         rule = tolerance if self.stop is None else CRITERION.convert("stop", self.stop)
         return MaxIterations(self.max_iter) if rule is None else rule | MaxIterations(self.max_iter)
 
-    def _run(self, settings: KMeansClustering, X: Any, sample_weight: Any) -> ClusteringResult:
+    def _run(self, settings: KMeansClustering, X: Any, weights: Array | None) -> ClusteringResult:
         check_choice("algorithm", self.algorithm, "lloyd", "elkan")
         check_choice("copy_x", self.copy_x, True, False)
         seed = settings.seed or 0
-        with settings.open(X, weights_for(sample_weight, X.shape[0])) as points:  # `fit` would add its own warning
+        with settings.open(X, weights) as points:  # `settings.fit` would warn of too few clusters in its own words
             result = settings._fit(points, np.random.default_rng(seed), seed, print if self.verbose else None)
-        self._keep(result.centroids, X.dtype)
-        self.labels_, self.inertia_ = result.labels, result.cost
+        self._model = KMeansModel(padded(result.centroids, settings.k), metric=self.metric)
+        self._publish_centers(self._model.centroids, X.dtype)
+        self.labels_ = result.labels
+        self.inertia_ = result.cost
         return result
+
+
+def padded(centroids: Array, k: int) -> Array:
+    """The centroids, repeated until there are k. Ties go to the lowest label, so the repeats get no rows."""
+    return centroids if len(centroids) == k else np.resize(centroids, (k, centroids.shape[1]))

@@ -9,7 +9,7 @@ from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.sklearn.base import FullBatchEstimator
-from kmeans_engine.sklearn.parameters import TotalShift, check_choice
+from kmeans_engine.sklearn.parameters import TotalShift, check_choice, weights_for
 from kmeans_engine.variants.bisecting import BisectingKMeansClustering, SplitOrder
 from kmeans_engine.variants.halving import HartiganHalves
 
@@ -39,9 +39,19 @@ class BisectingKMeans(FullBatchEstimator):
         stop: CriterionLike | None = None,
         metric: str = "euclidean",
     ) -> None:
-        self.n_clusters, self.init, self.n_init, self.max_iter, self.tol = n_clusters, init, n_init, max_iter, tol
-        self.verbose, self.random_state, self.copy_x, self.algorithm = verbose, random_state, copy_x, algorithm
-        self.bisecting_strategy, self.workers, self.stop, self.metric = bisecting_strategy, workers, stop, metric
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.tol = tol
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.bisecting_strategy = bisecting_strategy
+        self.workers = workers
+        self.stop = stop
+        self.metric = metric
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
@@ -57,10 +67,10 @@ class BisectingKMeans(FullBatchEstimator):
             shared["policy"] = HartiganHalves.converging(X.shape[1])
         stop = self._stop(TotalShift(self.tol))  # here scikit-learn does not scale tol by the variance
         settings = BisectingKMeansClustering(**shared, stop=stop, split=_ORDERS[self.bisecting_strategy])
-        self._run(settings, X, sample_weight)
+        self._run(settings, X, weights_for(sample_weight, X.shape[0]))
         return self
 
     def _suits_single_moves(self, X: Any) -> bool:
-        """Whether the splits are to converge from any random start, which Hartigan's moves do sooner."""
+        """Whether the user asks only that each split converge from a random start. Hartigan's moves do that sooner."""
         converging = self.stop is None and self.tol <= 1e-4 and self.max_iter >= 300
         return converging and isinstance(self.init, str) and self.metric == "euclidean" and isinstance(X, np.ndarray)

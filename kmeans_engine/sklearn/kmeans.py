@@ -9,7 +9,7 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import CentroidShift, ConvergenceCriterion, CriterionLike
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.sklearn.base import FullBatchEstimator
-from kmeans_engine.sklearn.parameters import TotalShift, mean_variance
+from kmeans_engine.sklearn.parameters import TotalShift, mean_variance, weights_for
 
 
 class KMeans(FullBatchEstimator):
@@ -42,21 +42,33 @@ class KMeans(FullBatchEstimator):
         metric: str = "euclidean",
         refine: Breathing | None = None,
     ) -> None:
-        self.n_clusters, self.init, self.n_init, self.max_iter, self.tol = n_clusters, init, n_init, max_iter, tol
-        self.verbose, self.random_state, self.copy_x, self.algorithm = verbose, random_state, copy_x, algorithm
-        self.workers, self.stop, self.metric, self.refine = workers, stop, metric, refine
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.workers = workers
+        self.stop = stop
+        self.metric = metric
+        self.refine = refine
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
         X = self._checked(X, reset=True)
         shared = self._shared_settings(X)
-        stop = self._stop(self._tolerance(X, weighted=sample_weight is not None))
-        result = self._run(KMeansClustering(**shared, stop=stop, refine=self.refine), X, sample_weight)
+        weights = weights_for(sample_weight, X.shape[0])
+        stop = self._stop(self._tolerance(X, weighted=weights is not None))
+        result = self._run(KMeansClustering(**shared, stop=stop, refine=self.refine), X, weights)
         self.n_iter_ = len(result.history)
-        if (found := len(result.centroids)) < self.n_clusters:
+        found = len(result.centroids)
+        if found < self.n_clusters:
             message = (
                 f"Number of distinct clusters ({found}) found smaller than n_clusters ({self.n_clusters}). "
-                "X has no more distinct rows than that; lower n_clusters."
+                "Possibly due to duplicate points in X. Lower n_clusters to the number found."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self

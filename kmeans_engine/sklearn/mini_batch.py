@@ -10,25 +10,24 @@ from typing import Any, Self
 import numpy as np
 
 from kmeans_engine.clustering import KMeansClustering
-from kmeans_engine.engine.policy import initial_centroids
+from kmeans_engine.engine.policy import filled, initial_centroids
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.labelling import Labelling, nearest_labels
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.runtime.checks import real_number, whole_number
-from kmeans_engine.sklearn.base import CentroidEstimator
+from kmeans_engine.runtime.limits import check_fit
+from kmeans_engine.sklearn.base import CentroidEstimator, padded
 from kmeans_engine.sklearn.parameters import check_choice, mean_variance, weights_for
 from kmeans_engine.variants.streaming.batch import Batch
 from kmeans_engine.variants.streaming.state import StreamState
-from kmeans_engine.variants.streaming.stream import StreamingKMeans
 from kmeans_engine.workers.pool import CalculatorPool
 
 
 class MiniBatchKMeans(CentroidEstimator):
-    """A `StreamingKMeans` with the parameters and attributes of `sklearn.cluster.MiniBatchKMeans`.
+    """Streaming k-means with the parameters and attributes of `sklearn.cluster.MiniBatchKMeans`.
 
-    `init`, `workers` and `metric` are as in `KMeans`. `reassignment_ratio` changes nothing: the stream moves
-    a centre only once it is idle and worth little.
+    `init`, `workers` and `metric` are as in `KMeans`. `reassignment_ratio` changes nothing: a centre is
+    moved to other rows only once it is idle and worth little.
     """
 
     _RANDOM_STARTS = 3
@@ -51,95 +50,162 @@ class MiniBatchKMeans(CentroidEstimator):
         workers: int | None = None,
         metric: str = "euclidean",
     ) -> None:
-        self.n_clusters, self.init, self.n_init, self.max_iter, self.tol = n_clusters, init, n_init, max_iter, tol
-        self.batch_size, self.init_size, self.max_no_improvement = batch_size, init_size, max_no_improvement
-        self.verbose, self.random_state, self.compute_labels = verbose, random_state, compute_labels
-        self.reassignment_ratio, self.workers, self.metric = reassignment_ratio, workers, metric
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.verbose = verbose
+        self.compute_labels = compute_labels
+        self.random_state = random_state
+        self.tol = tol
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.n_init = n_init
+        self.reassignment_ratio = reassignment_ratio
+        self.workers = workers
+        self.metric = metric
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh, and learn from batches drawn from `X` in proportion to weight. `y` is ignored."""
         X = self._checked(X, reset=True)
-        settings, weights = KMeansClustering(**self._shared_settings(X)), weights_for(sample_weight, X.shape[0])
+        settings = KMeansClustering(**self._shared_settings(X))
         rng = np.random.default_rng(settings.seed)
-        with settings.open(X, weights) as points:
-            self._stream = self._new_stream(settings, points, rng)
-            n, size = len(points), min(self.batch_size, len(points))
-            states = map(self._stream.absorb, islice(_batches(points, size, rng), self.max_iter * n // size))
-            least_shift = self.tol and self.tol * mean_variance(Batch(points.source, points))
-            self.n_steps_, batch_cost, last = self._learn(states, min(1.0, 2 * size / (n + 1)), least_shift)
-            self.n_iter_, self.inertia_ = math.ceil(self.n_steps_ * size / n), batch_cost * points.total_weight / size
-            return self._publish(last, points, X.dtype)
+        with settings.open(X, weights_for(sample_weight, X.shape[0])) as points:
+            state = self._first_state(settings, points, rng)
+            n = len(points)
+            size = min(self.batch_size, n)
+            batches = islice(_batches(points, size, rng), self.max_iter * n // size)
+            smoothing = min(1.0, 2 * size / (n + 1))
+            least_shift = self.tol * mean_variance(Batch(points.source, points)) if self.tol else 0.0
+            state, steps, batch_cost = self._learn(state, batches, smoothing, least_shift)
+            self.n_steps_ = steps
+            self.n_iter_ = math.ceil(steps * size / n)
+            self.inertia_ = batch_cost * points.total_weight / size
+            return self._publish(state, settings.k, points, X.dtype)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from `X` as one batch. `y` is ignored."""
-        started = hasattr(self, "_stream")
-        X = self._checked(X, reset=not started)
+        """Learn from `X` as one batch, going on from `cluster_centers_` if there are any. `y` is ignored."""
+        started = hasattr(self, "cluster_centers_")
+        X = self._checked(X, reset=not (started and hasattr(self, "n_features_in_")))
         with CalculatorPool(self._workers) as pool:
             points = PointSet(X, weights_for(sample_weight, X.shape[0]), metric=self.metric, pool=pool)
-            if not started:
+            if started:
+                state = self._resumed_state(points)
+                k = len(self.cluster_centers_)
+            else:
                 settings = replace(KMeansClustering(**self._shared_settings(X)), restarts=1)
-                self._stream = self._new_stream(settings, points, np.random.default_rng(settings.seed))
-                self.n_steps_ = 0
-            state, self.n_steps_ = self._stream.absorb(points), self.n_steps_ + 1
-            return self._publish(state, points, X.dtype)
+                state = self._first_state(settings, points, np.random.default_rng(settings.seed))
+                k = settings.k
+            state = _step(state, k, points)
+            self.n_steps_ = getattr(self, "n_steps_", 0) + 1
+            return self._publish(state, k, points, X.dtype)
 
     @property
     def _model(self) -> KMeansModel:  # type: ignore[override]
         """Built only when it is asked for: on wide rows that takes longer than a step."""
-        return self._stream.model
+        k = len(self._published)
+        if len(self._state.centroids) == k:
+            return self._state.model
+        return KMeansModel(padded(self._state.centroids, k), metric=self._state.metric)
 
-    def _new_stream(self, settings: KMeansClustering, points: PointSet, rng: np.random.Generator) -> StreamingKMeans:
-        """A stream from the best of `n_init` starts on `init_size` rows."""
+    def _first_state(self, settings: KMeansClustering, points: PointSet, rng: np.random.Generator) -> StreamState:
+        """The best of `n_init` starts on `init_size` rows, with no weight yet."""
+        check_fit(len(points), points.dimension, settings.k, sparse=points.sparse)
         check_choice("compute_labels", self.compute_labels, True, False)
         real_number("reassignment_ratio", self.reassignment_ratio)
         if self.max_no_improvement is not None:
             whole_number("max_no_improvement", self.max_no_improvement, least=0)
-        if (size := self._init_rows()) < len(points):
+        size = self._init_rows()
+        if size < len(points):
             points = next(_batches(points, size, rng))
         starts = [initial_centroids(settings.policy, settings.k, points, rng) for _ in range(settings.restarts)]
         best = starts[0] if len(starts) == 1 else min(starts, key=lambda start: points.nearest(start).total)
-        return StreamingKMeans(settings.k, policy=GivenCentroids(best), workers=settings.workers, metric=self.metric)
+        return StreamState.starting(best, points)
+
+    def _resumed_state(self, points: PointSet) -> StreamState:
+        """The last state, at the centres that the user has since assigned, if any.
+
+        As in scikit-learn, each centre keeps the weight of the one whose place it takes. Another number of
+        centres, or of columns, starts with no weight.
+        """
+        assigned = self._assigned_centers()
+        if assigned is not None and assigned.shape[1] != points.dimension:
+            raise ValueError(
+                f"cluster_centers_ has {assigned.shape[1]} columns, but X has {points.dimension}; "
+                "assign centres of that width, or call fit."
+            )
+        if assigned is not None and not (hasattr(self, "_state") and assigned.shape == self._published.shape):
+            return StreamState.starting(assigned, points)
+        last = self._state
+        if last.metric != points.metric:
+            raise ValueError(
+                f"metric={self.metric!r}, but learning began with {last.metric!r}; keep that, or call fit."
+            )
+        if assigned is None:
+            return last
+        return StreamState.of(points.projected(assigned), last.facts, last.columns, last.metric)
 
     def _init_rows(self) -> int:
         size = 3 * whole_number("batch_size", self.batch_size)
-        if self.init_size is not None and (size := whole_number("init_size", self.init_size)) < self.n_clusters:
-            message = f"init_size={size} should be larger than n_clusters={self.n_clusters}; 3 x n_clusters is used."
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        if self.init_size is not None:
+            size = whole_number("init_size", self.init_size)
+            if size < self.n_clusters:
+                message = (
+                    f"init_size={size} should be larger than n_clusters={self.n_clusters}. Setting it to "
+                    "min(3*n_clusters, n_samples) for this fit; raise it, or leave it out."
+                )
+                warnings.warn(message, RuntimeWarning, stacklevel=4)
         return size if size >= self.n_clusters else 3 * self.n_clusters
 
     def _learn(
-        self, states: Iterator[StreamState], smoothing: float, least_shift: float
-    ) -> tuple[int, float, StreamState]:
-        """Go on until the centres or a batch's smoothed cost settle. Returns the steps, that cost and the state."""
-        best_step, smoothed, lowest = 0, 0.0, math.inf
-        for step, state in enumerate(states, start=1):
+        self, state: StreamState, batches: Iterator[Batch], smoothing: float, least_shift: float
+    ) -> tuple[StreamState, int, float]:
+        """Go on until the centres or a batch's smoothed cost settle. Returns the state, the steps and that cost."""
+        smoothed = 0.0
+        lowest = math.inf
+        best_step = 0
+        for step, batch in enumerate(batches, start=1):
+            state = _step(state, self.n_clusters, batch)
             cost = state.batch_cost
             smoothed = cost if step <= 2 else smoothed + smoothing * (cost - smoothed)
             if self.verbose:
                 print(f"step {step}: cost of the batch {cost:.8g}, smoothed {smoothed:.8g}")
-            if step == 1:  # its cost is not comparable with the others
+            if step == 1:  # its cost is that of the start, which says nothing of progress
                 continue
             if smoothed < lowest:
-                lowest, best_step = smoothed, step
+                lowest = smoothed
+                best_step = step
             stalled = self.max_no_improvement is not None and step - best_step >= self.max_no_improvement
             if stalled or (least_shift and state.total_shift <= least_shift):
                 break
-        return step, smoothed, state
+        return state, step, smoothed
 
-    def _publish(self, state: StreamState, points: PointSet, dtype: np.dtype) -> Self:
-        """Repeats make up any shortfall of centres: ties go to the first, so they stay empty."""
+    def _publish(self, state: StreamState, k: int, points: PointSet, dtype: np.dtype) -> Self:
+        """Keep the state, and set the attributes that users read."""
+        self._state = state
         centroids = state.centroids
-        self.cluster_centers_ = centroids[np.arange(self.n_clusters) % len(centroids)].astype(dtype, copy=False)
+        self._publish_centers(padded(centroids, k), dtype)
         if self.compute_labels:
             labelling = Labelling(points, nearest_labels(points, centroids), centroids)
-            self.labels_, self.inertia_ = labelling.labels, float(labelling.costs.sum())
+            self.labels_ = labelling.labels
+            self.inertia_ = float(labelling.costs.sum())
         return self
 
 
+def _step(state: StreamState, k: int, batch: PointSet) -> StreamState:
+    """The state after one batch. If earlier ones had too few distinct rows for k centres, this one adds more."""
+    if len(state.centroids) < k:
+        state = StreamState.of(filled(state.centroids, k, batch), state.facts, state.columns, state.metric)
+    return state.after(batch, decay=1.0)
+
+
 def _batches(points: PointSet, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-    """One batch after another, drawn with replacement. Weights are added up once for all of them."""
-    ends = np.cumsum(points.given_weights)
+    """One batch after another, drawn with replacement in proportion to weight. Equal weights draw as none do."""
+    running_weight = np.cumsum(points.given_weights)
     while True:
         shares = rng.random(size)
-        rows = np.searchsorted(ends, (1 - shares) * ends[-1]) if len(ends) else (shares * len(points)).astype(np.int64)
+        if points.weighted:
+            rows = np.searchsorted(running_weight[:-1], shares * running_weight[-1], side="right")
+        else:
+            rows = (shares * len(points)).astype(np.int64)
         yield Batch(points.source.part(rows), points)

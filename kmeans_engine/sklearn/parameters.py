@@ -17,8 +17,12 @@ from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.policies.random_points import RandomPoints
-from kmeans_engine.rows.arrays import as_centroids
+from kmeans_engine.rows.arrays import as_centroids, as_weights
+from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
+
+ROW_FORMAT = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": False}
+"""For scikit-learn's checks of `X`. They need not look for NaN and infinity, which the engine refuses as it reads."""
 
 _NAMED = {"k-means++": KMeansPlusPlus(), "random": RandomPoints()}
 
@@ -42,19 +46,41 @@ class TotalShift(ConvergenceCriterion):
     limit: float
 
     def is_met(self, history: History) -> bool:
-        may_be = history[-1].max_shift ** 2 <= 2 * self.limit  # spares most iterations a look at every centroid
-        return may_be and float((history.shifts**2).sum()) <= self.limit
+        if history[-1].max_shift ** 2 > 2 * self.limit:  # spares most iterations a look at every centroid
+            return False
+        return float((history.shifts**2).sum()) <= self.limit
 
 
 def policy_for(init: Any, k: int, d: int, random_state: np.random.RandomState) -> SelectInitialCentroidsPolicy:
+    if isinstance(init, str) and init in _NAMED:
+        return _NAMED[init]
     if isinstance(init, str | SelectInitialCentroidsPolicy):
-        return _NAMED[init] if isinstance(init, str) and init in _NAMED else POLICY.convert("init", init)
-    return CallableInit(init, random_state) if callable(init) else GivenCentroids(_all_centers(init, k, d))
+        return POLICY.convert("init", init)
+    if callable(init):
+        return CallableInit(init, random_state)
+    return GivenCentroids(_all_centers(init, k, d))
 
 
-def weights_for(sample_weight: Any, rows: int) -> ArrayLike | None:
-    """scikit-learn lets one number stand for every row's weight."""
-    return np.full(rows, sample_weight) if isinstance(sample_weight, numbers.Real) else sample_weight
+def cluster_count(n_clusters: Any, rows: int) -> int:
+    k = whole_number("n_clusters", n_clusters)
+    if rows < k:
+        raise ValueError(f"n_samples={rows} should be >= n_clusters={k}; lower n_clusters or pass more rows.")
+    return k
+
+
+def draw_seed(random_state: np.random.RandomState) -> int:
+    """The engine's seed for one call."""
+    return int(random_state.randint(2**31 - 1))
+
+
+def weights_for(sample_weight: Any, rows: int) -> Array | None:
+    """A checked weight for each row, or None if all are one. scikit-learn lets one number stand for every row's."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(rows, sample_weight)
+    weights = as_weights(sample_weight, rows)
+    return None if (weights == 1).all() else weights
 
 
 def mean_variance(points: PointSet) -> float:
@@ -72,8 +98,9 @@ def check_choice(name: str, value: object, *choices: object) -> None:
 def _all_centers(given: Any, k: int, d: int) -> Array:
     centers = as_centroids("init", given)
     if centers.shape != (k, d):
+        mismatch = f"clusters {k}" if len(centers) != k else f"features of the data {d}"
         raise ValueError(
-            f"The shape of the initial centers {centers.shape} does not match the number of "
-            f"{f'clusters {k}' if len(centers) != k else f'features of the data {d}'}; give init the shape {k, d}."
+            f"The shape of the initial centers {centers.shape} does not match the number of {mismatch}. "
+            f"Give init the shape {k, d}."
         )
     return centers

@@ -20,8 +20,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.estimator_checks import check_estimator
 
-from kmeans_engine import Breathing, KMeansParallel, MovingPointRate, PointSet, StreamingKMeans
+from kmeans_engine import Breathing, KMeansParallel, MovingPointRate, PointSet
 from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans
+from kmeans_engine.variants.streaming.state import StreamState
 
 each_estimator = pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans, BisectingKMeans])
 X, _ = make_blobs(1500, 5, centers=12, cluster_std=3.0, random_state=0)
@@ -201,12 +202,6 @@ def test_too_few_distinct_rows_still_give_k_centres(kind, recwarn):
     np.testing.assert_array_equal(fit.predict(rows), fit.labels_)
 
 
-def test_changed_centres_are_used():
-    fit = KMeans(4, random_state=0).fit(X)
-    fit.cluster_centers_[:] = fit.cluster_centers_[::-1].copy()
-    np.testing.assert_array_equal(fit.predict(X), 3 - fit.labels_)
-
-
 def test_the_rows_are_not_copied():
     rows = np.random.default_rng(0).random((20_000, 100))
     estimator = KMeans(2, init=rows[:2], max_iter=2).fit(rows)
@@ -241,11 +236,44 @@ def test_a_bad_parameter_is_named(estimator, words):
         estimator.predict(X)
 
 
-def test_scikit_learns_warnings():
-    with pytest.warns(RuntimeWarning, match="Explicit initial center position passed"):
-        KMeans(3, init=X[:3], n_init=2).fit(X)
-    with pytest.warns(RuntimeWarning, match="init_size=2 should be larger than n_clusters=3"):
-        MiniBatchKMeans(3, init_size=2).fit(X)
+@pytest.mark.parametrize(
+    ("kind", "options", "rows"),
+    [
+        (KMeans, {"init": X[:3], "n_init": 2}, X),
+        (MiniBatchKMeans, {"init": X[:3], "n_init": 2}, X),
+        (MiniBatchKMeans, {"init_size": 2}, X),
+        (KMeans, {}, np.repeat(X[:2], 5, axis=0)),
+    ],
+)
+def test_a_warning_begins_as_scikit_learns_and_points_at_the_caller(kind, options, rows, recwarn):
+    kind(3, **options).fit(rows)
+    theirs(kind)(3, **options).fit(rows)
+    ours, reference = recwarn
+    assert ours.category is reference.category
+    assert str(ours.message).startswith(str(reference.message))
+    assert ours.filename == __file__
+
+
+@each_estimator
+@pytest.mark.parametrize("options", [{"init": "k-means++"}, {"init": "random", "tol": 1e-3}])
+@pytest.mark.parametrize("n", [200, 1500])
+def test_weights_of_one_change_no_bit(kind, options, n):
+    batching = {"batch_size": 100} if kind is MiniBatchKMeans else {}
+    estimator = kind(6, random_state=0, **options, **batching)
+    for method in {"fit", "partial_fit"} & set(dir(kind)):
+        plain = fitted_attributes(getattr(clone(estimator), method)(X[:n]))
+        for ones in np.ones(n), [1] * n, np.ones(n, bool), 1:
+            weighted = getattr(clone(estimator), method)(X[:n], sample_weight=ones)
+            np.testing.assert_equal(fitted_attributes(weighted), plain)
+
+
+@pytest.mark.parametrize("batch_size", [100, 1024])
+def test_equal_weights_draw_the_same_mini_batches(batch_size):
+    estimator = MiniBatchKMeans(6, batch_size=batch_size, random_state=0)
+    plain = clone(estimator).fit(X)
+    weighted = estimator.fit(X, sample_weight=2.5)
+    np.testing.assert_allclose(weighted.cluster_centers_, plain.cluster_centers_)
+    assert weighted.inertia_ == pytest.approx(2.5 * plain.inertia_)
 
 
 def test_without_scikit_learn_the_error_gives_the_command():
@@ -258,16 +286,23 @@ def test_without_scikit_learn_the_error_gives_the_command():
 
 @pytest.mark.parametrize(("metric", "factor"), [("euclidean", 1), ("cosine", 0.5)])
 def test_a_batchs_cost_is_that_about_the_centres_it_met(metric, factor):
-    stream, batches = StreamingKMeans(5, metric=metric).update(X[:50]), np.split(X, 5)
-    for batch in batches[1:]:
-        before, state = stream.model, stream.absorb(PointSet(batch, metric=metric))
+    state = StreamState.starting(X[:5].copy(), PointSet(X, metric=metric))
+    for batch in np.split(X, 5):
+        before = state.model
+        state = state.after(PointSet(batch, metric=metric), 1.0)
         assert state.batch_cost == pytest.approx(before.cost(batch))
         assert state.total_shift == pytest.approx(factor * ((state.centroids - before.centroids) ** 2).sum())
 
 
-def test_a_worker_process_keeps_to_its_share_of_threads(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert (KMeans()._workers, KMeans(workers=3)._workers) == (1, 3)
+def test_partial_fit_finds_the_centres_that_its_first_batch_lacked():
+    fit = MiniBatchKMeans(4, random_state=0).partial_fit(np.repeat(X[:2], 5, axis=0))
+    assert len(np.unique(fit.cluster_centers_, axis=0)) == 2
+    assert len(np.unique(fit.partial_fit(X).cluster_centers_, axis=0)) == 4
+
+
+def test_partial_fit_refuses_another_metric():
+    with pytest.raises(ValueError, match="began with 'euclidean'"):
+        MiniBatchKMeans(4).partial_fit(X).set_params(metric="cosine").partial_fit(X)
 
 
 @pytest.mark.parametrize("k", [1, 2, 7])

@@ -1,0 +1,21 @@
+"""How many threads scikit-learn's users expect an estimator to use."""
+
+import os
+
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+from kmeans_engine.runtime.cpus import available_cpus
+
+# Finding the loaded libraries takes milliseconds, so it is done once. Asking one for its limit takes a microsecond.
+_LOADED = ThreadpoolController()
+# scikit-learn's own k-means follows its OpenMP runtime. In a build without one, only BLAS shows a limit.
+_LIBRARIES = _LOADED.select(user_api="openmp").lib_controllers or _LOADED.select(user_api="blas").lib_controllers
+
+
+def default_workers() -> int:
+    """The CPUs available, capped by `threadpool_limits` and by OMP_NUM_THREADS, which joblib sets in its processes."""
+    limits = [available_cpus(), *(library.num_threads for library in _LIBRARIES)]
+    variable = os.environ.get("OMP_NUM_THREADS", "")
+    if variable.isdecimal():
+        limits.append(int(variable))
+    return min(limit for limit in limits if limit)
