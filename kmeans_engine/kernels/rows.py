@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from numba import types
 from numba.extending import intrinsic
 
+from kmeans_engine.kernels.compiler.private import new_reference
 from kmeans_engine.kernels.simd.vector import Emitter, Vector, emitting
 from kmeans_engine.runtime.types import Array
 
@@ -12,8 +13,8 @@ from kmeans_engine.runtime.types import Array
 class Directions(NamedTuple):
     """Rows that are brought to unit length as they are read, in float64, so that no copy is needed."""
 
-    values: Array
-    factors: Array
+    values: Array  # n x d
+    factors: Array  # n: one over each row's length
     shape: tuple[int, int]
 
 
@@ -30,9 +31,13 @@ class Csr(NamedTuple):
 @intrinsic
 def stored(_: Any, points: Any) -> Any:
     """The array behind dense points."""
-    if isinstance(points, types.Array):
-        return emitting(points(points), lambda e, array: array)
-    return emitting(points[0](points), lambda e, members: e.builder.extract_value(members, 0))
+    plain = isinstance(points, types.Array)
+    kind = points if plain else points[0]
+
+    def write(e: Emitter, value: Any) -> Any:
+        return new_reference(e.context, e.builder, kind, value if plain else e.builder.extract_value(value, 0))
+
+    return emitting(kind(points), write)
 
 
 @intrinsic
@@ -42,7 +47,7 @@ def as_read(_: Any, points: Any, row: Any, value: Any) -> Any:
         return emitting(value(points, types.intp, value), lambda e, _, __, value: value)
 
     def write(e: Emitter, members: Any, row: Any, number: Any) -> Any:
-        factors = e.context.make_array(points[1])(e.context, e.builder, e.builder.extract_value(members, 1))
+        factors = e.members(points[1], e.builder.extract_value(members, 1))
         factor = e.builder.load(e.builder.gep(factors.data, [row]))
         return e.builder.fmul(e.builder.fpext(number, e.result), e.splat(factor, value.lanes) if many else factor)
 

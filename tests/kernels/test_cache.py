@@ -4,10 +4,12 @@ import compileall
 import shutil
 from pathlib import Path
 
+import numba
 import pytest
 from processes import output, run, started
 
 import kmeans_engine
+from kmeans_engine.kernels.compiler import cache
 
 COUNTING = """
 from numba.core import event
@@ -31,9 +33,9 @@ def write_callee(kernels, value):
     (kernels / "callee.py").write_text(f"from .compiler.jit import inlined\n@inlined\ndef inner(): return {value}")
 
 
-def call(kernels, **environment):
+def call(kernels, prelude="pass", **environment):
     home = kernels.parent.parent
-    script = COUNTING.format("from kmeans_engine.kernels.caller import outer; answer = outer()")
+    script = COUNTING.format(f"from kmeans_engine.kernels.caller import outer; {prelude}; answer = outer()")
     defaults = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": home / "personal", "PYTHONDONTWRITEBYTECODE": 1}
     return run(script, cwd=home, **defaults | environment)
 
@@ -49,6 +51,41 @@ def test_a_damaged_or_stale_file_is_compiled_again(kernels):
     write_callee(kernels, 2)
     assert call(kernels) == "2 compiled"
     assert call(kernels, NUMBA_CPU_NAME="generic") == "2 compiled"
+
+
+def test_code_made_under_other_settings_is_not_loaded(kernels):
+    assert call(kernels, NUMBA_OPT=0) == "1 compiled"
+    assert call(kernels, NUMBA_OPT="max") == "1 compiled"
+    assert call(kernels, "import os; os.environ['NUMBA_BOUNDSCHECK'] = '1'") == "1 compiled"
+    assert call(kernels) == "1 compiled"
+    assert call(kernels, NUMBA_OPT=0) == "1 cached"
+    assert call(kernels, NUMBA_NUM_THREADS=7, NUMBA_DEVELOPER_MODE=1, CUDA_PATH="elsewhere") == "1 cached"
+    assert call(kernels, "import llvmlite; llvmlite.__version__ = '0.0'") == "1 compiled"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "OPT",
+        "LOOP_VECTORIZE",
+        "SLP_VECTORIZE",
+        "BOUNDSCHECK",
+        "DEBUGINFO_DEFAULT",
+        "DEBUG_JIT",
+        "ENABLE_AVX",
+        "ENABLE_PROFILING",
+        "EXTEND_VARIABLE_LIFETIMES",
+        "USING_SVML",
+        "LLVM_REFPRUNE_FLAGS",
+        "ONE_THAT_A_LATER_NUMBA_ADDS",
+    ],
+)
+def test_each_setting_is_in_the_key_wherever_it_came_from(setting, monkeypatch):
+    """The environment and .numba_config.yaml both end up in `numba.config`."""
+    monkeypatch.setattr(cache, "_settings_seen", {})
+    before = cache._settings()
+    monkeypatch.setattr(numba.config, setting, "other", raising=False)
+    assert cache._settings() != before
 
 
 def test_a_read_only_package_uses_the_personal_folder_or_else_none(kernels):

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kmeans_engine.kernels.assign.rescaling import Rescaling
@@ -12,14 +11,18 @@ from kmeans_engine.kernels.assign.screen import ZERO, rank
 from kmeans_engine.kernels.compiler.jit import inlined
 from kmeans_engine.kernels.simd.lanes import fma, splat, to_float32, transpose
 from kmeans_engine.kernels.simd.memory import gather, gather_quads, load, repeat_quad, store
-from kmeans_engine.kernels.simd.vector import LANES, Emitter, Vector, emitting
+from kmeans_engine.kernels.simd.vector import BYTE_POINTER, LANES, Emitter, Vector, emitting
 from kmeans_engine.runtime.types import Array
 
 
 @inlined
 def fill_tile(tile: Array, starts: Array, points: Array, rows: Array, first: int, rescaling: Rescaling) -> Any:
-    """Put `rows[first : first + 16]` into the tile, after rescaling. Returns no less than their squared norms."""
-    d, squares = points.shape[1], splat(ZERO)
+    """Rescale `rows[first : first + 16]` into the tile. Returns a bound above each one's squared norm.
+
+    `starts` is scratch for 16 indices.
+    """
+    d = points.shape[1]
+    squares = splat(ZERO)
     store(starts, 0, load(rows, first) * splat(np.uint32(d)))
     if d < 4:
         for j in range(d):
@@ -29,7 +32,8 @@ def fill_tile(tile: Array, starts: Array, points: Array, rows: Array, first: int
         return squares
     for quad in range(0, d, 4):
         j = min(quad, d - 4)  # the last four may overlap those before
-        origin, stretch = repeat_quad(rescaling.origin, j), repeat_quad(rescaling.stretch, j)
+        origin = repeat_quad(rescaling.origin, j)
+        stretch = repeat_quad(rescaling.stretch, j)
         a, b, c, e = transpose(
             to_float32((gather_quads(points, starts, 0, j) - origin) * stretch),
             to_float32((gather_quads(points, starts, 1, j) - origin) * stretch),
@@ -48,11 +52,16 @@ def fill_tile(tile: Array, starts: Array, points: Array, rows: Array, first: int
 def rank_centroids(tile: Array, quads: Array, ids: Array, start: int, stop: int, ranks: Any, ahead: Any) -> Any:
     """Add to the ranks the centroids of `quads[start:stop]`, which is laid out as quad x column x 4.
 
-    Memory is idle meanwhile, so each step fetches for later: `ahead` is an array, a place in it, and a pace in bytes.
+    Memory is idle meanwhile, so each step also prefetches. `ahead` says what: an array, the element to start at, and
+    the bytes to advance by in a step.
     """
     for quad in range(start, stop):
-        at, (a, b, c, d) = np.uint32(4 * quad), _scores(tile, quads, quad, ahead[0], ahead[1], ahead[2])
-        ranks = rank(rank(rank(rank(ranks, a, ids[at]), b, ids[at + 1]), c, ids[at + 2]), d, ids[at + 3])
+        at = np.uint32(4 * quad)
+        a, b, c, d = _scores(tile, quads, quad, ahead[0], ahead[1], ahead[2])
+        ranks = rank(ranks, a, ids[at])
+        ranks = rank(ranks, b, ids[at + 1])
+        ranks = rank(ranks, c, ids[at + 2])
+        ranks = rank(ranks, d, ids[at + 3])
     return ranks
 
 
@@ -61,10 +70,12 @@ def _scores(_: Any, tile: Any, quads: Any, quad: Any, later: Any, place: Any, pa
     """The squared distances from the tile's points to each centroid of a quad."""
 
     def write(e: Emitter, _: Any, __: Any, quad: Any, ___: Any, place: Any, pace: Any) -> Any:
-        build, index, d = e.builder, quad.type, e.width(1)
-        sums = [cgutils.alloca_once_value(build, e.result.element(None)) for _ in range(4)]
+        build = e.builder
+        index = quad.type
+        d = e.width(1)
+        sums = [e.variable(e.result.element(None)) for _ in range(4)]
         start = e.element(1, build.mul(quad, build.mul(d, index(4))))
-        wanted = build.bitcast(e.element(3, place), cgutils.voidptr_t)
+        wanted = build.bitcast(e.element(3, place), BYTE_POINTER)
         with e.loop(d) as j:
             e.prefetch(build.gep(wanted, [build.mul(build.add(build.mul(quad, d), j), pace)]))
             y = build.load(e.vector_at(0, build.mul(j, index(LANES))), align=1)
@@ -72,7 +83,7 @@ def _scores(_: Any, tile: Any, quads: Any, quad: Any, later: Any, place: Any, pa
                 z = build.load(build.gep(start, [build.add(build.mul(j, index(4)), index(at))]))
                 gap = build.fsub(y, e.splat(z))
                 build.store(e.call("llvm.fmuladd.v16f32", y.type, gap, gap, build.load(running)), running)
-        return e.context.make_tuple(build, e.signature.return_type, [build.load(running) for running in sums])
+        return e.tuple_of([build.load(running) for running in sums])
 
     return emitting(
         types.UniTuple(Vector(types.float32), 4)(tile, quads, types.intp, later, types.intp, types.intp), write

@@ -25,8 +25,8 @@ def when_compiling(notify: Callable[[], object]) -> AbstractContextManager[None]
     return event.install_listener("numba:compile", _Listener(notify))
 
 
-def warmed(run: Callable[[], Result]) -> Result:
-    """Call `run`, and call it once more if numba compiled or loaded any code meanwhile."""
+def warmed(work: Callable[[], Result]) -> Result:
+    """Call `work`, and call it once more if numba compiled or loaded any code meanwhile."""
     with event.install_recorder("numba:compiler_lock") as recorder:
-        result = run()
-    return run() if recorder.buffer else result
+        result = work()
+    return work() if recorder.buffer else result

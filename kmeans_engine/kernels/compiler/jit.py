@@ -1,17 +1,18 @@
 """How every kernel is compiled."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
+import numba
 import numpy as np
 import numpy.ma  # or else a first call imports it, at a moment when a fork would not wait
-from llvmlite.binding import ffi
-from numba import njit
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import is_jitted
 
-from kmeans_engine.kernels.compiler.cache import KernelCache
+from kmeans_engine.kernels.compiler.cache import keep_on_disk
+from kmeans_engine.kernels.compiler.inlining import SHORT_PIPELINE
+from kmeans_engine.kernels.compiler.locks import compiler_locks
+from kmeans_engine.kernels.compiler.private import find, has
 from kmeans_engine.runtime.forks import wait_before_forks
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,44 +22,52 @@ signed: Callable[[Any], Any] = np.int64
 unsigned: Callable[[Any], Any] = np.uint64
 unsigned32: Callable[[Any], Any] = np.uint32
 
+
+def _if_known(**options: Any) -> dict[str, Any]:
+    """Those of these undocumented options that numba still has. They only save time."""
+    return {name: value for name, value in options.items() if has(f"numba.core.cpu:CPUTargetOptions.{name}")}
+
+
 # Without numba's runtime (`_nrt`) no array is reference-counted, which speeds up calls and compiling.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", **_if_known(no_cfunc_wrapper=True, _nrt=False)}
+INLINED: dict[str, Any] = {"forceinline": True, **_if_known(no_cpython_wrapper=True), **_OPTIONS}
 
 
-class _Unfinished(JITCodeLibrary):
-    """Code that is only ever inlined. Optimising it and making machine code of it by itself would be wasted."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+def _refuse() -> NoReturn:
+    """The variable also stops numba from compiling its own `min`, `max` and so on, so no kernel can be exempt."""
+    raise ValueError(
+        "kmeans_engine cannot run with NUMBA_DISABLE_JIT set: its vector instructions exist only as compiled code. "
+        "Unset that variable, or `disable_jit` in .numba_config.yaml, before Python starts."
+    )
 
 
-class _InlinedCompiler(Compiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__name__)
-        self.state.flags.no_compile = True
-        result = super().compile_extra(function)._replace(entry_point=[].copy)  # any new builtin serves as its key
-        result.target_context.insert_user_function(result.entry_point, result.fndesc, [result.library])
-        return result
+_Compiler: Any = find("numba.core.compiler:Compiler")
+
+
+class _KernelCompiler(_Compiler or object):  # type: ignore[misc]
+    """numba reads its settings again as a compile starts, so NUMBA_DISABLE_JIT can also appear after the import."""
+
+    def define_pipelines(self) -> Any:
+        if numba.config.DISABLE_JIT:
+            _refuse()
+        return super().define_pipelines()
+
+
+_KERNEL: dict[str, Any] = {"nogil": True, **_OPTIONS, **({"pipeline_class": _KernelCompiler} if _Compiler else {})}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep its machine code on disk."""
-    dispatcher = njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = KernelCache(function)
+    dispatcher = numba.njit(**_KERNEL)(function)
+    if not is_jitted(dispatcher):
+        return cast(Function, functools.wraps(function)(lambda *_, **__: _refuse()))
+    keep_on_disk(dispatcher)
     return cast(Function, dispatcher)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a function into the kernels that call it. It is compiled anew for each type of integer passed."""
-    return njit(pipeline_class=_InlinedCompiler, **INLINED)(function)
+    return numba.njit(**SHORT_PIPELINE, **INLINED)(function)
 
 
-# llvmlite's lock is also taken outside a compile, by whichever thread collects the compiler's garbage.
-wait_before_forks(global_compiler_lock, ffi.lib._lock)
+wait_before_forks(*compiler_locks())

@@ -4,13 +4,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from kmeans_engine.kernels.simd.vector import LANES, Emitter, Vector, emitting
+from kmeans_engine.kernels.compiler.private import target_cpu
+from kmeans_engine.kernels.simd.vector import BYTE_POINTER, LANES, Emitter, Vector, emitting
 
-_, _CPU_NAME, _FEATURE_LIST = cpu_target.target_context.codegen().magic_tuple()
+_CPU_NAME, _FEATURE_LIST = target_cpu()
 _FEATURES = set(_FEATURE_LIST.split(","))
 _AVX512 = "+avx512bw" in _FEATURES
 _AVX2 = "+avx2" in _FEATURES or (_CPU_NAME == "haswell" and not _FEATURE_LIST)
@@ -18,7 +17,8 @@ _AVX2 = "+avx2" in _FEATURES or (_CPU_NAME == "haswell" and not _FEATURE_LIST)
 STRIP = 8 if _AVX512 else 6
 """Codes multiplied with 16 others at once: as many as keep their sums in registers."""
 
-_INTS, _SHORTS = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
+_INTS = ir.VectorType(ir.IntType(32), LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
 _DOTS = types.UniTuple(Vector(types.int32), STRIP)
 
 
@@ -42,18 +42,19 @@ def _dots(e: Emitter, lanes: Any, pairs: Any, codes: list[Any], step: int, start
     The pairs of one code lie `step` apart. Memory is idle meanwhile, so each turn of the loop also
     fetches a cache line for later: `ahead` is what `next_fetches` returns.
     """
-    build, index = e.builder, pairs.type
-    lines, place, pace = cgutils.unpack_tuple(build, ahead)
-    lines = e.context.make_array(types.int64[::1])(e.context, build, lines).data
-    sums = [cgutils.alloca_once_value(build, e.splat(start)) for _ in codes]
+    build = e.builder
+    index = pairs.type
+    lines, place, pace = (build.extract_value(ahead, at) for at in range(3))
+    lines = e.members(types.int64[::1], lines).data
+    sums = [e.variable(e.splat(start)) for _ in codes]
     with e.loop(pairs) as j:
         line = build.load(build.gep(lines, [build.lshr(build.add(place, build.mul(j, pace)), index(8))]))
-        e.prefetch(build.inttoptr(line, cgutils.voidptr_t))
+        e.prefetch(build.inttoptr(line, BYTE_POINTER))
         across = build.load(build.gep(lanes, [j]), align=1)
         for code, running in zip(codes, sums, strict=True):
             pair = e.splat(build.load(build.gep(code, [build.mul(j, index(step))])))
             build.store(build.add(build.load(running), _multiply_pairs(e, pair, across)), running)
-    return e.context.make_tuple(build, e.signature.return_type, [build.load(running) for running in sums])
+    return e.tuple_of([build.load(running) for running in sums])
 
 
 @intrinsic
@@ -61,7 +62,8 @@ def dot_strip(_: Any, tile: Any, start: Any, ahead: Any, strips: Any, strip: Any
     """The 16 points of a tile with the centroids of `strips[strip]`."""
 
     def write(e: Emitter, _: Any, start: Any, ahead: Any, __: Any, strip: Any) -> Any:
-        index, pairs = strip.type, e.width(3)
+        index = strip.type
+        pairs = e.width(3)
         first = e.builder.mul(strip, e.builder.mul(pairs, index(STRIP)))
         centroids = [e.element(3, e.builder.add(first, index(at))) for at in range(STRIP)]
         return _dots(e, e.vector_at(0, index(0)), pairs, centroids, STRIP, start, ahead)
@@ -74,7 +76,9 @@ def dot_chosen(_: Any, panels: Any, panel: Any, start: Any, ahead: Any, codes: A
     """The 16 centroids of `panels[panel]` with the rows `slots[first : first + STRIP]` of `codes`."""
 
     def write(e: Emitter, _: Any, panel: Any, start: Any, ahead: Any, __: Any, ___: Any, first: Any) -> Any:
-        build, index, pairs = e.builder, first.type, e.width(0)
+        build = e.builder
+        index = first.type
+        pairs = e.width(0)
         rows = [build.zext(build.load(e.element(5, build.add(first, index(at)))), index) for at in range(STRIP)]
         points = [e.element(4, build.mul(row, e.width(4))) for row in rows]
         return _dots(

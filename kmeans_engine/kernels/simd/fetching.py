@@ -1,4 +1,4 @@
-"""Fetching the next rows from memory while these are multiplied, at a pace that never stalls the multiplying."""
+"""Prefetching the next rows while the present ones are scored, at a pace that never stalls the scoring."""
 
 from typing import Any, NamedTuple
 
@@ -12,8 +12,10 @@ _SHORT = 128  # bytes in a row, up to which no pacing is needed
 
 
 class Fetching(NamedTuple):
+    """A thread's plan of what to prefetch."""
+
     lines: Array  # the addresses of the wanted cache lines
-    cursor: Array  # the place in `lines`, its end and the pace, in 256ths
+    cursor: Array  # 3: the place in `lines`, its end, and the advance in a step, all in 256ths of a line
 
     @classmethod
     def empty(cls, rows: int, d: int) -> "Fetching":
@@ -22,14 +24,14 @@ class Fetching(NamedTuple):
 
 @inlined
 def whereabouts(table: Array) -> tuple[int, int]:
-    """The address of the first row, and the bytes in each."""
+    """A table's *location*: the address of its first row, and the bytes in each."""
     return signed(table.ctypes.data), table.shape[1] * table.itemsize
 
 
 @inlined
-def fetch_short(source: tuple[int, int], rows: Array, start: int, stop: int) -> None:
+def fetch_short(location: tuple[int, int], rows: Array, start: int, stop: int) -> None:
     """Ask at once for `rows[start:stop]`, if they are short and so far apart that the CPU would not foresee them."""
-    address, size = source
+    address, size = location
     if size <= _SHORT and start < stop and (rows[stop - 1] - rows[start]) * size > 256:
         for at in range(start, stop):
             fetch(address + rows[unsigned(at)] * size)
@@ -37,15 +39,20 @@ def fetch_short(source: tuple[int, int], rows: Array, start: int, stop: int) -> 
 
 
 @inlined
-def plan_fetching(source: tuple[int, int], rows: Array, start: int, stop: int, steps: int, fetching: Fetching) -> None:
+def plan_fetching(
+    location: tuple[int, int], rows: Array, start: int, stop: int, steps: int, fetching: Fetching
+) -> None:
     """Spread the lines of `rows[start:stop]` over this many steps, unless they are short."""
-    (address, size), listed = source, 0
+    address, size = location
+    listed = 0
     for at in range(start, stop if size > _SHORT else 0):
         first = address + rows[unsigned(at)] * size
         for line in range(size // 64 + 1):
             fetching.lines[unsigned(listed + line)] = first + 64 * line
         listed += size // 64 + 1
-    fetching.cursor[0], fetching.cursor[1], fetching.cursor[2] = 0, 256 * listed, min(512, 1 + 256 * listed // steps)
+    fetching.cursor[0] = 0
+    fetching.cursor[1] = 256 * listed
+    fetching.cursor[2] = min(512, 1 + 256 * listed // steps)
 
 
 @inlined

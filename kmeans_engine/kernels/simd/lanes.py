@@ -6,7 +6,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
 from kmeans_engine.kernels.simd.vector import INT, LANES, Emitter, Vector, emitting
@@ -35,7 +34,8 @@ def _conversion(dtype: Any) -> Any:
     return intrinsic(convert)
 
 
-to_float32, to_float64 = _conversion(types.float32), _conversion(types.float64)
+to_float32 = _conversion(types.float32)
+to_float64 = _conversion(types.float64)
 
 
 @intrinsic
@@ -70,6 +70,7 @@ def minimum(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
+    """The higher of each pair of lanes, or `b` where either is NaN."""
     return emitting(a(a, b), Emitter.higher)
 
 
@@ -103,7 +104,8 @@ def mask(_: Any, condition: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
-    return emitting(types.int64(types.int64), lambda e, bits: e.builder.cttz(bits, cgutils.false_bit))
+    """The position of the lowest set bit, or 64 if there is none."""
+    return emitting(types.int64(types.int64), lambda e, bits: e.builder.cttz(bits, ir.IntType(1)(0)))
 
 
 @intrinsic
@@ -121,7 +123,7 @@ def transpose(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
         pairs = [[mix(*two, at, at + 16, at + 1, at + 17) for two in ((a, b), (c, d))] for at in (0, 2)]
         columns = [mix(*two, at, at + 1, at + 16, at + 17) for two in pairs for at in (0, 2)]
-        return e.context.make_tuple(e.builder, e.signature.return_type, columns)
+        return e.tuple_of(columns)
 
     return emitting(types.UniTuple(a, 4)(a, b, c, d), write)
 

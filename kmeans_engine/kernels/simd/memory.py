@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kmeans_engine.kernels.simd.vector import INT, LANES, Emitter, Vector, emitting
+from kmeans_engine.kernels.simd.vector import BYTE_POINTER, INT, LANES, Emitter, Vector, emitting
 from kmeans_engine.runtime.types import Array
 
 
 def aligned(*shape: int, dtype: type = np.float32) -> Array:
     """Zeros on cache lines of their own. A thread that shared a line with another's scratch would crawl."""
-    room = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 128, np.uint8)
-    return np.ndarray(shape, dtype, room, -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % 64)
+    buffer = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 128, np.uint8)
+    return np.ndarray(shape, dtype, buffer, -ctypes.addressof(ctypes.c_char.from_buffer(buffer.data)) % 64)
 
 
 @intrinsic
@@ -32,7 +31,7 @@ def load_first(_: Any, array: Any, at: Any, count: Any) -> Any:
     """Like `load`, but lanes from `count` on are zero, and their memory is not touched."""
 
     def write(e: Emitter, _: Any, at: Any, count: Any) -> Any:
-        vector = cgutils.alloca_once(e.builder, e.result)
+        vector = e.variable(e.result(None))
         with e.builder.if_else(e.builder.icmp_signed(">=", count, INT(LANES)), likely=True) as (whole, part):
             with whole:
                 e.builder.store(e.builder.load(e.vector_at(0, at), align=1), vector)
@@ -90,7 +89,9 @@ def pick(_: Any, array: Any, places: Any) -> Any:
 
     def write(e: Emitter, _: Any, places: Any) -> Any:
         lanes = (e.builder.extract_element(places, INT(lane)) for lane in range(LANES))
-        return _assembled(e, e.array(0).data, [e.builder.zext(lane, cgutils.intp_t) for lane in lanes])
+        return _assembled(
+            e, e.array(0).data, [e.builder.zext(lane, e.context.get_value_type(types.intp)) for lane in lanes]
+        )
 
     return emitting(Vector(array.dtype)(array, places), write)
 
@@ -130,7 +131,7 @@ def repeat_quad(_: Any, array: Any, at: Any) -> Any:
 @intrinsic
 def fetch(_: Any, address: Any) -> Any:
     """Ask for the cache line at an address. Any address is safe."""
-    return emitting(types.void(types.intp), lambda e, at: e.prefetch(e.builder.inttoptr(at, cgutils.voidptr_t)))
+    return emitting(types.void(types.intp), lambda e, at: e.prefetch(e.builder.inttoptr(at, BYTE_POINTER)))
 
 
 @intrinsic
@@ -138,9 +139,10 @@ def scatter(_: Any, arrays: Any, places: Any, first: Any, vectors: Any) -> Any:
     """For each of some arrays and its vector, store each lane at `places[first + lane]`."""
 
     def write(e: Emitter, values: Any, _: Any, first: Any, lanes: Any) -> None:
-        build, indices = e.builder, _places(e, first)
+        build = e.builder
+        indices = _places(e, first)
         for at, kind in enumerate(arrays):
-            start = e.context.make_array(kind)(e.context, build, build.extract_value(values, at)).data
+            start = e.members(kind, build.extract_value(values, at)).data
             for lane, place in enumerate(indices):
                 build.store(build.extract_element(build.extract_value(lanes, at), INT(lane)), build.gep(start, [place]))
 
