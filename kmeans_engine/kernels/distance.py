@@ -24,15 +24,15 @@ def exact_square(points: Any, row: int, centroids: Array, cluster: int, scale: A
 
 @inlined
 def quick_square(points: Any, row: int, centroids: Array, cluster: int, scale: Array) -> float:
-    """The same terms added 16 abreast: the same bits on every CPU, but not those of `exact_square`."""
+    """The same terms added 16 at a time: the same bits on every CPU, but not those of `exact_square`."""
     d = points.shape[1]
-    whole, square = d - d % LANES, 0.0
+    whole = d - d % LANES
+    square = 0.0
     if whole:
         squares = splat(0.0)
         for j in range(0, whole, LANES):
-            gaps = (as_read(points, row, load(stored(points), row * d + j)) - load(centroids, cluster * d + j)) * load(
-                scale, j
-            )
+            values = as_read(points, row, load(stored(points), row * d + j))
+            gaps = (values - load(centroids, cluster * d + j)) * load(scale, j)
             squares = squares + gaps * gaps
         square = total(squares)
     for rest in range(d - whole):
@@ -46,12 +46,13 @@ def quick_square(points: Any, row: int, centroids: Array, cluster: int, scale: A
 def is_nearer(
     points: Any, row: int, centroids: Array, cluster: int, square: float, label: int, best: float, scale: Array
 ) -> bool:
-    """Whether `cluster` beats `label` under `exact_square`, given the `quick_square` of each."""
+    """Whether `cluster` beats `label` under `exact_square`, given the `quick_square` of each.
+
+    `label` may be -1 if `best` is infinite: the two squares are then never close, so its centroid is not read.
+    """
     if abs(square - best) < (points.shape[1] + 4) * 2.0**-51 * square + 2.0**-1070:  # the order of adding could decide
-        own, other = (
-            exact_square(points, row, centroids, cluster, scale),
-            exact_square(points, row, centroids, label, scale),
-        )
+        own = exact_square(points, row, centroids, cluster, scale)
+        other = exact_square(points, row, centroids, label, scale)
         return bool(own < other or (own == other and cluster < label))
     return square < best
 
@@ -70,7 +71,12 @@ def nearest_two(points: Any, row: int, centroids: Array, scale: Array) -> tuple[
 
 
 @kernel
-def label_unscreened(points: Any, centroids: Array, scale: Array, labels: Array) -> int:
+def label_unscreened(
+    points: Any,  # read: n x d, an array or `Directions`
+    centroids: Array,  # read: k x d
+    scale: Array,  # read: d
+    labels: Array,  # written: n
+) -> int:
     """Label a few rows, for which a screen would cost more than it saves. Returns how many got a label."""
     labelled = 0
     for row in range(points.shape[0]):
@@ -80,7 +86,10 @@ def label_unscreened(points: Any, centroids: Array, scale: Array, labels: Array)
 
 
 @kernel
-def largest_magnitude(bits: Array, without_sign: int) -> int:
+def largest_magnitude(
+    bits: Array,  # read: any length, floats viewed as integers
+    without_sign: int,  # read: a mask of all bits but the sign
+) -> int:
     """The bits of the largest absolute value among floats viewed as integers. NaN counts as largest."""
     peak = bits.dtype.type(0)
     for i in range(len(bits)):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba.extending import overload
 
 from kmeans_engine.kernels.assign.sparse import sparse_square
@@ -28,7 +29,14 @@ def _any_square(points: Any, row: Any, centroids: Any, cluster: Any, ruler: Any)
 
 
 @kernel
-def squares_to_own(points: Any, centroids: Array, ruler: Any, labels: Array, out: Array) -> None:
-    """Each row's squared distance to the centroid that its label names."""
+def squares_to_own(
+    points: Any,  # read: n x d, of any kind
+    centroids: Array,  # read: k x d
+    ruler: Any,  # read: d, or `Norms`
+    labels: Array,  # read: n
+    out: Array,  # written: n
+) -> None:
+    """Each row's squared distance to the centroid that its label names, or NaN if it has no label."""
     for row in range(len(out)):
-        out[row] = any_square(points, row, centroids, signed(labels[row]), ruler)
+        label = signed(labels[row])
+        out[row] = any_square(points, row, centroids, label, ruler) if label >= 0 else np.nan

@@ -11,7 +11,7 @@ from kmeans_engine.kernels.simd.lanes import fma, splat_quad
 from kmeans_engine.kernels.simd.memory import load_quad, store
 from kmeans_engine.runtime.types import Array
 
-_ROWS = 16  # that share a reading of each panel; four of them are multiplied at once
+_ROWS = 16  # rows that are measured against a panel while it is in cache, four at a time
 
 
 class PairwiseDistances(NamedTuple):
@@ -29,14 +29,22 @@ class PairwiseDistances(NamedTuple):
 
     def distances(self, points: Any, out: Array, *, root: bool) -> int:
         """Fill `out`, n x k. Returns how many rows come before the first whose squares are not all finite."""
-        room = np.zeros((_ROWS, points.shape[1])), np.empty((_ROWS, 8 * len(self.panels)))
-        return _distances(points, *self, root, *room, out)
+        scratch = np.zeros((_ROWS, points.shape[1])), np.empty((_ROWS, 8 * len(self.panels)))
+        return _distances(points, *self, root, *scratch, out)
 
 
 @kernel
 def _distances(
-    points: Any, panels: Array, scale: Array, factor: float, root: bool, rows: Array, squares: Array, out: Array
+    points: Any,  # read: n x d, an array or `Directions`
+    panels: Array,  # read: panel x d x 8
+    scale: Array,  # read: d, or empty if all columns have the same scale
+    factor: float,  # read: multiplies each square
+    root: bool,  # read: whether to write distances, not their squares
+    rows: Array,  # scratch: 16 x d
+    squares: Array,  # scratch: 16 x (8 x panels)
+    out: Array,  # written: n x k
 ) -> int:
+    """See `PairwiseDistances.distances`."""
     n, k = out.shape
     for first in range(0, n, _ROWS):
         size = min(_ROWS, n - first)
@@ -59,7 +67,9 @@ def _distances(
 
 @inlined
 def _four_by_eight(rows: Array, first: int, panels: Array, panel: int, scale: Array, squares: Array) -> None:
-    d, top = rows.shape[1], unsigned(first)
+    """The squared distances from four rows to the eight centroids of a panel. All 32 sums stay in registers."""
+    d = rows.shape[1]
+    top = unsigned(first)
     a = b = c = e = splat_quad(0.0), splat_quad(0.0)
     for j in range(d):
         centroids = load_quad(panels, (panel * d + j) * 8), load_quad(panels, (panel * d + j) * 8 + 4)

@@ -1,4 +1,4 @@
-"""Squared distances from int16 codes, whose dot products run at twice the speed of float32.
+"""Scalar quantization: squared distances from int16 codes, whose dot products are twice as fast as in float32.
 
 **Error bound.** Let y and z be a point and a centroid after rescaling, and Y and Z their computed
 norms, raised to 2^-50 where smaller. A code is the vector stretched to length M and rounded:
@@ -39,6 +39,8 @@ _LONGEST = np.float32(2.0**50)
 
 
 class Margins(NamedTuple):
+    """The terms of the error bound that depend only on d."""
+
     doubt: int  # H
     spare: float  # s
     width: float  # from a score to its ceiling, as a share of Y Z
@@ -51,11 +53,11 @@ class Margins(NamedTuple):
 
 
 class Coder(NamedTuple):
-    """A thread's room for coding 16 rows."""
+    """A thread's scratch for coding 16 rows."""
 
     rescaled: Array  # lane x column
-    norms: Array
-    starts: Array  # where each lane's code goes, in ascending order
+    norms: Array  # by lane
+    starts: Array  # by lane: where its code goes, in ascending order
 
     @classmethod
     def empty(cls, d: int) -> "Coder":
@@ -70,10 +72,16 @@ def end_to_end(first: int, codes: Array, coder: Coder) -> None:
 
 @inlined
 def encode(points: Any, rows: Array, first: int, size: int, rescaling: Rescaling, coder: Coder, codes: Array) -> None:
-    """Measure and code up to 16 rows, `rows[first : first + size]`: two int16 to an element, in whole eights."""
-    d, width = points.shape[1], coder.rescaled.shape[1]
+    """Code up to 16 rows, `rows[first : first + size]`, and leave their norms in the coder.
+
+    Each code goes to its lane's start in `codes`, two int16 to an element. Eight elements are stored at a time, so
+    up to seven past its end are overwritten.
+    """
+    d = points.shape[1]
+    width = coder.rescaled.shape[1]
     for lane in range(size):
-        row, squares = signed(rows[unsigned(first + lane)]), splat(ZERO)
+        row = signed(rows[unsigned(first + lane)])
+        squares = splat(ZERO)
         for j in range(0, d, LANES):
             values = as_read(points, row, load_first(stored(points), row * d + j, d - j))
             y = to_float32((values - load(rescaling.origin, j)) * load(rescaling.stretch, j))
@@ -83,7 +91,8 @@ def encode(points: Any, rows: Array, first: int, size: int, rescaling: Rescaling
     norms = sqrt(load(coder.norms, 0))
     store(coder.norms, 0, where(norms < splat(_LONGEST), maximum(norms, splat(FLOOR)), splat(INFINITY)))
     for lane in range(size):
-        factor, start = splat(np.float32(_M) / coder.norms[lane]), signed(coder.starts[lane])
+        factor = splat(np.float32(_M) / coder.norms[lane])
+        start = signed(coder.starts[lane])
         for j in range(0, d, LANES):
             store(codes, start + (j >> 1), to_int16(load(coder.rescaled, lane * width + j), factor))
 
@@ -109,4 +118,5 @@ def ceilings(scores: Any, y: Any, z: Any, margins: Margins) -> Any:
 
 @inlined
 def roots(squares: Any) -> Any:
+    """Square roots, with zero for a negative number or NaN."""
     return sqrt(maximum(squares, splat(ZERO)))

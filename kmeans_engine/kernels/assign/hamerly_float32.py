@@ -1,4 +1,4 @@
-"""The screen for few columns or few centroids: float32, with 16 points across the lanes.
+"""Hamerly's method in float32, with 16 points across the lanes: the screen for few columns or few centroids.
 
 **Error bound.** Let y and z be a point and a centroid after rescaling, and D their true distance.
 Storing them moves y by at most 3u|y| and z by 3u|z| <= 3u(|y| + D). The score adds d squared
@@ -37,8 +37,8 @@ from kmeans_engine.runtime.types import Array
 class _Targets(NamedTuple):
     """The centroids as the kernel reads them, padded with infinitely distant ones to whole leaves."""
 
-    ids: Array  # the cluster at each position
-    quads: Array  # position // 4 x column x position % 4, after rescaling
+    ids: Array  # k padded to whole leaves: the cluster at each position
+    quads: Array  # position // 4 x column x position % 4, rescaled
 
 
 class Float32Hamerly(Screen):
@@ -46,8 +46,10 @@ class Float32Hamerly(Screen):
 
     def __init__(self, centroids: Array, rescaling: Rescaling, rows: int) -> None:
         k, d = centroids.shape
-        self._rescaling, self._centroids = rescaling, centroids
-        self._losses, ids = Losses.empty(k, rescaling, rows), np.arange(padded(k, LEAF), dtype=np.int32)
+        self._rescaling = rescaling
+        self._centroids = centroids
+        self._losses = Losses.empty(k, rescaling, rows)
+        ids = np.arange(padded(k, LEAF), dtype=np.int32)
         self._targets = _Targets(ids, np.empty((len(ids) // 4, d, 4), np.float32))
         self._tile = PerThread(aligned, d + 2, LANES)
         self._arrange()
@@ -68,8 +70,10 @@ class Float32Hamerly(Screen):
         return new_slacks(rows)
 
     def assign(self, points: Array, labels: Array, bounds: Array) -> Moves:
-        n, tile = len(points), self._tile.room
-        rows, previous = np.empty(n + 3 * LANES, np.uint32), labels.copy()
+        n = len(points)
+        tile = self._tile.room
+        rows = np.empty(n + 3 * LANES, np.uint32)
+        previous = labels.copy()
         targets = self._centroids, self._rescaling, self._losses, self._targets
         moved, evaluations = _assign(points, labels, bounds, *targets, rows, previous, tile, *self._tree_for(n))
         return Moves(rows[:moved], previous[:moved], evaluations)
@@ -99,40 +103,49 @@ class KdTreeHamerly(Float32Hamerly):
 
 
 @kernel
-def _fill_quads(centroids: Array, rescaling: Rescaling, targets: _Targets) -> None:
+def _fill_quads(
+    centroids: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    targets: _Targets,  # written: `quads`
+) -> None:
+    """Rescale the centroids and lay them out in the order of `targets.ids`."""
     k, d = centroids.shape
     for position in range(len(targets.ids)):
         for j in range(d):
-            value = (
-                (centroids[targets.ids[position], j] - rescaling.origin[j]) * rescaling.stretch[j]
-                if position < k
-                else np.inf
-            )
+            value = np.inf
+            if position < k:
+                value = (centroids[targets.ids[position], j] - rescaling.origin[j]) * rescaling.stretch[j]
             targets.quads[position // 4, j, position % 4] = value
 
 
 @kernel
 def _assign(
-    points: Array,
-    labels: Array,
-    slacks: Array,
-    centroids: Array,
-    rescaling: Rescaling,
-    losses: Losses,
-    targets: _Targets,
-    rows: Array,
-    previous: Array,
-    tile: Array,
-    tree: Tree | None,
-    lists: Any,
+    points: Array,  # read: n x d
+    labels: Array,  # updated: n
+    slacks: Array,  # updated: n padded to whole words
+    centroids: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    losses: Losses,  # read
+    targets: _Targets,  # read
+    rows: Array,  # written: n + 48, and starts with the rows that moved
+    previous: Array,  # updated: n, a copy of `labels`; then starts with the labels that the moved rows had
+    tile: Array,  # scratch: (d + 2) x 16
+    tree: Tree | None,  # read: None to score every centroid
+    lists: Any,  # scratch: 4 x (max(n, len(targets.ids)) + 16), or None without a tree
 ) -> tuple[int, int]:
-    (n, d), kept, queue = points.shape, (slacks, labels), rows
+    """Bring a block's labels and slacks up to date.
+
+    Returns how many rows moved, and how many distances were worked out.
+    """
+    n, d = points.shape
+    kept = (slacks, labels)
+    ordered = rows
     count = find_doubtful(slacks, labels, losses, rows)
     if count == 0:
         return 0, 0
     if tree is not None:
-        queue, homes = sort_by_home(points, rows, labels, count, tree, lists)
-        store(queue, count, splat(queue[count - 1]))
+        ordered, homes = sort_by_home(points, rows, labels, count, tree, lists)
+        store(ordered, count, splat(ordered[count - 1]))
 
     k = len(centroids)
     evaluations = 0
@@ -140,26 +153,32 @@ def _assign(
         size = min(LANES, count - first)
         if tree is None:
             fetch_short(whereabouts(points), rows, first + 2 * LANES, min(first + 3 * LANES, count))
-        squares = fill_tile(tile, rows[n + 2 * LANES :], points, queue, first, rescaling)
+        squares = fill_tile(tile, rows[n + 2 * LANES :], points, ordered, first, rescaling)
         if tree is None:
-            best, second, label = _rank_all(tile, targets, k, points, signed(queue[first + LANES]))
+            best, second, label = _rank_all(tile, targets, k, points, signed(ordered[first + LANES]))
             scored = k
         else:
-            leaves = homes[first] // LEAF, homes[min(first + LANES, count) - 1] // LEAF + 1
+            leaves = homes[first] // LEAF, homes[first + size - 1] // LEAF + 1
             (best, second, label), scored = rank_nearby(tile, targets.quads, targets.ids, tree.boxes, k, *leaves)
-        upper, lower = _enclose(best, second, squares, d)
-        ties = renew(kept, queue, first, tree is None and first + LANES <= count, (label, upper, lower), losses)
-        ties &= (1 << size) - 1
+        upper, lower = _distance_bounds(best, second, squares, d)
+        ties = renew(kept, ordered, first, size, tree is None, (label, upper, lower), losses)
         evaluations += size * scored + count_bits(ties) * k
         while ties:
-            row, ties = signed(queue[first + lowest_bit(ties)]), ties & (ties - 1)
+            row = signed(ordered[first + lowest_bit(ties)])
+            ties &= ties - 1
             settle(kept, row, nearest_two(points, row, centroids, rescaling.scale), rescaling)
     return list_moves(labels, previous, rows), evaluations
 
 
 @kernel
 def _label(
-    points: Array, labels: Array, centroids: Array, rescaling: Rescaling, targets: _Targets, rows: Array, tile: Array
+    points: Array,  # read: n x d
+    labels: Array,  # written: n
+    centroids: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    targets: _Targets,  # read
+    rows: Array,  # scratch: 32
+    tile: Array,  # scratch: (d + 2) x 16
 ) -> None:
     """`_assign` for points that keep no bounds."""
     n, d = points.shape
@@ -167,14 +186,15 @@ def _label(
         store(rows, 0, minimum(load(LANE_NUMBERS, 0) + splat(np.int32(first)), splat(np.int32(n - 1))))
         squares = fill_tile(tile, rows[LANES:], points, rows, signed(0), rescaling)
         best, second, label = _rank_all(tile, targets, len(centroids), points, first + 2 * LANES)
-        upper, lower = _enclose(best, second, squares, d)
+        upper, lower = _distance_bounds(best, second, squares, d)
         if first + LANES <= n:
             store(labels, first, label)
         else:
             scatter((labels,), rows, 0, (label,))
         ties = mask(upper < lower) ^ 0xFFFF
         while ties:
-            row, ties = signed(rows[lowest_bit(ties)]), ties & (ties - 1)
+            row = signed(rows[lowest_bit(ties)])
+            ties &= ties - 1
             labels[row] = nearest_two(points, row, centroids, rescaling.scale)[0]
 
 
@@ -187,7 +207,7 @@ def _rank_all(tile: Array, targets: _Targets, k: int, points: Array, upcoming: i
 
 
 @inlined
-def _enclose(best: Any, second: Any, squares: Any, d: int) -> Any:
+def _distance_bounds(best: Any, second: Any, squares: Any, d: int) -> Any:
     """The two terms of the slack: above the distance to the best centroid, and below that to the second."""
     spare = np.float32((d + 32) * ROUNDING)
     margin = fma(sqrt(squares), splat(np.float32(16 * ROUNDING)), splat(FLOOR))

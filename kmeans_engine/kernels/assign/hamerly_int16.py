@@ -1,4 +1,4 @@
-"""The screen for many columns: int16 codes, with 16 points across the lanes.
+"""Hamerly's method in int16, with 16 points across the lanes: the screen for many columns.
 
 `codes.py` derives the error bound of a score, and `slack.py` the bound that a point keeps. Where
 memory allows, a point also keeps its code, so that later passes read a half or a quarter of the bytes.
@@ -30,11 +30,11 @@ class Int16Hamerly(Screen):
     """`rows` is how many points will keep bounds, and `keep_codes` whether they also keep their codes."""
 
     def __init__(self, centroids: Array, rescaling: Rescaling, rows: int, *, keep_codes: bool) -> None:
-        self._rescaling, self._centroids, self._keep_codes = rescaling, centroids, keep_codes
-        self._losses, self._tile = (
-            Losses.empty(len(centroids), rescaling, rows),
-            PerThread(CodedTile.empty, *centroids.shape),
-        )
+        self._rescaling = rescaling
+        self._centroids = centroids
+        self._keep_codes = keep_codes
+        self._losses = Losses.empty(len(centroids), rescaling, rows)
+        self._tile = PerThread(CodedTile.empty, *centroids.shape)
         self._strips = Strips.of(centroids, rescaling, self._tile.room)
 
     def aim(self, centroids: Array) -> None:
@@ -43,11 +43,13 @@ class Int16Hamerly(Screen):
         self._centroids = centroids
 
     def new_bounds(self, rows: int) -> _Bounds:
-        coded, pairs = rows * self._keep_codes, self._strips.codes.shape[1]
+        coded = rows * self._keep_codes
+        pairs = self._strips.codes.shape[1]
         return new_slacks(rows), np.zeros(coded, np.float32), np.empty((coded + 1 + 8 // pairs, pairs), np.int32)
 
     def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
-        rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
+        rows = np.empty(len(labels) + 2 * LANES, np.uint32)
+        previous = labels.copy()
         targets = self._centroids, self._rescaling, self._losses, self._strips
         moved, evaluations = _assign(
             points, labels, bounds[0], bounds[1], bounds[2], *targets, rows, previous, self._tile.room
@@ -57,25 +59,32 @@ class Int16Hamerly(Screen):
 
 @kernel
 def _assign(
-    points: Any,
-    labels: Array,
-    slacks: Array,
-    norms: Array,
-    codes: Array,
-    centroids: Array,
-    rescaling: Rescaling,
-    losses: Losses,
-    strips: Strips,
-    rows: Array,
-    previous: Array,
-    tile: CodedTile,
+    points: Any,  # read: n x d, an array or `Directions`
+    labels: Array,  # updated: n
+    slacks: Array,  # updated: n padded to whole words
+    norms: Array,  # updated: n, or empty if no codes are kept
+    codes: Array,  # updated: (len(norms) + spare rows) x pair of columns
+    centroids: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    losses: Losses,  # read
+    strips: Strips,  # read
+    rows: Array,  # written: n + 32, and starts with the rows that moved
+    previous: Array,  # updated: n, a copy of `labels`; then starts with the labels that the moved rows had
+    tile: CodedTile,  # scratch
 ) -> tuple[int, int]:
-    count, kept = find_doubtful(slacks, labels, losses, rows), (slacks, labels)
+    """Bring a block's labels and slacks up to date.
+
+    Returns how many rows moved, and how many distances were worked out.
+    """
+    count = find_doubtful(slacks, labels, losses, rows)
+    kept = slacks, labels
     if count == 0:
         return 0, 0
-    keeping, steps = len(norms) > 0, len(strips.codes) * codes.shape[1]
-    coded, codes = keeping and norms[0] > 0, codes if keeping else tile.rows
-    source = whereabouts(codes) if coded else whereabouts(stored(points))
+    keeping = len(norms) > 0
+    steps = len(strips.codes) * codes.shape[1]
+    coded = keeping and norms[0] > 0  # the first pass codes every row
+    codes = codes if keeping else tile.rows
+    location = whereabouts(codes) if coded else whereabouts(stored(points))
     coder = tile.coder
     evaluations = count * len(centroids)
     end_to_end(signed(0), codes, coder)
@@ -88,14 +97,14 @@ def _assign(
             encode(points, rows, first, signed(LANES), rescaling, coder, codes)
             if keeping:
                 scatter((norms,), rows, first, (load(coder.norms, 0),))
-        fetch_short(source, rows, first + 2 * LANES, min(first + 3 * LANES, count))
-        plan_fetching(source, rows, first + LANES, min(first + 2 * LANES, count), steps, tile.fetching)
+        fetch_short(location, rows, first + 2 * LANES, min(first + 3 * LANES, count))
+        plan_fetching(location, rows, first + LANES, min(first + 2 * LANES, count), steps, tile.fetching)
         score_codes(codes, strips, tile)
         label, upper, lower = _rank(len(centroids), strips, tile)
-        ties = renew(kept, rows, first, first + LANES <= count, (label, upper, lower), losses)
-        ties &= (1 << min(LANES, count - first)) - 1
+        ties = renew(kept, rows, first, min(LANES, count - first), True, (label, upper, lower), losses)
         while ties:
-            lane, ties = lowest_bit(ties), ties & (ties - 1)
+            lane = lowest_bit(ties)
+            ties &= ties - 1
             row = signed(rows[first + lane])
             found, rechecked = _nearest_two(points, row, lane, centroids, rescaling, tile)
             settle(kept, row, found, rescaling)
@@ -109,7 +118,8 @@ def _rank(k: int, strips: Strips, tile: CodedTile) -> Any:
     ranks = no_ranks()
     for cluster in range(k):
         ranks = rank(ranks, load(tile.scores, cluster * LANES), np.int32(cluster))
-    (best, second, label), norms = ranks, load(tile.coder.norms, 0)
+    best, second, label = ranks
+    norms = load(tile.coder.norms, 0)
     upper = roots(ceilings(from_bits(best), norms, pick(strips.norms, label), strips.margins))
     upper = where(norms < splat(INFINITY), upper, norms)
     store(tile.reach, 0, upper * upper * splat(GROW))

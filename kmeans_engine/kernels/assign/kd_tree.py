@@ -1,9 +1,9 @@
 """A k-d tree of centroids, with which a tile skips most of them.
 
 Points are taken in the tree's order, so that a tile's 16 lie close together. A leaf is skipped
-when its box is further from each lane's point than that lane's runner-up; most are ruled out
-sooner, against a box around the whole tile. Rounding is monotonic, so
-no score in that leaf would have been lower.
+when its box is further from each lane's point than that lane's second-best centroid. Rounding is
+monotonic, so no score in that leaf would have been lower. Most leaves are ruled out sooner, against
+a box around the whole tile.
 """
 
 from typing import Any, NamedTuple
@@ -18,17 +18,17 @@ from kmeans_engine.kernels.simd.memory import load
 from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.runtime.types import Array
 
-LEAF = 8
+LEAF = 8  # centroids in a leaf
 _QUADS = LEAF // 4
 
 
 class Tree(NamedTuple):
-    """A binary search: the split whose right half starts at a leaf is stored at that leaf."""
+    """The tree has no nodes: each split is stored at the first leaf of its right half, as for a binary search."""
 
-    columns: Array
-    thresholds: Array
+    columns: Array  # by leaf: the column that is split
+    thresholds: Array  # by leaf: a point above it goes right. It is infinite where the right half is empty
     boxes: Array  # (lowest, highest) x column x leaf
-    positions: Array  # by cluster
+    positions: Array  # k: each cluster's place in the tree's order
 
     @classmethod
     def arranging(cls, ids: Array, centroids: Array, scale: Array) -> "Tree":
@@ -39,12 +39,16 @@ class Tree(NamedTuple):
         tree = cls(np.zeros(leaves, np.uint32), np.full(leaves, np.inf), boxes, np.empty(k, np.uint32))
         size = leaves * LEAF
         while size > LEAF:  # split every node of one level across its widest column
-            starts, node, members = np.arange(0, k, size), np.arange(k) // size, centroids[ids[:k]]
+            starts = np.arange(0, k, size)
+            node = np.arange(k) // size
+            members = centroids[ids[:k]]
             widths = np.maximum.reduceat(members, starts) - np.minimum.reduceat(members, starts)
             columns = (widths * scale).argmax(axis=1)
             values = members[np.arange(k), columns[node]]
             order = np.lexsort((values, node))
-            ids[:k], values, size = ids[order], values[order], size // 2
+            ids[:k] = ids[order]
+            values = values[order]
+            size = size // 2
             middles = np.arange(size, k, 2 * size)
             tree.columns[middles // LEAF] = columns[: len(middles)]
             tree.thresholds[middles // LEAF] = (values[middles - 1] + values[middles]) / 2
@@ -53,21 +57,34 @@ class Tree(NamedTuple):
 
 
 @kernel
-def fit_boxes(quads: Array, k: int, boxes: Array) -> None:
+def fit_boxes(
+    quads: Array,  # read: position // 4 x d x 4
+    k: int,  # read
+    boxes: Array,  # written: 2 x d x padded leaves
+) -> None:
+    """Put a box around the centroids of each leaf. An empty leaf's box is infinitely far from any point."""
     for j in range(boxes.shape[1]):
         for leaf in range(boxes.shape[2]):
             low, high = np.float32(np.inf), np.float32(-np.inf)
             for position in range(leaf * LEAF, min(k, leaf * LEAF + LEAF)):
                 value = quads[position // 4, j, position % 4]
                 low, high = min(low, value), max(high, value)
-            boxes[0, j, leaf], boxes[1, j, leaf] = low, high
+            boxes[0, j, leaf] = low
+            boxes[1, j, leaf] = high
 
 
 @inlined
 def sort_by_home(points: Array, rows: Array, labels: Array, count: int, tree: Tree, lists: Array) -> Any:
-    """The rows in the tree's order, and their homes: the position of their label or, at first, of their leaf."""
-    queue, sorted_homes, homes, starts = lists[0], lists[1], lists[2], lists[3]
-    k, labelled = len(tree.positions), labels[rows[0]] >= 0
+    """A counting sort of `rows[:count]` into the tree's order. Returns them and their homes, as rows of `lists`.
+
+    A row's *home* is the position of its centroid or, before it has one, of the leaf that it falls in.
+    """
+    ordered = lists[0]
+    sorted_homes = lists[1]
+    homes = lists[2]
+    starts = lists[3]
+    k = len(tree.positions)
+    labelled = labels[rows[0]] >= 0
     for at in range(count):
         homes[at] = tree.positions[np.uint32(max(labels[rows[at]], 0))] if labelled else 0
     step = 0 if labelled else len(tree.columns) // 2 * LEAF
@@ -83,10 +100,13 @@ def sort_by_home(points: Array, rows: Array, labels: Array, count: int, tree: Tr
     for position in range(k):
         starts[position + 1] += starts[position]
     for at in range(count):
-        home, row = homes[at], rows[at]
+        home = homes[at]
+        row = rows[at]
         to = starts[home]
-        queue[to], sorted_homes[to], starts[home] = row, home, to + 1
-    return queue, sorted_homes
+        ordered[to] = row
+        sorted_homes[to] = home
+        starts[home] = to + 1
+    return ordered, sorted_homes
 
 
 @inlined
@@ -95,18 +115,20 @@ def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, k: int, low
 
     Returns the ranks, and how many centroids were scored.
     """
-    (_, d, slots), nothing = boxes.shape, (tile, 0, 0)
-    ranks = rank_centroids(tile, quads, ids, low * _QUADS, high * _QUADS, no_ranks(), nothing)
+    _, d, leaves = boxes.shape
+    no_prefetch = (tile, 0, 0)
+    ranks = rank_centroids(tile, quads, ids, low * _QUADS, high * _QUADS, no_ranks(), no_prefetch)
     scored = min(high * LEAF, k) - low * LEAF
-    for j in range(d):
+    for j in range(d):  # the tile's two spare vectors get the box around its points
         y = load(tile, j * LANES)
-        tile[d, j], tile[d + 1, j] = smallest(y), largest(y)
-    reach = from_bits(splat(largest(ranks[1])))
-    for first in range(0, slots, LANES):
+        tile[d, j] = smallest(y)
+        tile[d + 1, j] = largest(y)
+    reach = from_bits(splat(largest(ranks[1])))  # the highest second-best score of any lane
+    for first in range(0, leaves, LANES):
         squares = splat(ZERO)
         for j in range(d):
-            before = load(boxes, j * slots + first) - splat(tile[d + 1, j])
-            squares = _add_gap(squares, before, splat(tile[d, j]) - load(boxes, (d + j) * slots + first))
+            before = load(boxes, j * leaves + first) - splat(tile[d + 1, j])
+            squares = _add_gap(squares, before, splat(tile[d, j]) - load(boxes, (d + j) * leaves + first))
         near = mask(squares <= reach)
         while near:
             leaf = first + lowest_bit(near)
@@ -116,7 +138,7 @@ def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, k: int, low
                 and leaf * LEAF < len(ids)
                 and (d < 4 or _matters(leaf, tile, boxes, ranks))
             ):
-                ranks = rank_centroids(tile, quads, ids, leaf * _QUADS, (leaf + 1) * _QUADS, ranks, nothing)
+                ranks = rank_centroids(tile, quads, ids, leaf * _QUADS, (leaf + 1) * _QUADS, ranks, no_prefetch)
                 scored += min(LEAF, k - leaf * LEAF)
                 reach = from_bits(splat(largest(ranks[1])))
                 near &= mask(squares <= reach)
@@ -125,7 +147,9 @@ def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, k: int, low
 
 @inlined
 def _matters(leaf: int, tile: Array, boxes: Array, ranks: Any) -> bool:
-    squares, at = splat(ZERO), unsigned(leaf)
+    """Whether a leaf's box is as near to some lane's point as that lane's second-best centroid."""
+    squares = splat(ZERO)
+    at = unsigned(leaf)
     for j in range(boxes.shape[1]):
         y = load(tile, j * LANES)
         squares = _add_gap(squares, splat(boxes[0, j, at]) - y, y - splat(boxes[1, j, at]))
@@ -134,5 +158,6 @@ def _matters(leaf: int, tile: Array, boxes: Array, ranks: Any) -> bool:
 
 @inlined
 def _add_gap(squares: Any, before: Any, after: Any) -> Any:
+    """Add one column of a squared distance to a box, given how far the point lies before and after it."""
     gap = maximum(maximum(before, after), splat(ZERO))
     return fma(gap, gap, squares)

@@ -19,10 +19,10 @@ from kmeans_engine.runtime.types import Array
 class Panels(NamedTuple):
     """Coded centroids, 16 to a panel, padded with infinitely distant ones."""
 
-    ids: Array  # the cluster at each position
+    ids: Array  # k: the cluster at each position
     codes: Array  # panel x pair of columns x lane
-    norms: Array
-    offsets: Array
+    norms: Array  # by position
+    offsets: Array  # by position
     margins: Margins
 
     @classmethod
@@ -32,73 +32,81 @@ class Panels(NamedTuple):
         return cls(ids, codes, np.zeros(size, np.float32), np.full(size, INFINITY), Margins.of(d))
 
 
-class Batch(NamedTuple):
-    """Room for the points that are scored together, each in a slot."""
+class Slots(NamedTuple):
+    """A thread's scratch for the points that are scored together, each in a *slot*."""
 
     coder: Coder
     codes: Array  # slot x pair of columns
-    norms: Array
-    slopes: Array
-    offsets: Array
+    norms: Array  # by slot
+    slopes: Array  # by slot
+    offsets: Array  # by slot
     scores: Array  # slot x position
     chosen: Array  # the slots to score next
     fetching: Fetching
 
     @classmethod
-    def empty(cls, slots: int, d: int, panels: Panels) -> "Batch":
-        """`slots` is a multiple of 16."""
+    def empty(cls, count: int, d: int, panels: Panels) -> "Slots":
+        """`count` is a multiple of 16."""
         return cls(
             Coder.empty(d),
-            aligned(slots, padded(d) // 2, dtype=np.int32),
-            aligned(slots),
-            aligned(slots),
-            aligned(slots),
-            aligned(slots, len(panels.norms) + LANES),  # rows 2^n apart would share cache sets
-            aligned(slots + 2 * LANES, dtype=np.uint32),
-            Fetching.empty(slots, d),
+            aligned(count, padded(d) // 2, dtype=np.int32),
+            aligned(count),
+            aligned(count),
+            aligned(count),
+            aligned(count, len(panels.norms) + LANES),  # rows 2^n apart would share cache sets
+            aligned(count + 2 * LANES, dtype=np.uint32),
+            Fetching.empty(count, d),
         )
 
 
 @inlined
-def fill_batch(
-    points: Any, rows: Array, first: int, size: int, rescaling: Rescaling, panels: Panels, batch: Batch
+def fill_slots(
+    points: Any, rows: Array, first: int, size: int, rescaling: Rescaling, panels: Panels, slots: Slots
 ) -> None:
     """Code `rows[first : first + size]` into the slots."""
     for slot in range(0, size, LANES):
-        end_to_end(slot, batch.codes, batch.coder)
-        encode(points, rows, first + slot, min(LANES, size - slot), rescaling, batch.coder, batch.codes)
-        norms = load(batch.coder.norms, 0)
-        store(batch.norms, slot, norms)
-        store(batch.slopes, slot, slopes(norms))
-        store(batch.offsets, slot, offsets(norms, panels.margins))
+        end_to_end(slot, slots.codes, slots.coder)
+        encode(points, rows, first + slot, min(LANES, size - slot), rescaling, slots.coder, slots.codes)
+        norms = load(slots.coder.norms, 0)
+        store(slots.norms, slot, norms)
+        store(slots.slopes, slot, slopes(norms))
+        store(slots.offsets, slot, offsets(norms, panels.margins))
 
 
 @kernel
-def fill_panels(centroids: Array, rescaling: Rescaling, panels: Panels, batch: Batch) -> None:
+def fill_panels(
+    centroids: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    panels: Panels,  # written: `codes`, `norms` and `offsets`
+    slots: Slots,  # scratch
+) -> None:
+    """Code the centroids into panels, in the order of `panels.ids`."""
     for panel in range(len(panels.codes)):
         first = panel * LANES
         size = min(LANES, len(panels.ids) - first)
-        fill_batch(centroids, panels.ids, first, size, rescaling, panels, batch)
+        fill_slots(centroids, panels.ids, first, size, rescaling, panels, slots)
         for slot in range(size):
-            panels.norms[first + slot], panels.offsets[first + slot] = batch.norms[slot], batch.offsets[slot]
+            panels.norms[first + slot] = slots.norms[slot]
+            panels.offsets[first + slot] = slots.offsets[slot]
             for pair in range(panels.codes.shape[1]):
-                panels.codes[panel, pair, slot] = batch.codes[slot, pair]
+                panels.codes[panel, pair, slot] = slots.codes[slot, pair]
 
 
 @inlined
-def score(batch: Batch, count: int, panels: Panels, start: int, stop: int) -> None:
-    """Fill `batch.scores` for the first `count` chosen slots and the panels from `start` to `stop`."""
-    store(batch.chosen, count, splat(batch.chosen[count - 1]))
+def score(slots: Slots, count: int, panels: Panels, start: int, stop: int) -> None:
+    """Fill `slots.scores` for the first `count` chosen slots and the panels from `start` to `stop`."""
+    store(slots.chosen, count, splat(slots.chosen[count - 1]))
     pairs = panels.codes.shape[1]
     cached = 1 + 256 // pairs  # about 16 KB of panels
     for begin in range(start, stop, cached):
         for first in range(0, count, STRIP):
             for panel in range(begin, min(begin + cached, stop)):
-                ahead = next_fetches(batch.fetching, pairs)
-                dots = dot_chosen(panels.codes, panel, panels.margins.doubt, ahead, batch.codes, batch.chosen, first)
-                norms, own = load(panels.norms, panel * LANES), load(panels.offsets, panel * LANES)
+                ahead = next_fetches(slots.fetching, pairs)
+                dots = dot_chosen(panels.codes, panel, panels.margins.doubt, ahead, slots.codes, slots.chosen, first)
+                norms = load(panels.norms, panel * LANES)
+                own = load(panels.offsets, panel * LANES)
                 for at in range(STRIP):
-                    slot = batch.chosen[unsigned(first + at)]
-                    products = to_float32(dots[at]) * splat(batch.slopes[slot])
-                    scores = fma(products, norms, own + splat(batch.offsets[slot]))
-                    store(batch.scores, slot * batch.scores.shape[1] + panel * LANES, scores)
+                    slot = slots.chosen[unsigned(first + at)]
+                    products = to_float32(dots[at]) * splat(slots.slopes[slot])
+                    scores = fma(products, norms, own + splat(slots.offsets[slot]))
+                    store(slots.scores, slot * slots.scores.shape[1] + panel * LANES, scores)

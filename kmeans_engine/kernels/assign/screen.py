@@ -18,10 +18,10 @@ from kmeans_engine.kernels.simd.memory import load, load_first, store
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
 
-Room = TypeVar("Room")
+Scratch = TypeVar("Scratch")
 
 WORD_ROWS = 64
-"""Rows whose yes or no fits in one integer. Blocks are made of whole words."""
+"""The rows in a *word*: one int64 holds a bit for each. Blocks are made of whole words."""
 
 ROUNDING = 2.0**-24
 """The relative error of one float32 operation: `u` in the derivations."""
@@ -32,7 +32,8 @@ SHRINK, GROW = np.float32(1 - 16 * ROUNDING), np.float32(1 + 16 * ROUNDING)
 FLOOR = np.float32(2.0**-50)
 """The absolute term of the error bounds: it covers squares that underflow."""
 
-ZERO, INFINITY = np.float32(0), np.float32(np.inf)
+ZERO = np.float32(0)
+INFINITY = np.float32(np.inf)
 
 
 class Moves(NamedTuple):
@@ -43,11 +44,12 @@ class Moves(NamedTuple):
     evaluations: int = 0  # point-to-centroid distances worked out: each score, and each recheck in float64
 
 
-class PerThread(threading.local, Generic[Room]):
+class PerThread(threading.local, Generic[Scratch]):
     """Scratch that each thread makes for itself on first use."""
 
-    def __init__(self, make: Callable[..., Room], *arguments: Any) -> None:
-        self.room, self._recipe = make(*arguments), (make, *arguments)
+    def __init__(self, make: Callable[..., Scratch], *arguments: Any) -> None:
+        self.room = make(*arguments)
+        self._recipe = (make, *arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PerThread, self._recipe
@@ -76,14 +78,20 @@ class Screen(ABC):
 
 @inlined
 def no_ranks() -> Any:
-    """Each lane's best and second scores, as bits because integers compare faster, and its label."""
+    """The *ranks* before any centroid is scored: each lane's best score, second score and label.
+
+    The scores are held as their bits, because integers compare faster.
+    """
     far = to_bits(splat(np.float32(2.0**120)))
     return far, far, splat(np.int32(0))
 
 
 @inlined
 def rank(ranks: Any, scores: Any, cluster: int) -> Any:
-    """Add a centroid to the ranks. Negative scores come before the others, but among themselves in reverse."""
+    """Add a centroid to the ranks.
+
+    As bits, negative scores come first, but in reverse order among themselves. A NaN comes first or last, by its sign.
+    """
     best, second, label = ranks
     bits = to_bits(scores)
     return minimum(bits, best), minimum(maximum(bits, best), second), where(bits < best, splat(cluster), label)
@@ -94,10 +102,16 @@ _SET_BITS = np.argsort(~np.arange(257)[:, None] >> np.arange(8) & 1, kind="stabl
 
 
 @inlined
-def append_lanes(out: Array, count: int, first: int, lanes: int, width: int) -> int:
-    """List `first + lane` for each of `width` bits that is set, without a branch. Returns the new count.
+def first_bits(count: int) -> int:
+    """An integer whose lowest `count` bits are set: all 64, if `count` is larger. It masks off padding."""
+    return -1 if count >= WORD_ROWS else (1 << count) - 1
 
-    `out` needs 16 spare elements.
+
+@inlined
+def append_lanes(out: Array, count: int, first: int, lanes: int, width: int) -> int:
+    """Append `first + lane` to `out[:count]` for each bit that is set among the lowest `width` of `lanes`.
+
+    Returns the new count. To avoid a branch it stores whole vectors, so `out` needs 16 spare elements.
     """
     for start in range(0, width, 8):
         byte = lanes >> start & 255
@@ -109,7 +123,8 @@ def append_lanes(out: Array, count: int, first: int, lanes: int, width: int) -> 
 @inlined
 def list_moves(labels: Array, previous: Array, rows: Array) -> int:
     """List the rows whose label differs from `previous`, and cut that down to those rows. Returns their count."""
-    n, count = len(labels), signed(0)
+    n = len(labels)
+    count = signed(0)
     for first in range(0, n, WORD_ROWS):
         changed = 0
         for at in range(first, first + WORD_ROWS, LANES):

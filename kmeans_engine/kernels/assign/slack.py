@@ -1,4 +1,4 @@
-"""One bound a point: its *slack*, by which every other centroid is further away than its own.
+"""Hamerly's bound, as one number a point: its *slack*, by which any other centroid is further away than its own.
 
 Between passes a slack loses the shift of the point's own centroid c and the largest shift of any
 centroid (Hamerly 2010, "Making k-means even faster"). While some is left, the label stands.
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import FLOOR, GROW, SHRINK, WORD_ROWS, ZERO, append_lanes
+from kmeans_engine.kernels.assign.screen import FLOOR, GROW, SHRINK, WORD_ROWS, ZERO, append_lanes, first_bits
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
 from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.simd.lanes import from_bits, mask, maximum, minimum, splat, to_bits
@@ -23,15 +23,16 @@ from kmeans_engine.kernels.simd.memory import load, load_first, pick, scatter, s
 from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.runtime.types import Array
 
-_RINGS = 32  # that are told apart; the last stands for any larger one
-_WITHOUT_RING = np.float32(1 - 2.0**-17)  # takes off more than a ring adds, and the rounding
+_RINGS = 32  # the last ring also stands for all larger ones
+_WITHOUT_RING = np.float32(1 - 2.0**-17)  # lowers a slack by more than its ring bits and rounding could raise it
+_SLOWER = np.float32(0.625)  # the step by which the limit between slow and fast centroids is lowered
 
 
 class Losses(NamedTuple):
     """What slacks lose in the coming pass."""
 
-    by_ring: Array  # (label + 1) x ring
-    shifts: Array  # by cluster
+    by_ring: Array  # (k + 1) x 32, by label + 1 and ring
+    shifts: Array  # k
     ring_factor: float  # brings R^2 to the range of the rings
     movers: int  # how many fast centroids are worth measuring against all the others
 
@@ -44,36 +45,47 @@ class Losses(NamedTuple):
 
 
 def new_slacks(rows: int) -> Array:
-    """Padded to whole runs with rows that are never doubtful."""
-    slacks = np.zeros(padded(rows, WORD_ROWS), np.float32)
-    slacks[rows:] = np.inf
-    return slacks
+    """Slacks of zero, which put every row in doubt, padded to whole words."""
+    return np.zeros(padded(rows, WORD_ROWS), np.float32)
 
 
 @kernel
-def set_losses(old: Array, new: Array, rescaling: Rescaling, losses: Losses) -> None:
-    k, shifts, loss, slow = len(new), losses.shifts, losses.by_ring, ZERO
+def set_losses(
+    old: Array,  # read: k x d
+    new: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    losses: Losses,  # written: `by_ring` and `shifts`
+) -> None:
+    """Work out what slacks lose as the centroids move from `old` to `new`.
+
+    Measuring a centroid against all others takes k distances, so only the fastest few are measured. The shift of
+    a slow one counts in every ring of every cluster.
+    """
+    k = len(new)
+    shifts = losses.shifts
+    loss = losses.by_ring
+    slow = ZERO
     for cluster in range(k):
         shifts[cluster] = math.sqrt(quick_square(old, cluster, new, cluster, rescaling.scale)) * rescaling.unit
         slow = shifts[cluster] if shifts[cluster] > slow else slow
-    for _ in range(16):  # a shift up to `slow` counts everywhere; a longer one only within its ring
+    for _ in range(16):  # lower the limit while at most `movers` centroids exceed it
         faster = 0
         for cluster in range(k):
-            faster += shifts[cluster] > slow * np.float32(0.625)
+            faster += shifts[cluster] > slow * _SLOWER
         if faster > losses.movers or faster == 0:
             break
-        slow *= np.float32(0.625)
+        slow *= _SLOWER
     area = rescaling.unit * rescaling.unit * losses.ring_factor * SHRINK
     for cluster in range(k):
         for ring in range(_RINGS):
             loss[cluster + 1, ring] = slow
-    for mover in range(k):
+    for mover in range(k):  # a fast centroid counts from the ring in which it lies
         if shifts[mover] > slow:
             for cluster in range(k):
                 square = np.float32(quick_square(new, cluster, new, mover, rescaling.scale) * area)
                 ring = min(max(signed(square.view(np.int32) >> 23) - 127, 0), _RINGS - 1)
                 loss[cluster + 1, ring] = max(loss[cluster + 1, ring], shifts[mover])
-    for cluster in range(k):
+    for cluster in range(k):  # each ring takes the longest shift within it, plus the cluster's own
         longest = ZERO
         for ring in range(_RINGS):
             longest = loss[cluster + 1, ring] if loss[cluster + 1, ring] > longest else longest
@@ -84,7 +96,7 @@ def set_losses(old: Array, new: Array, rescaling: Rescaling, losses: Losses) -> 
 def find_doubtful(slacks: Array, labels: Array, losses: Losses, rows: Array) -> int:
     """Take the losses from the slacks, and list the rows that have none left. Returns their count.
 
-    The last is repeated to fill a vector.
+    The last row of the list is repeated to fill a vector.
     """
     count = signed(0)
     for first in range(0, len(slacks), WORD_ROWS):
@@ -96,27 +108,32 @@ def find_doubtful(slacks: Array, labels: Array, losses: Losses, rows: Array) -> 
             left = old * splat(_WITHOUT_RING) - pick(losses.by_ring, places)
             store(slacks, at, _with_rings(left, rings))
             sure |= mask(splat(ZERO) < left) << at - first
-        count = append_lanes(rows, count, first, ~sure, WORD_ROWS)
+        count = append_lanes(rows, count, first, ~sure & first_bits(len(labels) - first), WORD_ROWS)
     store(rows, count, splat(rows[max(count - 1, 0)]))
     return count
 
 
 @inlined
-def renew(kept: Any, rows: Array, first: int, ascending: bool, ranked: Any, losses: Losses) -> int:
-    """Give 16 listed rows their slacks and labels: the arrays in `kept`. Returns the lanes that stay in doubt.
+def renew(kept: Any, rows: Array, first: int, size: int, ascending: bool, ranked: Any, losses: Losses) -> int:
+    """Store the slacks and labels of `rows[first : first + size]`. Returns a bit for each lane that is a near tie.
 
-    `ranked` holds the labels, a bound above the distance to those centroids, and one below that to any other.
+    `kept` is the block's slacks and labels. `ranked` holds the new labels, a bound above the distance to those
+    centroids, and one below that to any other. The label of a near tie may be padding: `settle` must replace it.
     """
     labels, upper, lower = ranked
     squares = (lower + upper) * (lower + upper) * splat(np.float32(losses.ring_factor * GROW))
     within = minimum(maximum(squares, splat(np.float32(1))), splat(np.float32(2.0 ** (_RINGS - 1))))
     slacks = _with_rings(lower - upper, (to_bits(within) >> splat(np.int32(23))) + splat(np.int32(-127)))
-    if ascending and rows[first + LANES - 1] == rows[first] + LANES - 1:
+    if ascending and size == LANES and rows[first + LANES - 1] == rows[first] + LANES - 1:
         store(kept[0], rows[first], slacks)
         store(kept[1], rows[first], labels)
     else:
         scatter(kept, rows, first, (slacks, labels))
-    return mask(upper < lower) ^ 0xFFFF
+    ties = mask(upper < lower) ^ 0xFFFF
+    if size < LANES and ties >> size:
+        # The spare lanes repeat the last row and were stored over it. If it was overwritten, only they may be in doubt.
+        ties = (ties & first_bits(size)) | (1 << (size - 1))
+    return ties
 
 
 @inlined
@@ -124,7 +141,8 @@ def settle(kept: Any, row: int, found: tuple[int, float, float], rescaling: Resc
     """Renew one row from its label and its two lowest squared distances in float64."""
     label, nearest, second = found
     slack = np.float32((math.sqrt(second) * SHRINK - math.sqrt(nearest) * GROW) * rescaling.unit - FLOOR)
-    kept[0][row], kept[1][row] = np.int32(slack.view(np.int32) | _RINGS - 1).view(np.float32), label
+    kept[0][row] = np.int32(slack.view(np.int32) | _RINGS - 1).view(np.float32)
+    kept[1][row] = label
 
 
 @inlined

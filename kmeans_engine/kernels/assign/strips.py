@@ -20,27 +20,28 @@ class Strips(NamedTuple):
     """Coded centroids, padded to whole strips."""
 
     codes: Array  # strip x pair of columns x centroid
-    norms: Array
-    offsets: Array
+    norms: Array  # k + 16
+    offsets: Array  # k + 16
     margins: Margins
 
     @classmethod
     def of(cls, centroids: Array, rescaling: Rescaling, tile: "CodedTile") -> "Strips":
         k, d = centroids.shape
-        codes, size = np.zeros((-(-k // STRIP), (d + 1) // 2, STRIP), np.int32), k + LANES
+        codes = np.zeros((-(-k // STRIP), (d + 1) // 2, STRIP), np.int32)
+        size = k + LANES
         strips = cls(codes, np.zeros(size, np.float32), np.zeros(size, np.float32), Margins.of(d))
         fill_strips(centroids, rescaling, strips, tile)
         return strips
 
 
 class CodedTile(NamedTuple):
-    """A thread's room for 16 points."""
+    """A thread's scratch for 16 points."""
 
     coder: Coder
-    rows: Array  # lane x pair of columns, and room to spare
-    lanes: Array  # the rows to code, then the next 16
-    terms: Array  # the slopes, then the offsets
-    reach: Array  # the highest score that matters to each lane
+    rows: Array  # 32 x pair of columns: the codes of 16 rows, and space for stores that overshoot
+    lanes: Array  # 32: the rows to code, then the next 16
+    terms: Array  # 2 x 16: the slopes, then the offsets
+    reach: Array  # by lane: the highest score that matters
     codes: Array  # pair of columns x lane
     scores: Array  # centroid x lane
     fetching: Fetching
@@ -61,7 +62,13 @@ class CodedTile(NamedTuple):
 
 
 @kernel
-def fill_strips(centroids: Array, rescaling: Rescaling, strips: Strips, tile: CodedTile) -> None:
+def fill_strips(
+    centroids: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    strips: Strips,  # written: `codes`, `norms` and `offsets`
+    tile: CodedTile,  # scratch
+) -> None:
+    """Code the centroids into strips."""
     end_to_end(signed(0), tile.rows, tile.coder)
     for first in range(0, len(centroids), LANES):
         size = min(LANES, len(centroids) - first)
@@ -87,7 +94,7 @@ def score_rows(points: Any, first: int, rescaling: Rescaling, strips: Strips, ti
 
 
 @inlined
-def _turn(codes: Array, tile: CodedTile) -> None:
+def _transpose_codes(codes: Array, tile: CodedTile) -> None:
     """Lay the codes at the coder's starts across the lanes. Reads up to three pairs past the end of each."""
     starts = tile.coder.starts
     for j in range(0, codes.shape[1], 4):
@@ -100,14 +107,16 @@ def _turn(codes: Array, tile: CodedTile) -> None:
 @inlined
 def score_codes(codes: Array, strips: Strips, tile: CodedTile) -> None:
     """Fill `tile.scores` for the codes at the coder's starts, whose norms it holds."""
-    _turn(codes, tile)
+    _transpose_codes(codes, tile)
     store(tile.terms, 0, slopes(load(tile.coder.norms, 0)))
     store(tile.terms, LANES, offsets(load(tile.coder.norms, 0), strips.margins))
     for strip in range(len(strips.codes)):
         ahead = next_fetches(tile.fetching, strips.codes.shape[1])
         dots = dot_strip(tile.codes, strips.margins.doubt, ahead, strips.codes, strip)
-        slope, offset = load(tile.terms, 0), load(tile.terms, LANES)
+        slope = load(tile.terms, 0)
+        offset = load(tile.terms, LANES)
         for at in range(STRIP):
             cluster = unsigned(strip * STRIP + at)
-            products, both = to_float32(dots[at]) * slope, offset + splat(strips.offsets[cluster])
+            products = to_float32(dots[at]) * slope
+            both = offset + splat(strips.offsets[cluster])
             store(tile.scores, (strip * STRIP + at) * LANES, fma(products, splat(strips.norms[cluster]), both))

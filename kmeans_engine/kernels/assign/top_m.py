@@ -1,4 +1,8 @@
-"""Each dense row's m nearest centroids. None of them can score above the row's m-th lowest ceiling."""
+"""Top m in int16: each dense row's m nearest centroids.
+
+None of them can score above the row's m-th lowest ceiling (see `codes.py`), so only the centroids
+that score within it are measured in float64.
+"""
 
 from typing import Any
 
@@ -6,7 +10,7 @@ import numpy as np
 
 from kmeans_engine.kernels.assign.codes import ceilings
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import INFINITY
+from kmeans_engine.kernels.assign.screen import INFINITY, first_bits
 from kmeans_engine.kernels.assign.strips import CodedTile, Strips, score_rows
 from kmeans_engine.kernels.compiler.jit import inlined, kernel
 from kmeans_engine.kernels.distance import is_nearer, quick_square
@@ -17,40 +21,46 @@ from kmeans_engine.runtime.types import Array
 
 
 class TopM:
-    """Any number of threads may share it."""
+    """Ranks a fixed set of centroids for any rows. Any number of threads may share it."""
 
     def __init__(self, centroids: Array, scale: Array) -> None:
-        self._centroids, self._rescaling = centroids, Rescaling.around(centroids, scale, 0.0, centroids.dtype)
+        self._centroids = centroids
+        self._rescaling = Rescaling.around(centroids, scale, 0.0, centroids.dtype)
         self._strips = Strips.of(centroids, self._rescaling, CodedTile.empty(*centroids.shape))
 
     def rank(self, points: Any, ids: Array, squares: Array) -> None:
         """Fill two n x m tables, nearest first. A place that no finite distance fills has the id -1."""
         ids.fill(-1)
         squares.fill(np.inf)
-        tile, lowest = CodedTile.empty(*self._centroids.shape), np.empty((ids.shape[1], LANES), np.float32)
+        tile = CodedTile.empty(*self._centroids.shape)
+        lowest = np.empty((ids.shape[1], LANES), np.float32)
         _rank(points, self._centroids, self._rescaling, self._strips, tile, lowest, ids, squares)
         np.maximum.accumulate(squares, axis=1, out=squares)  # quick squares can be an ulp out of the exact order
 
 
 @kernel
 def _rank(
-    points: Any,
-    centroids: Array,
-    rescaling: Rescaling,
-    strips: Strips,
-    tile: CodedTile,
-    lowest: Array,
-    ids: Array,
-    squares: Array,
+    points: Any,  # read: n x d, an array or `Directions`
+    centroids: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    strips: Strips,  # read
+    tile: CodedTile,  # scratch
+    lowest: Array,  # scratch: m x 16
+    ids: Array,  # updated: n x m, -1 at first
+    squares: Array,  # updated: n x m, infinite at first
 ) -> None:
+    """Insert each centroid that scores within reach into its row's sorted list."""
     for first in range(0, len(ids), LANES):
         score_rows(points, first, rescaling, strips, tile)
-        reach, present = _reach(len(centroids), strips, tile, lowest), (1 << min(LANES, len(ids) - first)) - 1
+        reach = _reach(len(centroids), strips, tile, lowest)
+        present = first_bits(min(LANES, len(ids) - first))
         for cluster in range(len(centroids)):
             lanes = ~mask(reach < load(tile.scores, cluster * LANES)) & present
             while lanes:
-                row, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
-                square, place = quick_square(points, row, centroids, cluster, rescaling.scale), ids.shape[1]
+                row = first + lowest_bit(lanes)
+                lanes &= lanes - 1
+                square = quick_square(points, row, centroids, cluster, rescaling.scale)
+                place = ids.shape[1]
                 while place and is_nearer(
                     points,
                     row,
@@ -62,15 +72,18 @@ def _rank(
                     rescaling.scale,
                 ):
                     if place < ids.shape[1]:
-                        ids[row, place], squares[row, place] = ids[row, place - 1], squares[row, place - 1]
+                        ids[row, place] = ids[row, place - 1]
+                        squares[row, place] = squares[row, place - 1]
                     place -= 1
-                    ids[row, place], squares[row, place] = cluster, square
+                    ids[row, place] = cluster
+                    squares[row, place] = square
 
 
 @inlined
 def _reach(k: int, strips: Strips, tile: CodedTile, lowest: Array) -> Any:
-    """Each lane's m-th lowest ceiling. `lowest` is room for m vectors."""
-    norms, last = load(tile.coder.norms, 0), (len(lowest) - 1) * LANES
+    """Each lane's m-th lowest ceiling. `lowest` is scratch for m vectors."""
+    norms = load(tile.coder.norms, 0)
+    last = (len(lowest) - 1) * LANES
     for at in range(0, last + 1, LANES):
         store(lowest, at, splat(INFINITY))
     for cluster in range(k):

@@ -1,4 +1,4 @@
-"""The screen for many columns and centroids: int16 codes, and a bound for each group of centroids.
+"""Yinyang in int16, with a bound for each group of centroids: the screen for many columns and centroids.
 
 `codes.py` derives the error bound of a score. Centroids that lie close together form a group of
 whole panels. Each point keeps an upper bound on the distance to its own centroid and, for each
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.assign.codes import ceilings, roots
-from kmeans_engine.kernels.assign.panels import Batch, Panels, fill_batch, fill_panels, score
+from kmeans_engine.kernels.assign.panels import Panels, Slots, fill_panels, fill_slots, score
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import (
     FLOOR,
@@ -26,6 +26,7 @@ from kmeans_engine.kernels.assign.screen import (
     PerThread,
     Screen,
     append_lanes,
+    first_bits,
     list_moves,
 )
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
@@ -40,24 +41,26 @@ from kmeans_engine.runtime.types import Array
 
 
 class _Groups(NamedTuple):
+    """How the centroids are grouped, and how far they last moved."""
+
     panels: int  # in each group but the last
-    of_cluster: Array  # by label + 1
-    shifts: Array  # by label + 1
-    loss: Array  # the largest shift in each group
+    of_cluster: Array  # k + 1, by label + 1
+    shifts: Array  # k + 1, by label + 1
+    loss: Array  # by group: its largest shift
 
 
 class _Bounds(NamedTuple):
-    """A block's cache, padded to whole vectors with rows that are never doubtful."""
+    """A block's bounds, padded to whole vectors and one more."""
 
     lower: Array  # group x row
-    upper: Array
+    upper: Array  # by row
 
 
 class _Ranks(NamedTuple):
-    """What the scores of a batch come to, by slot."""
+    """What the scores of each slot come to."""
 
     lowest: Array  # group x slot: the lowest score, or infinity if the group was not scored
-    upper: Array
+    upper: Array  # a bound above the distance to the nearest centroid
     groups: Array  # the group with the lowest score of all
     positions: Array  # the centroid with that score
     rest: Array  # the next lowest score in its group
@@ -68,8 +71,9 @@ class Yinyang(Screen):
 
     def __init__(self, centroids: Array, rescaling: Rescaling, groups: int) -> None:
         k, d = centroids.shape
-        self._rescaling, self._centroids = rescaling, centroids
-        size = padded(-(-k // groups))
+        self._rescaling = rescaling
+        self._centroids = centroids
+        size = padded(-(-k // groups))  # centroids in a group
         ids = np.arange(k, dtype=np.uint32)
         if k > size:
             columns = slice(0, d, 1 + k * d // 2**21)  # a part of a huge table is enough to arrange it by
@@ -91,82 +95,97 @@ class Yinyang(Screen):
 
     def new_bounds(self, rows: int) -> _Bounds:
         size = padded(rows, 2 * LANES) + LANES  # groups 2^n apart would share cache sets
-        upper = np.full(size, INFINITY)
-        upper[rows:] = -INFINITY
-        return _Bounds(np.zeros((len(self._groups.loss), size), np.float32), upper)
+        return _Bounds(np.zeros((len(self._groups.loss), size), np.float32), np.full(size, INFINITY))
 
     def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
-        rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
+        rows = np.empty(len(labels) + 2 * LANES, np.uint32)
+        previous = labels.copy()
         targets = self._centroids, self._rescaling, self._panels, self._groups
         moved, evaluations = _assign(points, labels, bounds, *targets, rows, previous, *self._scratch.room)
         return Moves(rows[:moved], previous[:moved], evaluations)
 
 
-def _new_scratch(k: int, d: int, groups: int, panels: Panels) -> tuple[Batch, _Ranks]:
-    slots = 48 * max(1, min(8, max(2**16 // k, d) // 48, 2**10 // d + 1))  # codes and scores stay in cache
-    others = (aligned(slots, dtype=kind) for kind in (np.float32, np.int32, np.uint32, np.float32))
-    return Batch.empty(slots, d, panels), _Ranks(aligned(groups, slots), *others)
+def _new_scratch(k: int, d: int, groups: int, panels: Panels) -> tuple[Slots, _Ranks]:
+    # Whole vectors and whole strips of slots, and few enough that their codes and scores stay in cache.
+    count = 48 * max(1, min(8, max(2**16 // k, d) // 48, 2**10 // d + 1))
+    others = (aligned(count, dtype=kind) for kind in (np.float32, np.int32, np.uint32, np.float32))
+    return Slots.empty(count, d, panels), _Ranks(aligned(groups, count), *others)
 
 
 def _arrange(centroids: Array, ids: Array, size: int) -> Array:
-    """Order `ids` so that each run of `size` lies close together, by halving along the direction of most spread."""
+    """Order `ids` so that each `size` in a row lie close together, by halving along the direction of most spread."""
     if len(ids) <= size:
         return ids
     members = centroids[ids]
     members -= members.mean(axis=0)
     along = np.einsum("ij,j->i", members, members[0])  # unlike `@`, einsum starts no BLAS threads
-    for _ in range(2):
+    for _ in range(2):  # power iteration
         direction = np.einsum("ij,i->j", members, np.sign(along))
         along = np.einsum("ij,j->i", members, direction)
-    ids, half = ids[np.argsort(along)], padded(len(ids) // 2, size)
+    half = padded(len(ids) // 2, size)
+    ids = ids[np.argsort(along)]
     return np.concatenate([_arrange(centroids, ids[:half], size), _arrange(centroids, ids[half:], size)])
 
 
 @kernel
-def _measure_shifts(old: Array, new: Array, rescaling: Rescaling, groups: _Groups) -> None:
+def _measure_shifts(
+    old: Array,  # read: k x d
+    new: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    groups: _Groups,  # written: `shifts` and `loss`
+) -> None:
+    """Bound the shift of each centroid from above, and find the largest in each group."""
     for group in range(len(groups.loss)):
         groups.loss[group] = 0
     for cluster in range(len(new)):
         shift = math.sqrt(quick_square(old, cluster, new, cluster, rescaling.scale)) * rescaling.unit * GROW + FLOOR
-        groups.shifts[cluster + 1], group = shift, groups.of_cluster[cluster + 1]
+        groups.shifts[cluster + 1] = shift
+        group = groups.of_cluster[cluster + 1]
         if shift > groups.loss[group]:
             groups.loss[group] = shift
 
 
 @kernel
 def _assign(
-    points: Any,
-    labels: Array,
-    bounds: _Bounds,
-    centroids: Array,
-    rescaling: Rescaling,
-    panels: Panels,
-    groups: _Groups,
-    rows: Array,
-    previous: Array,
-    batch: Batch,
-    ranks: _Ranks,
+    points: Any,  # read: n x d, an array or `Directions`
+    labels: Array,  # updated: n
+    bounds: _Bounds,  # updated: from `new_bounds(n)`
+    centroids: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    panels: Panels,  # read
+    groups: _Groups,  # read
+    rows: Array,  # written: n + 32, and starts with the rows that moved
+    previous: Array,  # updated: n, a copy of `labels`; then starts with the labels that the moved rows had
+    slots: Slots,  # scratch
+    ranks: _Ranks,  # scratch
 ) -> tuple[int, int]:
-    count, slots = _find_doubtful(labels, bounds, groups, rows), len(batch.norms)
-    source, steps = whereabouts(stored(points)), slots // STRIP * panels.codes.shape[1] * (1 + len(panels.codes) // 4)
+    """Bring a block's labels and bounds up to date.
+
+    Returns how many rows moved, and how many distances were worked out.
+    """
+    count = _find_doubtful(labels, bounds, groups, rows)
+    capacity = len(slots.norms)
+    location = whereabouts(stored(points))
+    steps = capacity // STRIP * panels.codes.shape[1] * (1 + len(panels.codes) // 4)
     evaluations = 0
-    for first in range(0, count, slots):
-        size = min(slots, count - first)
+    for first in range(0, count, capacity):
+        size = min(capacity, count - first)
         for slot in range(0, size, LANES):
             store(ranks.upper, slot, gather(bounds.upper, rows, first + slot, 0))
-        fill_batch(points, rows, first, size, rescaling, panels, batch)
-        plan_fetching(source, rows, first + size, min(first + size + slots, count), steps, batch.fetching)
+        fill_slots(points, rows, first, size, rescaling, panels, slots)
+        plan_fetching(location, rows, first + size, min(first + size + capacity, count), steps, slots.fetching)
         for group in range(len(groups.loss)):
-            evaluations += _score_group(group, rows, first, size, bounds, panels, groups, batch, ranks)
+            evaluations += _score_group(group, rows, first, size, bounds, panels, groups, slots, ranks)
         for start in range(0, size, LANES):
             ties = _take_winners(
-                rows, first, start, min(LANES, size - start), labels, bounds, panels, groups, batch, ranks
+                rows, first, start, min(LANES, size - start), labels, bounds, panels, groups, slots, ranks
             )
             while ties:
                 slot = start + lowest_bit(ties)
-                row, ties = signed(rows[first + slot]), ties & (ties - 1)
+                row = signed(rows[first + slot])
+                ties &= ties - 1
                 labels[row], rechecked = _settle_tie(
-                    points, row, slot, bounds, centroids, rescaling, panels, groups, batch, ranks
+                    points, row, slot, bounds, centroids, rescaling, panels, groups, slots, ranks
                 )
                 evaluations += rechecked
     return list_moves(labels, previous, rows), evaluations
@@ -175,7 +194,9 @@ def _assign(
 @inlined
 def _find_doubtful(labels: Array, bounds: _Bounds, groups: _Groups, rows: Array) -> int:
     """Loosen all bounds by the last shifts, and list the rows that another centroid might now win."""
-    n, stride, count = len(labels), bounds.lower.shape[1], signed(0)
+    n = len(labels)
+    stride = bounds.lower.shape[1]
+    count = signed(0)
     for row in range(n):
         bounds.upper[row] = (bounds.upper[row] + groups.shifts[np.uint32(labels[row] + 1)]) * GROW
     for first in range(0, n, LANES):
@@ -184,24 +205,28 @@ def _find_doubtful(labels: Array, bounds: _Bounds, groups: _Groups, rows: Array)
             lower = load(bounds.lower, group * stride + first) * splat(SHRINK) - splat(groups.loss[group])
             store(bounds.lower, group * stride + first, lower)
             lowest = minimum(lower, lowest)
-        count = append_lanes(rows, count, first, mask(lowest <= load(bounds.upper, first)), LANES)
+        count = append_lanes(
+            rows, count, first, mask(lowest <= load(bounds.upper, first)) & first_bits(n - first), LANES
+        )
     for at in range(count):  # a doubtful row is scored against its own group too
         bounds.lower[groups.of_cluster[np.uint32(labels[rows[at]] + 1)], rows[at]] = ZERO
-    store(rows, count, splat(np.uint32(n)))
+    store(rows, count, splat(np.uint32(n)))  # spare lanes read the bounds' padding
     return count
 
 
 @inlined
 def _span(group: int, panels: Panels, groups: _Groups) -> tuple[int, int]:
+    """The first panel of a group, and the one after its last."""
     return group * groups.panels, min((group + 1) * groups.panels, len(panels.codes))
 
 
 @inlined
-def _lowest_scores(batch: Batch, slot: int, start: int, stop: int) -> Any:
-    at = slot * batch.scores.shape[1]
-    lowest = load(batch.scores, at + start * LANES)
+def _lowest_scores(slots: Slots, slot: int, start: int, stop: int) -> Any:
+    """In each lane, a slot's lowest score over these panels."""
+    at = slot * slots.scores.shape[1]
+    lowest = load(slots.scores, at + start * LANES)
     for panel in range(start + 1, stop):
-        lowest = minimum(load(batch.scores, at + panel * LANES), lowest)
+        lowest = minimum(load(slots.scores, at + panel * LANES), lowest)
     return lowest
 
 
@@ -214,26 +239,28 @@ def _score_group(
     bounds: _Bounds,
     panels: Panels,
     groups: _Groups,
-    batch: Batch,
+    slots: Slots,
     ranks: _Ranks,
 ) -> int:
     """Score a group for the slots that need it, and renew their bounds on it. Returns the number of scores."""
-    count, lower, lowest = signed(0), bounds.lower[group], ranks.lowest[group]
+    count = signed(0)
+    lower = bounds.lower[group]
+    lowest = ranks.lowest[group]
     for slot in range(0, size, LANES):
         needed = gather(lower, rows, first + slot, 0) <= load(ranks.upper, slot)
-        count = append_lanes(batch.chosen, count, slot, mask(needed), LANES)
+        count = append_lanes(slots.chosen, count, slot, mask(needed) & first_bits(size - slot), LANES)
         store(lowest, slot, splat(INFINITY))
     start, stop = _span(group, panels, groups)
     if count:
-        score(batch, count, panels, start, stop)
+        score(slots, count, panels, start, stop)
         for at in range(count):
-            slot = batch.chosen[at]
-            lowest[slot] = smallest(_lowest_scores(batch, signed(slot), start, stop))
+            slot = slots.chosen[at]
+            lowest[slot] = smallest(_lowest_scores(slots, signed(slot), start, stop))
         for at in range(0, count, LANES):
-            bound = roots(gather(lowest, batch.chosen, at, 0))
-            for lane in range(at, at + LANES):
-                batch.chosen[unsigned(lane)] = rows[unsigned(first + batch.chosen[unsigned(lane)])]
-            scatter((lower,), batch.chosen, at, (bound,))
+            bound = roots(gather(lowest, slots.chosen, at, 0))
+            for lane in range(at, at + LANES):  # turn the slots into their rows
+                slots.chosen[unsigned(lane)] = rows[unsigned(first + slots.chosen[unsigned(lane)])]
+            scatter((lower,), slots.chosen, at, (bound,))
     return count * (min(stop * LANES, len(panels.ids)) - start * LANES)
 
 
@@ -247,43 +274,47 @@ def _take_winners(
     bounds: _Bounds,
     panels: Panels,
     groups: _Groups,
-    batch: Batch,
+    slots: Slots,
     ranks: _Ranks,
 ) -> int:
-    """Give up to 16 slots their best-scoring centroid and its bounds. Returns the lanes that stay in doubt."""
-    best, second, winners = splat(INFINITY), splat(INFINITY), splat(np.int32(0))
+    """Give up to 16 slots their best-scoring centroid and its bounds. Returns a bit for each near tie."""
+    best = splat(INFINITY)
+    second = splat(INFINITY)
+    winners = splat(np.int32(0))
     for group in range(len(groups.loss)):
         lowest = load(ranks.lowest, group * ranks.lowest.shape[1] + start)
         winners = where(lowest < best, splat(np.int32(group)), winners)
-        best, second = minimum(lowest, best), minimum(maximum(lowest, best), second)
+        second = minimum(maximum(lowest, best), second)
+        best = minimum(lowest, best)
     store(ranks.groups, start, winners)
-    for slot in range(start, start + size):
+    for slot in range(start, start + size):  # find the best score's position in its group, and the next best there
         group = signed(ranks.groups[unsigned(slot)])
         low, high = _span(group, panels, groups)
-        wanted, position = splat(ranks.lowest[unsigned(group), unsigned(slot)]), low * LANES
+        wanted = splat(ranks.lowest[unsigned(group), unsigned(slot)])
+        position = low * LANES
         rest = splat(INFINITY)
         for panel in range(low, high):
-            scores = load(batch.scores, slot * batch.scores.shape[1] + panel * LANES)
+            scores = load(slots.scores, slot * slots.scores.shape[1] + panel * LANES)
             lanes = mask(scores <= wanted)
             position = max(position, (panel * LANES + lowest_bit(lanes)) * (lanes > 0))
         for panel in range(low, high):
-            scores = load(batch.scores, slot * batch.scores.shape[1] + panel * LANES)
+            scores = load(slots.scores, slot * slots.scores.shape[1] + panel * LANES)
             others = load(LANE_NUMBERS, 0) != splat(np.int32(position - panel * LANES))
             rest = minimum(where(others, scores, rest), rest)
-        ranks.positions[unsigned(slot)], ranks.rest[unsigned(slot)] = (
-            min(position, len(panels.ids) - 1),
-            smallest(rest),
-        )
-    norms, rest = load(batch.norms, start), roots(load(ranks.rest, start))
+        ranks.positions[unsigned(slot)] = min(position, len(panels.ids) - 1)
+        ranks.rest[unsigned(slot)] = smallest(rest)
+    norms = load(slots.norms, start)
+    rest = roots(load(ranks.rest, start))
     upper = roots(ceilings(best, norms, gather(panels.norms, ranks.positions, start, 0), panels.margins))
     store(ranks.rest, start, rest)
     store(ranks.upper, start, minimum(upper, load(ranks.upper, start)))
     for slot in range(unsigned(start), unsigned(start + size)):
         row = rows[unsigned(first) + slot]
-        labels[row], bounds.upper[row] = panels.ids[ranks.positions[slot]], ranks.upper[slot]
+        labels[row] = panels.ids[ranks.positions[slot]]
+        bounds.upper[row] = ranks.upper[slot]
         bounds.lower[np.uint32(ranks.groups[slot]), row] = ranks.rest[slot]
     clear = mask(upper < minimum(rest, roots(second))) & mask(norms < splat(INFINITY))
-    return ~clear & ((1 << size) - 1)
+    return ~clear & first_bits(size)
 
 
 @inlined
@@ -296,39 +327,41 @@ def _settle_tie(
     rescaling: Rescaling,
     panels: Panels,
     groups: _Groups,
-    batch: Batch,
+    slots: Slots,
     ranks: _Ranks,
 ) -> tuple[int, int]:
     """The nearest of the centroids that score within the upper bound, and how many those are.
 
     Their float64 distances renew the bounds.
     """
-    if not batch.norms[slot] < INFINITY:
+    if not slots.norms[slot] < INFINITY:
         for group in range(len(groups.loss)):
             bounds.lower[group, row] = ZERO
         bounds.upper[row] = INFINITY
         return nearest_two(points, row, centroids, rescaling.scale)[0], len(centroids)
     rechecked = 0
-    reach, area = ranks.upper[slot] * ranks.upper[slot] * GROW, rescaling.unit * rescaling.unit
-    label, place, best = 0, 0, np.inf
+    reach = ranks.upper[slot] * ranks.upper[slot] * GROW
+    area = rescaling.unit * rescaling.unit
+    label, place, best = -1, 0, np.inf
     for group in range(len(groups.loss)):
         if ranks.lowest[group, slot] <= reach:
             start, stop = _span(group, panels, groups)
             for panel in range(start, stop):
-                lanes = mask(load(batch.scores, slot * batch.scores.shape[1] + panel * LANES) <= splat(reach))
+                lanes = mask(load(slots.scores, slot * slots.scores.shape[1] + panel * LANES) <= splat(reach))
+                lanes &= first_bits(len(centroids) - panel * LANES)  # an infinite reach would take in the padding
                 while lanes:
                     position = panel * LANES + lowest_bit(lanes)
                     lanes &= lanes - 1
                     rechecked += 1
                     cluster = signed(panels.ids[position])
                     square = quick_square(points, row, centroids, cluster, rescaling.scale)
-                    batch.scores[slot, position] = square * area * SHRINK - FLOOR * FLOOR
+                    slots.scores[slot, position] = square * area * SHRINK - FLOOR * FLOOR
                     if is_nearer(points, row, centroids, cluster, square, label, best, rescaling.scale):
                         label, place, best = cluster, position, square
-    batch.scores[slot, place] = INFINITY
+    slots.scores[slot, place] = INFINITY  # a group's lower bound leaves out the row's own centroid
     for group in range(len(groups.loss)):
         if ranks.lowest[group, slot] <= reach:
             start, stop = _span(group, panels, groups)
-            bounds.lower[group, row] = smallest(roots(_lowest_scores(batch, slot, start, stop)))
+            bounds.lower[group, row] = smallest(roots(_lowest_scores(slots, slot, start, stop)))
     bounds.upper[row] = math.sqrt(best * area) * GROW + FLOOR
     return label, rechecked

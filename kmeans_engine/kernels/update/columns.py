@@ -10,8 +10,13 @@ from kmeans_engine.runtime.types import Array
 
 
 @kernel
-def narrow(centroids: Array, used: Array, unused: Array, out: Array) -> None:
-    """Write the used coordinates, then the length of the others. `unused` is 1 for those, padded to whole vectors."""
+def narrow(
+    centroids: Array,  # read: k x d
+    used: Array,  # read: u
+    unused: Array,  # read: padded d, 1 for a column that is not used and else 0
+    out: Array,  # written: k x (u + 1)
+) -> None:
+    """Write each centroid's *narrow form*: its used coordinates, then the length of all the others."""
     k, d = centroids.shape
     for cluster in range(k):
         squares = splat(0.0)
@@ -24,7 +29,13 @@ def narrow(centroids: Array, used: Array, unused: Array, out: Array) -> None:
 
 
 @kernel
-def widen(centroids: Array, used: Array, before: Array, after: Array, out: Array) -> None:
+def widen(
+    centroids: Array,  # read: k x d
+    used: Array,  # read: u
+    before: Array,  # read: k x (u + 1)
+    after: Array,  # read: k x (u + 1)
+    out: Array,  # written: k x d
+) -> None:
     """Write the centroids whose narrow form is `after`, given those whose narrow form is `before`."""
     k, d = centroids.shape
     for cluster in range(k):

@@ -1,8 +1,8 @@
-"""Pooling a stream's past with a batch, by the sums of a fit.
+"""The mini-batch update: merging a batch into what a stream remembers, with the sums of `sums.py`.
 
-One cluster is summed and placed before the next is begun, so that its sums stay in cache. Its past enters
-them from its weight and its cost Q about its centroid c, for the sum of w (x - c) is known: it is zero, or
-under cosine, where c is the mean brought to unit length, -Q c.
+One cluster is summed and placed before the next is begun, so that its sums stay in cache. A cluster's past
+is known by its weight and its cost Q about its centroid c. That is enough to start the sums from, because
+the sum of w (x - c) is zero; or -Q c under cosine, where c is the mean brought to unit length.
 """
 
 from typing import Any, NamedTuple
@@ -20,42 +20,47 @@ from kmeans_engine.kernels.update.sums import COUNT, HEADER, SQUARES, WEIGHT, me
 from kmeans_engine.runtime.types import Array
 
 WEIGHTS, COSTS, SIZES, IDLE, MET, SHIFTS, STATISTICS = range(7)
-"""The rows of a table of facts about clusters: decayed weight and cost, rows taken, and rows seen since the last.
-Of the last batch: what its rows cost about the centroid that they met, and the square of the move that they caused."""
+"""The rows of a table of statistics, which has a column for each cluster. STATISTICS is how many there are.
 
-_RUN = 2**16  # rows that are tallied at a time: few enough that sums about their mean are never stale
+WEIGHTS, COSTS: the cluster's weight and cost, both decayed.
+SIZES: how many rows it has taken.
+IDLE: how many rows the stream has seen since the cluster last took one.
+MET: what its rows of the last batch cost about the centroid that they met.
+SHIFTS: the square of the shift that those rows caused.
+"""
+
+_TALLIED_ROWS = 2**16  # rows that are tallied at a time: few enough that sums about their mean are never stale
+_MOST_RECOUNTS = 64  # each gains about 15 of float64's 630 decimal orders, so only sums that are not finite need more
 
 
 class Arrivals(NamedTuple):
     """The rows of a batch that have weight, by cluster: those of c are `rows[starts[c] : starts[c + 1]]`."""
 
-    points: Any  # of sparse rows, only their lengths
-    weights: Array
-    scale: Array
+    points: Any  # n x d; for sparse rows n x 1, their lengths
+    weights: Array  # n, or empty for ones
+    scale: Array  # d
     spherical: bool
-    starts: Array
-    rows: Array
-    zeros: Array  # for each row, the labels of a move into a lone cluster
-    nowhere: Array
+    starts: Array  # k + 2
+    rows: Array  # n
+    zeros: Array  # n zeros: as labels, they send each row to the one cluster of a `Sums`
+    nowhere: Array  # n times -1: as previous labels, they take no row out of a cluster
 
     @classmethod
     def of(cls, points: Any, weights: Array, scale: Array, spherical: bool, labels: Array, k: int) -> "Arrivals":
-        starts, rows, zeros = (
-            np.zeros(k + 2, np.int64),
-            np.empty(len(labels), np.uint32),
-            np.zeros(len(labels), np.int32),
-        )
+        starts = np.zeros(k + 2, np.int64)
+        rows = np.zeros(len(labels), np.uint32)  # `_group` leaves gaps if the weights change under it
+        zeros = np.zeros(len(labels), np.int32)
         _group(labels, weights, starts, rows)
         return cls(points, weights, scale, spherical, starts, rows, zeros, ~zeros)
 
 
 class Sums(NamedTuple):
-    """Room for the sums of one cluster, as `sums.py` has them."""
+    """Scratch for the sums of one cluster, as `sums.py` has them."""
 
-    origin: Array
-    totals: Array
-    table: Array
-    places: Array
+    origin: Array  # 1 x d
+    totals: Array  # 1 x (HEADER + d)
+    table: Array  # 1 x (HEADER + the columns of `Arrivals.points`)
+    places: Array  # 1
 
     @classmethod
     def empty(cls, d: int, batch: Arrivals) -> "Sums":
@@ -64,8 +69,13 @@ class Sums(NamedTuple):
 
 
 @kernel
-def _group(labels: Array, weights: Array, starts: Array, rows: Array) -> None:
-    """A counting sort."""
+def _group(
+    labels: Array,  # read: n
+    weights: Array,  # read: n, or empty for ones
+    starts: Array,  # updated: k + 2, zero at first
+    rows: Array,  # written: n
+) -> None:
+    """A counting sort of the rows that have weight, by label. Those with no label come before `starts[0]`."""
     for row in range(len(labels)):
         starts[unsigned(labels[row] + 2)] += weights[row] > 0 if len(weights) else 1
     for at in range(1, len(starts)):
@@ -79,23 +89,30 @@ def _group(labels: Array, weights: Array, starts: Array, rows: Array) -> None:
 
 @kernel
 def absorb_batch(
-    batch: Arrivals,
-    sparse: Csr | None,
-    decay: float,
-    before: tuple[Array, Array],
-    after: tuple[Array, Array],
-    first: int,
-    stop: int,
-    sums: Sums,
+    batch: Arrivals,  # read
+    sparse: Csr | None,  # read: the batch's rows if they are sparse
+    decay: float,  # read
+    before: tuple[Array, Array],  # read: centroids k x d, and statistics STATISTICS x k
+    after: tuple[Array, Array],  # written: the same shapes, only for these clusters
+    first: int,  # read
+    stop: int,  # read
+    sums: Sums,  # scratch
 ) -> None:
-    """From the centroids and facts `before` a batch, write those `after` it, for the clusters `first` to `stop`."""
-    (old, known), (new, facts), about_zero = before, after, sparse is not None
+    """Decay the past of the clusters from `first` to `stop`, and add their rows of the batch."""
+    old, known = before
+    new, statistics = after
+    about_zero = sparse is not None
     for cluster in range(first, stop):
-        own, rows = slice(cluster, cluster + 1), batch.rows[batch.starts[cluster] : batch.starts[cluster + 1]]
-        weight, cost = known[WEIGHTS, cluster] * decay, known[COSTS, cluster] * decay
-        facts[WEIGHTS, cluster], facts[COSTS, cluster] = weight, cost
-        facts[SIZES, cluster], facts[MET, cluster], facts[SHIFTS, cluster] = known[SIZES, cluster] + len(rows), 0, 0
-        facts[IDLE, cluster] = 0 if len(rows) else known[IDLE, cluster] + len(batch.rows)
+        own = slice(cluster, cluster + 1)
+        rows = batch.rows[batch.starts[cluster] : batch.starts[cluster + 1]]
+        weight = known[WEIGHTS, cluster] * decay
+        cost = known[COSTS, cluster] * decay
+        statistics[WEIGHTS, cluster] = weight
+        statistics[COSTS, cluster] = cost
+        statistics[SIZES, cluster] = known[SIZES, cluster] + len(rows)
+        statistics[MET, cluster] = 0
+        statistics[SHIFTS, cluster] = 0
+        statistics[IDLE, cluster] = 0 if len(rows) else known[IDLE, cluster] + len(batch.rows)
         if not len(rows):
             _copy(old, cluster, new, cluster)
             continue
@@ -103,19 +120,20 @@ def absorb_batch(
             _copy(old, cluster, sums.origin, signed(0))
         elif sparse is None:  # a centroid without weight may lie anywhere
             _copy(batch.points, signed(rows[0]), sums.origin, signed(0))
-        while True:
+        for _recount in range(_MOST_RECOUNTS):  # stale sums are taken again, about the centroid that they gave
             _recall(old, cluster, weight, cost, batch.spherical, sums.origin, batch.scale, sums.totals)
             _add(batch, sparse, rows, sums)
-            costs = facts[COSTS][own]
+            costs = statistics[COSTS][own]
             _, shift, stale, _ = place_and_measure(
                 sums.totals, sums.origin, batch.scale, old[own], True, batch.spherical, about_zero, new[own], costs
             )
             if not stale or about_zero:
                 break
             _copy(new, cluster, sums.origin, signed(0))
-        facts[WEIGHTS, cluster], facts[SHIFTS, cluster] = sums.totals[0, WEIGHT], shift * shift
-        pull = facts[WEIGHTS, cluster] - batch.spherical * costs[0]  # under cosine, the length of the rows' sum
-        facts[MET, cluster] = max(0.0, costs[0] - cost + pull * shift * shift)
+        statistics[WEIGHTS, cluster] = sums.totals[0, WEIGHT]
+        statistics[SHIFTS, cluster] = shift * shift
+        pull = statistics[WEIGHTS, cluster] - batch.spherical * costs[0]  # under cosine, the length of the rows' sum
+        statistics[MET, cluster] = max(0.0, costs[0] - cost + pull * shift * shift)
 
 
 @inlined
@@ -126,13 +144,14 @@ def _copy(points: Any, row: int, out: Array, place: int) -> None:
 
 @inlined
 def _add(batch: Arrivals, sparse: Csr | None, rows: Array, sums: Sums) -> None:
+    """Add these rows of the batch to `sums.totals`."""
     origin, totals, table, places = sums
-    for first in range(0, len(rows), _RUN):
-        run = rows[first : first + _RUN]
-        tally(batch.points, batch.weights, batch.zeros, run, batch.nowhere, origin, batch.scale, places, table)
+    for first in range(0, len(rows), _TALLIED_ROWS):
+        part = rows[first : first + _TALLIED_ROWS]
+        tally(batch.points, batch.weights, batch.zeros, part, batch.nowhere, origin, batch.scale, places, table)
         if sparse is not None:
             table[0, HEADER] = 0
-            add_moves(totals, sparse, batch.weights, batch.zeros, run, batch.nowhere)
+            add_moves(totals, sparse, batch.weights, batch.zeros, part, batch.nowhere)
         merge(totals, places, table)
 
 
@@ -146,27 +165,40 @@ def _recall(
         totals[0, column] = 0.0
     for j in range(old.shape[1]):
         totals[0, HEADER + j] = weight * (old[cluster, j] - origin[0, j]) - shortfall * old[cluster, j]
-    d, across = old.shape[1], splat(0.0)
+    d = old.shape[1]
+    across = splat(0.0)
     for j in range(0, d * spherical, LANES):
         values = load_first(old, cluster * d + j, d - j)
         across = across + values * (values - load_first(origin, j, d - j))
     squares = cost + weight * quick_square(old, signed(cluster), origin, signed(0), scale) - shortfall * total(across)
-    totals[0, COUNT], totals[0, WEIGHT], totals[0, SQUARES] = 1.0, weight, squares
+    totals[0, COUNT] = 1.0
+    totals[0, WEIGHT] = weight
+    totals[0, SQUARES] = squares
 
 
 @kernel
-def find_dead(centroids: Array, facts: Array, scale: Array, idle: int, share: float, dead: Array) -> int:
-    """List the clusters that are idle this long and are worth little. Returns how many there are.
+def find_dead(
+    centroids: Array,  # read: k x d
+    statistics: Array,  # read: STATISTICS x k
+    scale: Array,  # read: d
+    idle: int,  # read: how many rows must have passed a cluster by
+    share: float,  # read: the most that may be added, as a share of an average cluster's cost
+    dead: Array,  # written: k, and starts with the list
+) -> int:
+    """List the clusters that have long been idle and are worth little. Returns how many there are.
 
-    Handing their rows to the heaviest centroid would add at most this share of an average cluster's cost.
+    A cluster is worth little if handing its rows to the heaviest centroid would add little to the cost.
     """
-    k, heaviest, cost, count = len(centroids), 0, 0.0, 0
+    k = len(centroids)
+    heaviest = 0
+    cost = 0.0
+    count = 0
     for cluster in range(k):
-        heaviest = cluster if facts[WEIGHTS, cluster] > facts[WEIGHTS, heaviest] else heaviest
-        cost += facts[COSTS, cluster]
+        heaviest = cluster if statistics[WEIGHTS, cluster] > statistics[WEIGHTS, heaviest] else heaviest
+        cost += statistics[COSTS, cluster]
     for cluster in range(k):
-        if facts[IDLE, cluster] >= idle and cluster != heaviest:
+        if statistics[IDLE, cluster] >= idle and cluster != heaviest:
             dead[count] = cluster
-            loss = facts[WEIGHTS, cluster] * quick_square(centroids, cluster, centroids, heaviest, scale)
+            loss = statistics[WEIGHTS, cluster] * quick_square(centroids, cluster, centroids, heaviest, scale)
             count += loss <= share * cost / k
     return count

@@ -10,11 +10,18 @@ from kmeans_engine.runtime.types import Array
 
 
 @kernel
-def merge_cheapest(means: Array, weights: Array, prices: Array, merges: int, lowest: Array, partners: Array) -> None:
+def merge_cheapest(
+    means: Array,  # updated: m x d
+    weights: Array,  # updated: m
+    prices: Array,  # updated: m x padded m, the distances between the means, padded with infinity; then the prices
+    merges: int,  # read
+    lowest: Array,  # scratch: padded m, infinite at first, for each row's least price
+    partners: Array,  # scratch: m, for where each row's least price is
+) -> None:
     """Merge clusters of positive weight this many times. One that goes into another is left with no weight.
 
-    `prices` has the distances between the means, in rows that are padded to whole vectors with infinity. It then
-    holds what each merge would add to the cost. `lowest`, padded alike, and `partners` are room for each row's least.
+    The *price* of a merge is what it would add to the cost. A row's own price is infinite and comes before its
+    padding, so `_least` names a real cluster even where every other price is NaN.
     """
     m, d = means.shape
     for a in range(m):
@@ -24,7 +31,8 @@ def merge_cheapest(means: Array, weights: Array, prices: Array, merges: int, low
         partners[a], lowest[a] = _least(prices[a])
     for _ in range(merges):
         a, price = _least(lowest)
-        b, both = partners[a], weights[a] + weights[partners[a]]
+        b = partners[a]
+        both = weights[a] + weights[partners[a]]
         for j in range(d):
             means[a, j] += (means[b, j] - means[a, j]) * (weights[b] / both)
         for c in range(m):  # the recurrence of Lance and Williams
@@ -32,11 +40,14 @@ def merge_cheapest(means: Array, weights: Array, prices: Array, merges: int, low
             shares = (weights[a] + weights[c]) / whole, (weights[b] + weights[c]) / whole, weights[c] / whole
             merged = shares[0] * prices[a, c] + shares[1] * prices[b, c] - shares[2] * price
             prices[a, c] = merged if merged < np.inf else np.inf
-        weights[a], weights[b], lowest[b] = both, 0.0, np.inf
+        weights[a] = both
+        weights[b] = 0.0
+        lowest[b] = np.inf
         for c in range(m):
             if weights[c] > 0:
-                prices[c, a], prices[c, b] = prices[a, c], np.inf
-                if partners[c] == a or partners[c] == b:  # no other row's least can fall
+                prices[c, a] = prices[a, c]
+                prices[c, b] = np.inf
+                if partners[c] == a or partners[c] == b:  # in any other row, the least price stays as it is
                     partners[c], lowest[c] = _least(prices[c])
 
 
