@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-import numpy as np
+from scipy.sparse import issparse
 
 from kmeans_engine.convergence.criteria import CriterionLike
 from kmeans_engine.policies.given import GivenCentroids
@@ -14,6 +14,9 @@ from kmeans_engine.variants.bisecting import BisectingKMeansClustering, SplitOrd
 from kmeans_engine.variants.halving import HartiganHalves
 
 _ORDERS = {"biggest_inertia": SplitOrder.COSTLIEST, "largest_cluster": SplitOrder.LARGEST}
+
+_MOST_CELLS_MADE_DENSE = 2**20
+"""Hartigan's moves need dense rows. A sparse X up to this size is made dense, so that both get the same clusters."""
 
 
 class BisectingKMeans(FullBatchEstimator):
@@ -63,14 +66,18 @@ class BisectingKMeans(FullBatchEstimator):
             raise ValueError(
                 'init holds centres, but each split needs its own; pass "random", "k-means++" or a callable.'
             )
-        if isinstance(shared["policy"], RandomPoints) and self._suits_single_moves(X):
-            shared["policy"] = HartiganHalves.converging(X.shape[1])
+        if isinstance(shared["policy"], RandomPoints) and self._suits_single_moves():
+            n, d = X.shape
+            if issparse(X) and n * d <= _MOST_CELLS_MADE_DENSE:
+                X = X.toarray()
+            if not issparse(X):
+                shared["policy"] = HartiganHalves.converging(d)
         stop = self._stop(TotalShift(self.tol))  # here scikit-learn does not scale tol by the variance
         settings = BisectingKMeansClustering(**shared, stop=stop, split=_ORDERS[self.bisecting_strategy])
         self._run(settings, X, weights_for(sample_weight, X.shape[0]))
         return self
 
-    def _suits_single_moves(self, X: Any) -> bool:
+    def _suits_single_moves(self) -> bool:
         """Whether the user asks only that each split converge from a random start. Hartigan's moves do that sooner."""
         converging = self.stop is None and self.tol <= 1e-4 and self.max_iter >= 300
-        return converging and isinstance(self.init, str) and self.metric == "euclidean" and isinstance(X, np.ndarray)
+        return converging and isinstance(self.init, str) and self.metric == "euclidean"

@@ -113,6 +113,14 @@ def test_default_bisecting_converges_and_a_small_budget_is_kept():
         assert np.allclose(fit.cluster_centers_[0], rows[fit.labels_ == 0].mean(axis=0)) == converged
 
 
+@each_estimator
+@pytest.mark.parametrize("init", ["random", "k-means++"])
+def test_sparse_rows_get_the_clusters_of_dense_ones(kind, init):
+    rows = np.maximum(X, 0)
+    estimator = kind(7, init=init, random_state=0)
+    assert_same_fit(clone(estimator).fit(sparse.csr_array(rows)), estimator.fit(rows))
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_partial_fit_takes_scikit_learns_steps(form):
     ours, reference = (kind(5, init=X[:5], reassignment_ratio=0) for kind in (MiniBatchKMeans, cluster.MiniBatchKMeans))
