@@ -1,72 +1,152 @@
-"""The same work through each library that is installed. A runner returns centroids, having labelled every row."""
+"""The same work through each library that is installed. A runner returns centroids, having labelled every row.
+
+The libraries that work only in float32 get their copy before the clock starts.
+"""
 
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
 
-faiss = import_module("faiss") if find_spec("faiss") else None
-sklearnex = import_module("sklearnex.cluster") if find_spec("sklearnex") else None
-superkmeans = import_module("superkmeans") if find_spec("superkmeans") else None
-
-NAMES = ("scikit-learn", "Elkan", "sklearnex", "FAISS", "SuperKMeans")
-_ELKAN_CELLS = 2e8  # it keeps an n x k table
+from benchmarks.timing import Preview, Runner
+from kmeans_engine import KMeansModel
+from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.runtime.types import Array
 
 
-def _estimator(kind, points, k, **options):
-    return kind(k, **options).fit(points).cluster_centers_
+def _if_installed(module: str) -> Any:
+    return import_module(module) if find_spec(module.partition(".")[0]) else None
 
 
-def _faiss(points, k, start=None, **options):
-    model = faiss.Kmeans(points.shape[1], k, min_points_per_centroid=1, **options)
+cv2 = _if_installed("cv2")
+faiss = _if_installed("faiss")
+rabitqlib = _if_installed("rabitqlib")
+sklearnex = _if_installed("sklearnex.cluster")
+superkmeans = _if_installed("superkmeans")
+
+NAMES = (
+    "scikit-learn",
+    "Elkan",
+    "sklearnex",
+    "FAISS",
+    "SuperKMeans",
+    "FAISS SuperKmeans",
+    "RaBitQKMeans",
+    "QGKMeans",
+    "OpenCV",
+)
+"""Every peer of `lloyd`, in the order of the tables' columns."""
+
+_ELKAN_MOST_CELLS = 2e8  # it keeps an n x k table
+_FAISS_SUPER_LEAST_COLUMNS = 32
+_RABITQ_LEAST_COLUMNS = 64
+_QG_GRAPH_DEGREE = 32  # k must exceed it
+_OPENCV_MOST_UPDATES = 100  # in one call; it lowers a larger count without a word
+_PREVIEW_ITERATIONS = 3
+
+
+def lloyd(points: Array, start: Array, iterations: int) -> dict[str, Runner]:
+    """Iterations on all rows, by each peer that accepts this shape: from `start`, if it takes one."""
+    k, d = start.shape
+    points32 = points.astype(np.float32, copy=False)
+    parameters = {"init": start, "n_init": 1, "max_iter": iterations, "tol": 0}
+    runners: dict[str, Runner] = {"scikit-learn": partial(_estimator, KMeans, points, k, **parameters)}
+    if len(points) * k <= _ELKAN_MOST_CELLS:
+        runners["Elkan"] = partial(_estimator, KMeans, points, k, algorithm="elkan", **parameters)
+    if sklearnex:
+        runners["sklearnex"] = partial(_estimator, sklearnex.KMeans, points, k, **parameters)
+    if superkmeans:
+        on_all_rows = {"hierarchical": False, "sampling_fraction": 1.0, "max_points_per_cluster": len(points)}
+        runners["SuperKMeans"] = partial(
+            _superkmeans, points32, k, iters=iterations, early_termination=False, **on_all_rows
+        )
+    if faiss:
+        options = {"niter": iterations, "max_points_per_centroid": len(points)}
+        runners["FAISS"] = partial(_faiss, faiss.Kmeans, points32, k, start.astype(np.float32), **options)
+        if hasattr(faiss, "SuperKmeans") and d >= _FAISS_SUPER_LEAST_COLUMNS:
+            runners["FAISS SuperKmeans"] = partial(_faiss, faiss.SuperKmeans, points32, k, **options)
+    if rabitqlib and d >= _RABITQ_LEAST_COLUMNS:
+        runners["RaBitQKMeans"] = partial(_rabitq, rabitqlib.RaBitQKMeans, points32, k, iterations)
+        if k > _QG_GRAPH_DEGREE:
+            runners["QGKMeans"] = partial(_rabitq, rabitqlib.QGKMeans, points32, k, iterations)
+    if cv2:
+        cv2.setNumThreads(available_cpus())
+        runners["OpenCV"] = partial(_opencv, points32, k, KMeansModel(start).predict(points), iterations)
+    return runners
+
+
+def lloyd_previews(points: Array, start: Array, iterations: int) -> dict[str, Preview]:
+    """A few iterations of the peers that have no set-up and skip no work, and so take as long over each."""
+    share = _PREVIEW_ITERATIONS / iterations
+    if share > 1 / 4:  # too little would be saved
+        return {}
+    runners = lloyd(points, start, _PREVIEW_ITERATIONS)
+    return {name: Preview(runners[name], share) for name in ("FAISS", "OpenCV") if name in runners}
+
+
+def shortcuts(points: Array, k: int) -> dict[str, Runner]:
+    """The defaults that subsample, or cluster in two levels. Each takes a `seed`."""
+    points32 = points.astype(np.float32, copy=False)
+    runners: dict[str, Runner] = {}
+    if faiss:
+        runners["FAISS"] = partial(_faiss, faiss.Kmeans, points32, k)
+    if superkmeans:
+        runners["SuperKMeans"] = partial(_superkmeans, points32, k)
+    return runners
+
+
+def predict(points: Array, centroids: Array) -> dict[str, Runner]:
+    """Labelling the points. These runners return their library's labels."""
+    start = centroids.astype(points.dtype)
+    estimator = KMeans(len(start), init=start, n_init=1, max_iter=1).fit(start)
+    runners: dict[str, Runner] = {"scikit-learn": partial(estimator.predict, points)}
+    if faiss:
+        index = faiss.IndexFlatL2(points.shape[1])
+        index.add(start.astype(np.float32))
+        runners["FAISS"] = partial(index.search, points.astype(np.float32, copy=False), 1)
+    return runners
+
+
+def _estimator(kind: type, points: Array, k: int, **parameters: Any) -> Array:
+    return kind(k, **parameters).fit(points).cluster_centers_
+
+
+def _faiss(kind: type, points: Array, k: int, start: Array | None = None, **options: Any) -> Array:
+    model = kind(points.shape[1], k, min_points_per_centroid=1, **options)
     model.train(points, init_centroids=start)
     model.assign(points)
     return model.centroids
 
 
-def _superkmeans(points, k, **options):
+def _superkmeans(points: Array, k: int, **options: Any) -> Array:
     model = superkmeans.SuperKMeans(k, points.shape[1], **options)
     centroids = model.train(points)
     model.assign_training_points(points, centroids)
     return centroids
 
 
-def lloyd(points, start, iterations):
-    """Iterations on all rows from one start. SuperKMeans takes no start, so it uses its own.
+def _rabitq(kind: type, points: Array, k: int, iterations: int) -> Array:
+    """`train` uses all rows, and ends by labelling them. By default that is approximate, and can miss a third."""
+    options = {"final_assignment": "exact", "min_points_per_centroid": 1, "num_threads": available_cpus()}
+    model = kind(points.shape[1], k, niter=iterations, **options)
+    model.train(points)
+    return model.centroids
 
-    The libraries that work only in float32 get their copy before the clock starts.
+
+def _opencv(points: Array, k: int, first_labels: Array, iterations: int) -> Array:
+    """OpenCV starts from labels, so it is given the first assignment for nothing.
+
+    A call makes an assignment between each two updates. So `iterations` + 1 updates reach our final assignment,
+    and return centroids that are one update ahead of ours.
     """
-    k, single = len(start), points.astype(np.float32, copy=False)
-    options = {"init": start, "n_init": 1, "max_iter": iterations, "tol": 0}
-    runners = {"scikit-learn": partial(_estimator, KMeans, points, k, **options)}
-    if len(points) * k <= _ELKAN_CELLS:
-        runners["Elkan"] = partial(_estimator, KMeans, points, k, algorithm="elkan", **options)
-    if sklearnex:
-        runners["sklearnex"] = partial(_estimator, sklearnex.KMeans, points, k, **options)
-    if faiss:
-        options = {"niter": iterations, "max_points_per_centroid": len(points)}
-        runners["FAISS"] = partial(_faiss, single, k, start.astype(np.float32), **options)
-    if superkmeans:
-        options = {"hierarchical": False, "sampling_fraction": 1.0, "max_points_per_cluster": len(points)}
-        runners["SuperKMeans"] = partial(_superkmeans, single, k, iters=iterations, early_termination=False, **options)
-    return runners
-
-
-def shortcuts(points, k):
-    """The defaults that subsample, or cluster in two levels."""
-    single = points.astype(np.float32, copy=False)
-    runners = {"FAISS": partial(_faiss, single, k)} if faiss else {}
-    return runners | ({"SuperKMeans": partial(_superkmeans, single, k)} if superkmeans else {})
-
-
-def predict(points, centroids):
-    start = centroids.astype(points.dtype)
-    estimator = KMeans(len(start), init=start, n_init=1, max_iter=1).fit(start)
-    runners = {"scikit-learn": partial(estimator.predict, points)}
-    if faiss:
-        index = faiss.IndexFlatL2(points.shape[1])
-        index.add(start.astype(np.float32))
-        runners["FAISS"] = partial(index.search, points.astype(np.float32, copy=False), 1)
-    return runners
+    labels = first_labels.reshape(-1, 1).copy()
+    assignments_left = iterations
+    while assignments_left:
+        updates = min(assignments_left + 1, _OPENCV_MOST_UPDATES)
+        criteria = cv2.TERM_CRITERIA_MAX_ITER | cv2.TERM_CRITERIA_EPS, updates, 0.0
+        _, labels, centroids = cv2.kmeans(points, k, labels, criteria, 1, cv2.KMEANS_USE_INITIAL_LABELS)
+        assignments_left -= updates - 1
+    return centroids

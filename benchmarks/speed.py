@@ -1,85 +1,109 @@
-"""The speed tables. Each function times one case and returns its row, or None if the table does not apply."""
+"""The speed tables. Each function times one case and returns its row, or None if the table does not apply.
+
+A function's docstring is its table's title.
+"""
 
 import math
 import tracemalloc
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
 
 from benchmarks import peers
 from benchmarks.cases import start_for
-from benchmarks.timing import OURS, fastest_peer, race
+from benchmarks.report import Row
+from benchmarks.timing import OURS, Runner, Timing, fastest_peer, race
 from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, MaxIterations
 from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.runtime.types import Array
 
-_LARGE = 0.1  # seconds of fitting from which a case counts as large
-_LONGEST = 1e10  # n x k x d from which the peers need minutes
-_LONGEST_RUN = 4e11  # the same for iterations x n x k x (d + 16)
+_LARGE_FIT_SECONDS = 0.1
+_MOST_PASS_TERMS = 1e10  # n x k x d, from which the peers need minutes to converge
+_MOST_FIT_TERMS = 4e11  # iterations x n x k x (d + 16), likewise
 
 
-def _from_start(points, k, iterations, **settings):
+def _from_start(points: Array, k: int, iterations: int, **settings: Any) -> Runner:
     policy = GivenCentroids(start_for(points, k))
     return partial(KMeansClustering(k, policy=policy, stop=MaxIterations(iterations), **settings).fit, points)
 
 
-def _cost(points, outcome):
-    """Of our result, of a peer's centroids, or as given."""
-    return KMeansModel(outcome).cost(points) if isinstance(outcome, np.ndarray) else getattr(outcome, "cost", outcome)
+def _cost(points: Array, outcome: Any) -> float:
+    """The cost of a runner's outcome: a peer's centroids, or our own cost."""
+    return KMeansModel(outcome).cost(points) if isinstance(outcome, np.ndarray) else outcome
 
 
-def _against_all(points, k, limit):
-    ours = _from_start(points, k, limit)
+def _against_all(points: Array, k: int, most_iterations: int) -> Row | None:
+    ours = _from_start(points, k, most_iterations)
     iterations = len(ours().history)  # no peer is made to run longer than it takes to converge
-    if limit > 20 and iterations * k * (points.size + 16 * len(points)) > _LONGEST_RUN:
+    if most_iterations > 20 and iterations * k * (points.size + 16 * len(points)) > _MOST_FIT_TERMS:
         return None
-    timings = race({OURS: ours} | peers.lloyd(points, start_for(points, k), iterations))
+    work = points, start_for(points, k), iterations
+    timings = race({OURS: ours} | peers.lloyd(*work), previews=peers.lloyd_previews(*work))
     peer = fastest_peer(timings)
-    peer = "scikit-learn" if timings[peer].median < 1e-3 else peer
-    costs = _cost(points, timings[OURS].outcome) / _cost(points, timings[peer].outcome)
-    row = {"Iterations": iterations} | {name: timings.get(name, "") for name in [OURS, *peers.NAMES]}
-    return row | {
+    cost_ratio = timings[OURS].outcome.cost / _cost(points, timings[peer].outcome)
+    return {
+        "Iterations": iterations,
+        **{name: timings.get(name, "") for name in [OURS, *peers.NAMES]},
         "Against": peer,
-        "Cost ratio": f"{costs:.4f}",
+        "Cost ratio": f"{cost_ratio:.4f}",
         "Speed-up": timings[peer].median / timings[OURS].median,
     }
 
 
-def twenty(points, k):
+def twenty(points: Array, k: int) -> Row | None:
     """20 iterations from one start"""
     return _against_all(points, k, 20)
 
 
-def converged(points, k):
+def converged(points: Array, k: int) -> Row | None:
     """From one start to convergence, or 300 iterations"""
-    return _against_all(points, k, 300) if points.size * k < _LONGEST else None
+    return _against_all(points, k, 300) if points.size * k < _MOST_PASS_TERMS else None
 
 
-def default(points, k):
+def _race_over_seeds(
+    fits: Mapping[str, Callable[..., Any]], **limits: Any
+) -> tuple[dict[str, Timing], dict[str, list[Any]]]:
+    """Race functions of `seed`, giving each call the next one. Returns the timings and every call's outcome."""
+    outcomes: dict[str, list[Any]] = {name: [] for name in fits}
+
+    def with_next_seed(name: str) -> None:
+        outcomes[name].append(fits[name](seed=len(outcomes[name])))
+
+    return race({name: partial(with_next_seed, name) for name in fits}, **limits), outcomes
+
+
+def _our_cost(points: Array, k: int, **settings: Any) -> float:
+    return KMeansClustering(k, **settings).fit(points).cost
+
+
+def default(points: Array, k: int) -> Row | None:
     """The default fit, seeding included, against scikit-learn's"""
-    if points.size * k > 4 * _LONGEST:
+    if points.size * k > 4 * _MOST_PASS_TERMS:
         return None
-    costs = {OURS: {}, "scikit-learn": {}}
-
-    def seeded(name, fit):
-        seed = len(costs[name])
-        costs[name][seed] = fit(seed)
-
     fits = {
-        OURS: lambda seed: KMeansClustering(k, seed=seed).fit(points).cost,
+        OURS: partial(_our_cost, points, k),
         "scikit-learn": lambda seed: KMeans(k, random_state=seed).fit(points).inertia_,
     }
     KMeansClustering(k, stop=MaxIterations(1)).fit(points)  # loads the kernels
-    timings = race({name: partial(seeded, name, fit) for name, fit in fits.items()}, rounds=7, patience=4)
-    ours, theirs = (np.array(list(costs[name].values())) for name in fits)
-    ratio = f"{ours.mean() / theirs.mean():.4f}"
+    timings, costs = _race_over_seeds(fits, rounds=7, patience=4)
+    ours = np.array(costs[OURS])
+    theirs = np.array(costs["scikit-learn"])
+    cost_ratio = f"{ours.mean() / theirs.mean():.4f}"
     if min(len(ours), len(theirs)) > 1:
-        ratio += f" ±{math.hypot(*(each.std(ddof=1) / each.mean() / len(each) ** 0.5 for each in (ours, theirs))):.4f}"
-    row = {"Seeds": f"{len(ours)} / {len(theirs)}", "Mean cost ratio": ratio}
-    return timings | row | {"Speed-up": timings["scikit-learn"].median / timings[OURS].median}
+        relative_errors = [each.std(ddof=1) / each.mean() / len(each) ** 0.5 for each in (ours, theirs)]
+        cost_ratio += f" ±{math.hypot(*relative_errors):.4f}"
+    return {
+        **timings,
+        "Seeds": f"{len(ours)} / {len(theirs)}",
+        "Mean cost ratio": cost_ratio,
+        "Speed-up": timings["scikit-learn"].median / timings[OURS].median,
+    }
 
 
-def _rungs(n, k):
+def _quick_settings(n: int, k: int) -> dict[str, dict[str, Any]]:
     """The settings that docs/performance.md gives for a quick fit."""
     return {
         "A": {"policy": "random", "sample": max(k, min(512 * k, int(0.4 * n))), "stop": MaxIterations(8)},
@@ -89,73 +113,60 @@ def _rungs(n, k):
     }
 
 
-def _over_seeds(points, fits):
-    """The time and mean cost of each function of a seed."""
-    outcomes = {name: [] for name in fits}
-
-    def seeded(name):
-        outcome = fits[name](seed=len(outcomes[name]))
-        outcomes[name].append(getattr(outcome, "cost", outcome))
-
-    timings = race({name: partial(seeded, name) for name in fits}, rounds=3, patience=1.5, drop_beaten=False)
-    return timings, {name: np.mean([_cost(points, each) for each in outcomes[name][:10]]) for name in fits}
-
-
-def shortcut(points, k):
+def shortcut(points: Array, k: int) -> Row | None:
     """The time to reach the mean cost of FAISS's and SuperKMeans's default runs"""
-    if len(points) < 20_000 or points.size * k > 4 * _LONGEST or not (others := peers.shortcuts(points, k)):
+    if len(points) < 20_000 or points.size * k > 4 * _MOST_PASS_TERMS:
         return None
-    rungs = {
-        name: lambda seed, settings=settings: KMeansClustering(k, seed=seed, **settings).fit(points)
-        for name, settings in _rungs(len(points), k).items()
-    }
-    timings, costs = _over_seeds(points, rungs | others)
-    row = {}
-    for peer in others:
-        enough = [name for name in rungs if costs[name] <= costs[peer]]
-        best = min(enough, key=lambda name: timings[name].median) if enough else min(rungs, key=costs.get)
-        ratio = timings[peer].median / timings[best].median
-        row[peer], row[f"Ours against {peer}"] = timings[peer], f"{timings[best]} ({best})"
+    theirs = peers.shortcuts(points, k)
+    if not theirs:
+        return None
+    ours = {name: partial(_our_cost, points, k, **each) for name, each in _quick_settings(len(points), k).items()}
+    timings, outcomes = _race_over_seeds(ours | theirs, rounds=3, patience=1.5, drop_beaten=False)
+    costs = {name: np.mean([_cost(points, outcome) for outcome in each[:10]]) for name, each in outcomes.items()}
+    row: Row = {}
+    for peer in theirs:
+        good_enough = [name for name in ours if costs[name] <= costs[peer]]
+        best = min(good_enough, key=lambda name: timings[name].median) if good_enough else min(ours, key=costs.get)
+        row[peer] = timings[peer]
+        row[f"Ours against {peer}"] = f"{timings[best]} ({best})"
         row[f"Cost ratio, {peer}"] = f"{costs[best] / costs[peer]:.4f}"
-        row[f"Speed-up, {peer}"] = ratio if enough else "not reached"
+        row[f"Speed-up, {peer}"] = timings[peer].median / timings[best].median if good_enough else "not reached"
     return row
 
 
-def predict(points, k):
+def predict(points: Array, k: int) -> Row | None:
     """predict on 100,000 rows or more"""
     batch = np.tile(points, (math.ceil(100_000 / len(points)), 1))
     model = KMeansModel(start_for(points, k))
-    model.predict(batch)
+    model.predict(batch)  # loads the kernels
     timings = race({OURS: partial(model.predict, batch)} | peers.predict(batch, model.centroids), rounds=3)
-    return timings | {"Speed-up": timings[fastest_peer(timings)].median / timings[OURS].median}
+    return {**timings, "Speed-up": timings[fastest_peer(timings)].median / timings[OURS].median}
 
 
-def workers(points, k):
+def workers(points: Array, k: int) -> Row | None:
     """20 iterations on more workers, large cases"""
     counts = sorted({1, 2, available_cpus()} | {count for count in (4, 8) if count < available_cpus()})
-    fits = {
-        f"{count} workers" if count > 1 else "1 worker": _from_start(points, k, 20, workers=count) for count in counts
-    }
-    if fits["1 worker"]().history[-1].elapsed < _LARGE:
+    names = [f"{count} workers" if count > 1 else "1 worker" for count in counts]
+    fits = {name: _from_start(points, k, 20, workers=count) for name, count in zip(names, counts, strict=True)}
+    if fits["1 worker"]().history[-1].elapsed < _LARGE_FIT_SECONDS:
         return None
     timings = race(fits, rounds=3, patience=3, drop_beaten=False)
-    return timings | {"Speed-up": timings["1 worker"].median / timings[list(fits)[-1]].median}
+    return {**timings, "Speed-up": timings["1 worker"].median / timings[names[-1]].median}
 
 
-def memory(points, k):
+def memory(points: Array, k: int) -> Row | None:
     """Peak memory of a default fit beyond its input, in MB"""
     if points.nbytes < 2e6:
         return None
     fit = partial(KMeansClustering(k, stop=MaxIterations(5)).fit, points)
-    fit()
+    fit()  # loads the kernels
     tracemalloc.start()
     fit()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    allowed = 24 * len(points) + points.nbytes / 2 + 4 * available_cpus() * 8 * k * points.shape[1]
-    return {
-        name: f"{size / 1e6:,.1f}" for name, size in {"Input": points.nbytes, "Peak": peak, "Budget": allowed}.items()
-    }
+    budget = 24 * len(points) + points.nbytes / 2 + 4 * available_cpus() * 8 * k * points.shape[1]
+    sizes = {"Input": points.nbytes, "Peak": peak, "Budget": budget}
+    return {name: f"{size / 1e6:,.1f}" for name, size in sizes.items()}
 
 
 TABLES = {table.__name__: table for table in (twenty, converged, default, shortcut, predict, workers, memory)}
