@@ -4,16 +4,17 @@ import encodings.cp437  # noqa: F401 - or else zipfile imports it, at a moment w
 import io
 import math
 import os
+import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
-from kmeans_engine.runtime.files import replacing
+from kmeans_engine.runtime.files import is_stream, open_to_read, replacing
 from kmeans_engine.runtime.types import Array
 
 VERSION = 1
@@ -26,17 +27,29 @@ def write(file: File, kind: str, entries: Mapping[str, Any]) -> None:
     # Damage to a zip's directory can hide its last entries, so those are ones that a reader will miss.
     arrays: dict[str, Any] = {**entries, "version": VERSION, "format": f"kmeans_engine.{kind}"}
     _check_size(sum(np.asarray(value).nbytes + 512 for value in arrays.values()))
+    if isinstance(file, str | os.PathLike) and not is_stream(file):
+        with replacing(file) as draft:
+            np.savez(draft, **arrays)
+        return
+    # A zip is written with jumps back, which a file in append mode accepts and then ignores. So finish it first.
     with replacing(file) if isinstance(file, str | os.PathLike) else _binary(file) as output:
-        np.savez(output, **arrays)
+        finished = io.BytesIO()
+        np.savez(finished, **arrays)
+        finished.seek(0)
+        shutil.copyfileobj(finished, output)
+        output.flush()
 
 
 @contextmanager
 def reading(file: File, kind: str) -> Iterator[dict[str, Array]]:
     """The arrays in a file. Whatever is wrong with them, here or in the `with` block, becomes one ValueError."""
     name = os.fspath(file) if isinstance(file, str | os.PathLike) else "The file"
-    with open(file, "rb") if isinstance(file, str | os.PathLike) else _binary(file) as source:
+    with ExitStack() as opened:
+        source = opened.enter_context(open_to_read(file) if isinstance(file, str | os.PathLike) else _binary(file))
         try:
-            yield _read(source if source.seekable() else _buffered(source), kind)
+            arrays = _read(source if source.seekable() else _buffered(source), kind)
+            opened.close()  # on Windows, a save waits for this
+            yield arrays
         except KeyError as error:
             cause = f"it has no entry {error}. Pass a file that `save` wrote"
         except (zipfile.BadZipFile, TokenError, EOFError, OSError, RuntimeError) as error:
@@ -64,7 +77,8 @@ def _buffered(stream: IO[bytes]) -> IO[bytes]:
 
 def _read(source: IO[bytes], kind: str) -> dict[str, Array]:
     source.seek(0, os.SEEK_END)
-    _check_size(size := source.tell())
+    size = source.tell()
+    _check_size(size)
     with zipfile.ZipFile(source) as archive:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
         header = members["format"], members["version"]
@@ -81,7 +95,8 @@ def _read(source: IO[bytes], kind: str) -> dict[str, Array]:
 
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
-    entry = io.BytesIO(content := archive.read(member))  # which verifies the checksum
+    content = archive.read(member)  # which verifies the checksum
+    entry = io.BytesIO(content)
     npy.read_magic(entry)
     shape, fortran, dtype = npy.read_array_header_1_0(entry)
     if math.prod(shape) * dtype.itemsize != len(content) - entry.tell() or not dtype.itemsize:
