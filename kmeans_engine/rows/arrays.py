@@ -11,8 +11,10 @@ from kmeans_engine.kernels.distance import largest_magnitude
 from kmeans_engine.runtime.limits import check_clusters, check_memory, check_table
 from kmeans_engine.runtime.types import Array
 
-FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+FLOAT32 = np.dtype(np.float32)
+FLOAT64 = np.dtype(np.float64)
 _BITS: dict[int, tuple[Any, int]] = {4: (np.int32, 2**31 - 1), 8: (np.int64, 2**63 - 1)}
+"""For each size of float: the integer type of that size, and a mask of all its bits but the sign."""
 
 
 def read_only(array: Array) -> Array:
@@ -56,6 +58,8 @@ def as_numbers(name: str, given: Any) -> Array:
 
 def as_rows(name: str, given: Any, width: int | None = None) -> Array:
     """A table with at least one row and column. Its values are not read: see `largest_value`."""
+    if _is_numeric_array(given):
+        check_shape(name, given.shape, width)  # before any copy
     rows = as_numbers(name, given)
     check_shape(name, rows.shape, width)
     return rows
@@ -76,6 +80,8 @@ def check_shape(name: str, shape: tuple[int, ...], width: int | None = None) -> 
 
 def as_centroids(name: str, given: Any, width: int | None = None) -> Array:
     """A checked float64 copy."""
+    if _is_numeric_array(given) and given.ndim == 2:
+        check_clusters(len(given))  # before any copy
     rows = as_rows(name, given, width)
     check_clusters(len(rows))
     check_squares(name, largest_value(name, rows), rows.shape[1])
@@ -84,14 +90,14 @@ def as_centroids(name: str, given: Any, width: int | None = None) -> Array:
 
 def as_vector(name: str, given: Any, length: int) -> Array:
     """A read-only float64 copy of one value for each cluster or column."""
-    values = as_numbers(name, given)
+    values = _as_numbers_if_shaped(name, given, (length,))
     if values.shape != (length,) or not (values.min() >= 0 and values.max() < np.inf):
         raise ValueError(f"{name} must be {length} finite numbers of zero or more.")
     return read_only(values.astype(FLOAT64))
 
 
 def as_weights(given: Any, rows: int) -> Array:
-    weights = as_numbers("weights", given)
+    weights = _as_numbers_if_shaped("weights", given, (rows,))
     if weights.shape != (rows,):
         raise ValueError(f"weights has shape {weights.shape}, but there are {rows} points; pass one weight for each.")
     lowest, highest = weights.min(), weights.max()
@@ -125,6 +131,15 @@ def check_squares(name: str, peak: float, terms: float) -> None:
             f"{name} has values up to {peak:.3g}, whose (weighted) squares pass the range of float64; "
             "divide them, or the weights, by a constant."
         )
+
+
+def _is_numeric_array(given: Any) -> bool:
+    return isinstance(given, np.ndarray) and given.dtype.kind in "fiub"
+
+
+def _as_numbers_if_shaped(name: str, given: Any, shape: tuple[int, ...]) -> Array:
+    """As `as_numbers`, but an array of another shape comes back uncopied, for the caller to refuse."""
+    return given if _is_numeric_array(given) and given.shape != shape else as_numbers(name, given)
 
 
 def _refuse_ragged(name: str, given: Any) -> None:

@@ -192,6 +192,8 @@ def read_rows(given: Any, wanted: Sequence[str] | None = None) -> tuple[Rows, tu
     """Whatever a user passes as points, and its column names. A frame gives its `wanted` columns."""
     if type(given) is not np.ndarray and hasattr(given, "tocsr"):
         return SparseRows.of(given), None
+    if isinstance(given, np.ndarray) and given.ndim == 2:
+        check_dense_columns(given.shape[1])  # before any copy
     given, columns = in_one_piece(given, wanted)
     table = as_rows("points", given)
     check_dense_columns(table.shape[1])
