@@ -20,7 +20,8 @@ def scores_against_k(choice: KChoice) -> "Figure":
     """The cost and the three scores of `choose_k`, with the recommended k marked and the verdict as the title."""
     if not isinstance(choice, KChoice):
         raise TypeError(f"choice is a {type(choice).__name__}; pass what `choose_k` returned.")
-    figure, ks = new_figure(9, 6), [record.k for record in choice.records]
+    figure = new_figure(9, 6)
+    ks = [record.k for record in choice.records]
     figure.suptitle(choice.verdict)
     for ax, (name, title) in zip(figure.subplots(2, 2, sharex=True).flat, _TITLES.items(), strict=True):
         values = [getattr(record, name) for record in choice.records]

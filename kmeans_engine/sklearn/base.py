@@ -105,7 +105,14 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         restarts = self._restarts(policy)
         # A callable gets the generator untouched, so that it draws what it would under scikit-learn.
         seed = draw_seed(copy.deepcopy(random_state) if isinstance(policy, CallableInit) else random_state)
-        return dict(k=k, policy=policy, restarts=restarts, seed=seed, workers=self._workers, metric=self.metric)  # noqa: C408
+        return {
+            "k": k,
+            "policy": policy,
+            "restarts": restarts,
+            "seed": seed,
+            "workers": self._workers,
+            "metric": self.metric,
+        }
 
     def _restarts(self, policy: SelectInitialCentroidsPolicy) -> int:
         if isinstance(self.n_init, str):
