@@ -1,5 +1,6 @@
 """The data that is timed: files in a folder, sets that packages ship, and seeded random shapes."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 from sklearn import datasets
+
+from kmeans_engine.runtime.types import Array
 
 PUBLIC_KS = {
     "s1": [15],
@@ -26,46 +29,46 @@ PUBLIC_KS = {
 class Case:
     name: str
     k: int
-    load: Callable[[], np.ndarray]
+    load: Callable[[], Array]
 
 
-def start_for(points, k):
+def start_for(points: Array, k: int) -> Array:
     """k distinct rows, the same for every library."""
     rng = np.random.default_rng(0)
     drawn = points[rng.choice(len(points), min(len(points), 8 * k), replace=False)]
     return np.ascontiguousarray(rng.permutation(np.unique(drawn, axis=0))[:k])
 
 
-def read(path):
+def read(path: Path) -> Array:
     """A .npy file, or the array X of a .npz file, as float32 if it is that and else as float64."""
     points = np.load(path) if path.suffix == ".npy" else np.load(path)["X"]
     return np.ascontiguousarray(points, np.float32 if points.dtype == np.float32 else float)
 
 
-def in_folder(folder):
+def in_folder(folder: Path) -> list[Case]:
     files = {path.stem: path for path in sorted(Path(folder).iterdir()) if path.suffix in (".npy", ".npz")}
     names = [name for name in PUBLIC_KS if name in files] + [name for name in files if name not in PUBLIC_KS]
     return [Case(name, k, partial(read, files[name])) for name in names for k in PUBLIC_KS.get(name, [10, 100])]
 
 
-def shipped():
-    def photo():
+def shipped() -> list[Case]:
+    def photo() -> Array:
         return datasets.load_sample_image("china.jpg").reshape(-1, 3).astype(np.float32)
 
     return [Case("digits", 10, lambda: np.ascontiguousarray(datasets.load_digits().data)), Case("photo", 64, photo)]
 
 
-def _clustered(rng, n, d, k):
+def _clustered(rng: np.random.Generator, n: int, d: int, k: int) -> Array:
     centres = 3 * rng.normal(size=(max(2, int(k * 2 ** rng.uniform(-2, 1))), d))
     return centres[rng.integers(len(centres), size=n)] + rng.normal(size=(n, d))
 
 
-def _correlated(rng, n, d, k):
+def _correlated(rng: np.random.Generator, n: int, d: int, k: int) -> Array:
     factors = max(1, d // 16)
     return rng.normal(size=(n, factors)) @ rng.normal(size=(factors, d)) + 0.05 * rng.normal(size=(n, d))
 
 
-def _duplicates(rng, n, d, k):
+def _duplicates(rng: np.random.Generator, n: int, d: int, k: int) -> Array:
     distinct = max(4 * k, n // 20)
     return rng.normal(size=(distinct, d))[rng.integers(distinct, size=n)]
 
@@ -80,18 +83,28 @@ KINDS = {
 _RANGES = {"n": (100, 10_000_000), "d": (1, 1536), "k": (2, 4096)}
 
 
-def generate(kind, n, d, k, dtype, seed):
+def generate(kind: str, n: int, d: int, k: int, dtype: type, seed: int) -> Array:
     return KINDS[kind](np.random.default_rng(seed), n, d, k).astype(dtype)
 
 
-def random_shapes(seed, count):
-    """Log-uniform n, d and k, of a size that the peers finish in seconds. Six of them each pin one extreme."""
-    rng, cases = np.random.default_rng(seed), []
-    pins = [{name: limit} for name, limits in _RANGES.items() for limit in limits]
+def random_shapes(seed: int, count: int) -> list[Case]:
+    """Log-uniform n, d and k, of a size that the peers finish in seconds. The first six each have one at an extreme."""
+    rng = np.random.default_rng(seed)
+    extremes = [{name: limit} for name, limits in _RANGES.items() for limit in limits]
+    cases: list[Case] = []
     while len(cases) < count:
+        number = len(cases)
         shape = {name: round(np.exp(rng.uniform(*np.log(limits)))) for name, limits in _RANGES.items()}
-        n, d, k = (shape | (pins[len(cases)] if len(cases) < len(pins) else {})).values()
+        if number < len(extremes):
+            shape |= extremes[number]
+        n, d, k = shape.values()
         if n >= 8 * k and n * d <= 6e7 and n * k * (d + 16) <= 6e9:
-            kind, dtype = list(KINDS)[(seed + len(cases)) % len(KINDS)], (np.float32, np.float64)[len(cases) % 2]
+            kind = list(KINDS)[(seed + number) % len(KINDS)]
+            dtype = np.float64 if number % 2 else np.float32
             cases.append(Case(kind, k, partial(generate, kind, n, d, k, dtype, rng.integers(2**32))))
     return cases
+
+
+def folder_argument() -> Path | None:
+    """The folder of data that the command line names, if any."""
+    return Path(sys.argv[1]) if len(sys.argv) > 1 else None

@@ -9,15 +9,18 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.cases import generate, in_folder
+from benchmarks.cases import folder_argument, generate, in_folder
 from benchmarks.timing import OURS, race
+from kmeans_engine.runtime.types import Array
 
 PROGRAM = str(Path(sys.executable).with_name("kmeans-engine"))
 
@@ -37,7 +40,8 @@ import pickle, sys
 import pandas as pd
 
 with open(sys.argv[1], "rb") as file:
-    model, table = pickle.load(file), pd.read_csv(sys.argv[2])
+    model = pickle.load(file)
+table = pd.read_csv(sys.argv[2])
 table.assign(cluster=model.predict(table)).to_csv(sys.argv[3], index=False)
 """
 
@@ -46,17 +50,18 @@ import json, sys, time
 import numpy as np
 from kmeans_engine import KMeansClustering
 
-points, began = np.load(sys.argv[1]), time.perf_counter()
+points = np.load(sys.argv[1])
+began = time.perf_counter()
 result = KMeansClustering(int(sys.argv[2]), stop=sys.argv[3]).fit(points)
 print(json.dumps({"centroids": result.centroids.tolist(), "cost": result.cost, "fit": time.perf_counter() - began}))
 """
 
 
-def output_of(*command):
+def output_of(*command: object) -> Any:
     return json.loads(subprocess.run([str(word) for word in command], capture_output=True, check=True).stdout or "0")
 
 
-def tables(folder):
+def tables(folder: Path | None) -> Iterator[tuple[str, int, Array]]:
     for n in (1000, 100_000, 1_000_000):
         yield f"{n:,} x 8", 10, generate("clustered", n, 8, 10, float, seed=0).round(6)
     yield "5,000 x 768", 10, generate("clustered", 5000, 768, 10, float, seed=0).round(6)
@@ -65,14 +70,17 @@ def tables(folder):
             yield case.name, case.k, case.load()
 
 
-def raced(ours, script):
-    """Two commands' timings, and their cells in the table."""
-    runners = {OURS: partial(output_of, PROGRAM, *ours), "script": partial(output_of, sys.executable, "-c", *script)}
+def raced(arguments: list[Any], script: list[Any]) -> tuple[Any, Any, str]:
+    """Race our program against a script. Returns what each printed, and the table's cells of time and speed-up."""
+    runners = {
+        OURS: partial(output_of, PROGRAM, *arguments),
+        "script": partial(output_of, sys.executable, "-c", *script),
+    }
     ours, theirs = race(runners, rounds=3, patience=4).values()
     return ours.outcome, theirs.outcome, f"{ours} | {theirs.median / ours.median:.1f}x"
 
 
-def main(folder):
+def main(folder: Path | None) -> None:
     timing = race({OURS: partial(subprocess.run, [PROGRAM, "fit", "--help"], capture_output=True)})[OURS]
     print(f"fit --help: {timing} ms\n")
     print("| CSV | k | `fit` (ms) | Speed-up | Cost ratio | `predict` (ms) | Speed-up |")
@@ -88,9 +96,10 @@ def main(folder):
             print(f"| {name} | {k} | {fitting} | {ours['cost'] / theirs:.3f} | {predicting} |", flush=True)
 
 
-def watched(*command):
+def watched(*command: object) -> tuple[Any, float, float]:
     """A command's output, its seconds, and its peak memory in GB, mapped files aside."""
-    began, peak = time.perf_counter(), 0
+    began = time.perf_counter()
+    peak = 0
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         while child.poll() is None:
             status = Path(f"/proc/{child.pid}/status").read_text().partition("RssAnon:")[2].split()
@@ -99,15 +108,19 @@ def watched(*command):
         return json.load(child.stdout), time.perf_counter() - began, peak / 1e9
 
 
-def large(rows=16_000_000, columns=64, k=16, stop="moving-rate(0.001) | max-iterations(20)"):
+def large(
+    rows: int = 16_000_000, columns: int = 64, k: int = 16, stop: str = "moving-rate(0.001) | max-iterations(20)"
+) -> None:
     with TemporaryDirectory() as scratch:
-        rng, path = np.random.default_rng(0), Path(scratch, "large.npy")
+        rng = np.random.default_rng(0)
+        path = Path(scratch, "large.npy")
         points = np.lib.format.open_memmap(path, "w+", np.float32, (rows, columns))
         centres = rng.random((2 * k, columns), np.float32)
         for block in np.split(points, 200):
             block[:] = centres[rng.integers(len(centres), size=len(block))] + rng.random(block.shape, np.float32)
         points.flush()
-        np.save(small := Path(scratch, "small.npy"), points[:200_000])
+        small = Path(scratch, "small.npy")
+        np.save(small, points[:200_000])
         output_of(PROGRAM, "fit", small, "-k", k, "--json", "-")  # compiles
         mapped, seconds, peak = watched(PROGRAM, "fit", path, "-k", k, "--stop", stop, "--json", "-")
         print(f"kmeans-engine fit: {seconds:.1f} s, {peak:.2f} GB, {mapped['iterations']} iterations")
@@ -120,4 +133,4 @@ if __name__ == "__main__":
     if "--large" in sys.argv:
         large()
     else:
-        main(sys.argv[1] if len(sys.argv) > 1 else None)
+        main(folder_argument())

@@ -5,11 +5,12 @@ Without them, shipped and generated sets are used, and a cost is compared with t
 """
 
 import csv
-import sys
 import warnings
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean, geometric_mean
+from typing import Any
 
 import numpy as np
 from bkmeans import BKMeans
@@ -18,8 +19,8 @@ from rich.console import Console
 from rich.table import Table
 from sklearn import cluster, datasets, metrics
 
-from benchmarks.cases import read, shipped
-from benchmarks.timing import OURS, race
+from benchmarks.cases import folder_argument, read, shipped
+from benchmarks.timing import OURS, Runner, Timing, race
 from kmeans_engine import (
     BisectingKMeansClustering,
     Breathing,
@@ -28,25 +29,28 @@ from kmeans_engine import (
     NoClearClustersWarning,
     choose_k,
 )
+from kmeans_engine.runtime.types import Array
 
 KS = {"a3": 50, "birch1": 100, "u1060": 50, "pcb3038": 100, "letter": 50}
 KS |= {"pendigits": 50, "spam": 50, "cloud": 50, "shuttle": 25, "skin": 20}
 LABELLED = ["s1", "s2", "s3", "s4", "a1", "a2", "a3", "unbalance", "birch1", "birch2"]
 SWEPT = ["s1", "pendigits", "birch1"]
-SEEDS, MORE_EFFORT, SILHOUETTE_ROWS = range(5), 4, 2000
+SEEDS = range(5)
+MORE_EFFORT = 4
+SILHOUETTE_ROWS = 2000
 
 
-def files(folder, names):
+def files(folder: Path | None, names: Iterable[str]) -> dict[str, Path]:
     return {name: path for name in names if folder and (path := Path(folder, f"{name}.npz")).exists()}
 
 
-def cases(folder, names):
+def cases(folder: Path | None, names: Iterable[str]) -> list[tuple[str, Array, Any]]:
     """Name, points and k."""
     found = [(name, read(path), KS.get(name)) for name, path in files(folder, names).items()]
     return found or [(case.name, case.load().astype(float)[:50_000], 50) for case in shipped()]
 
 
-def labelled_cases(folder):
+def labelled_cases(folder: Path | None) -> list[tuple[str, Array, Array]]:
     """Name, points and true centres."""
     found = [(name, read(path), np.load(path)["centers"]) for name, path in files(folder, LABELLED).items()]
     for k, d in (12, 10), (25, 32):
@@ -55,7 +59,7 @@ def labelled_cases(folder):
     return found
 
 
-def reference_costs(folder):
+def reference_costs(folder: Path | None) -> dict[tuple[str, int], float]:
     """The lowest listed cost for each name and k."""
     path = Path(folder, "reference_costs.csv") if folder else None
     rows = csv.DictReader(path.read_text("utf-8").splitlines()) if path and path.exists() else []
@@ -63,28 +67,31 @@ def reference_costs(folder):
     return {(name, k): cost for cost, name, k in costs}
 
 
-def show(title, columns, rows):
+def show(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(*columns, title=title, box=box.MARKDOWN)
     for row in rows:
         table.add_row(*map(str, row))
     Console(width=120).print(table)
 
 
-def warm_race(runners, **limits):
+def warm_race(runners: dict[str, Runner], **limits: Any) -> dict[str, Timing]:
     runners[OURS]()  # compiles or loads the kernels
     return race(runners, **limits)
 
 
-def mean_cost(clustering, points, k, **settings):
+def mean_cost(clustering: type, points: Array, k: int, **settings: Any) -> float:
     return fmean(clustering(k, seed=seed, **settings).fit(points).cost for seed in SEEDS)
 
 
-def mean_inertia(estimator, points, k):
+def mean_inertia(estimator: type, points: Array, k: int) -> float:
     return fmean(estimator(n_clusters=k, random_state=seed).fit(points).inertia_ for seed in SEEDS)
 
 
-def refinement(folder):
-    references, rows, gaps, speeds = reference_costs(folder), [], [], []
+def refinement(folder: Path | None) -> None:
+    references = reference_costs(folder)
+    rows = []
+    gaps = []
+    speeds = []
     for name, points, k in cases(folder, KS):
         ours = partial(mean_cost, KMeansClustering, points, k)
         runners = {
@@ -96,7 +103,7 @@ def refinement(folder):
         timings = warm_race(runners, rounds=1)
         reference = references.get((name, k)) or min(timing.outcome for timing in timings.values())
         gaps.append([timing.outcome / reference - 1 for timing in timings.values()])
-        speeds.append([timings["bkmeans"].median / timings[ours].median for ours in (OURS, "more")])
+        speeds.append([timings["bkmeans"].median / timings[runner].median for runner in (OURS, "more")])
         rows.append((name, k))
     rows.append(("mean", ""))
     gaps.append(np.mean(gaps, axis=0))
@@ -111,15 +118,16 @@ def refinement(folder):
     )
 
 
-def centroid_index(centroids, truth):
+def centroid_index(centroids: Array, truth: Array) -> int:
     """How many centres of either set are the nearest to none of the other: 0 if every cluster was found."""
     return max(len(a) - len(set(KMeansModel(a).predict(b))) for a, b in ((centroids, truth), (truth, centroids)))
 
 
-def true_clusters(folder):
+def true_clusters(folder: Path | None) -> None:
     rows = []
     for name, points, truth in labelled_cases(folder):
-        k, found = len(truth), []
+        k = len(truth)
+        found = []
         for refine in None, Breathing():
             results = (KMeansClustering(k, seed=seed, refine=refine).fit(points) for seed in range(20))
             found.append(sum(centroid_index(result.centroids, truth) == 0 for result in results))
@@ -128,7 +136,7 @@ def true_clusters(folder):
     show(title, ["set", "true k", "unrefined", "Breathing()", "choose_k"], rows)
 
 
-def bisecting(folder):
+def bisecting(folder: Path | None) -> None:
     rows = []
     for name, points, k in cases(folder, KS):
         runners = {
@@ -145,12 +153,13 @@ def bisecting(folder):
     )
 
 
-def sweep(folder):
-    def loop(points, ks):
+def sweep(folder: Path | None) -> None:
+    def loop(points: Array, ks: range) -> list[float]:
         labels = (cluster.KMeans(k, random_state=0).fit_predict(points) for k in ks)
         return [metrics.silhouette_score(points, own, sample_size=SILHOUETTE_ROWS, random_state=0) for own in labels]
 
-    rows, ks = [], range(2, 31)
+    rows = []
+    ks = range(2, 31)
     for name, points, _ in cases(folder, SWEPT):
         runners = {OURS: partial(choose_k, points, ks), "scikit-learn": partial(loop, points, ks)}
         ours, theirs = warm_race(runners, rounds=3, patience=3).values()
@@ -159,11 +168,11 @@ def sweep(folder):
     show(title, ["set", "shape", "choose_k", "scikit-learn", "speed"], rows)
 
 
-def main(folder):
+def main(folder: Path | None) -> None:
     warnings.simplefilter("ignore", NoClearClustersWarning)
     for table in refinement, true_clusters, bisecting, sweep:
         table(folder)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else None)
+    main(folder_argument())

@@ -7,15 +7,16 @@ such as Debian's libopenblas0.
 
 import os
 import sys
+from collections.abc import Iterable
 from functools import partial
 
 from pyspark import StorageLevel
 from pyspark.ml.clustering import KMeans as MLlibKMeans
 from pyspark.ml.functions import array_to_vector
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import array, col, randn, xxhash64
 
-from benchmarks.timing import OURS, race
+from benchmarks.timing import OURS, Timing, race
 from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.spark import KMeans
 from kmeans_engine.spark.columns import features_of
@@ -25,7 +26,7 @@ SHAPES = {"narrow": (2_000_000, 8, 50), "wide": (400_000, 64, 256)}
 ITERATIONS = 20
 
 
-def session():
+def session() -> SparkSession:
     # Spark's tasks fill the cores already, and MLlib's guide advises one BLAS thread for each.
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", OPENBLAS_NUM_THREADS="1")
     settings = {
@@ -37,13 +38,13 @@ def session():
     return SparkSession.builder.master(f"local[{available_cpus()}]").config(map=settings).getOrCreate()
 
 
-def blobs(spark, n, d):
+def blobs(spark: SparkSession, n: int, d: int) -> DataFrame:
     """A hundred overlapping blobs, in a partition for each core, on which no fit settles within the iterations."""
     columns = [xxhash64(col("id") % 100 * d + j) / 2.0**62 + randn(1000 * j) for j in range(d)]
     return spark.range(n).select(array_to_vector(array(*columns)).alias("features"))
 
 
-def overheads(dataset):
+def overheads(dataset: DataFrame) -> Iterable[Timing]:
     """The time of a job that does nothing, and of one that only moves the cached blocks into Python."""
     features = dataset.select(features_of(dataset, "features").alias("features"))
     with PackedFrame(features, "euclidean", StorageLevel.MEMORY_ONLY) as frame:
@@ -56,7 +57,7 @@ def overheads(dataset):
         return race(runners, rounds=7, drop_beaten=False).values()
 
 
-def compare(spark, n, d, k, solvers):
+def compare(spark: SparkSession, n: int, d: int, k: int, solvers: list[str]) -> None:
     settings = {"k": k, "initMode": "random", "maxIter": ITERATIONS, "tol": 0.0, "seed": 0}
     estimators = {OURS: KMeans(**settings)} | {solver: MLlibKMeans(**settings, solver=solver) for solver in solvers}
     for estimator in estimators.values():  # compiles the JVM's code and ours, and starts the Python workers
@@ -67,14 +68,15 @@ def compare(spark, n, d, k, solvers):
     timings = race(runners, rounds=3, patience=25.0, drop_beaten=False)
     print("| Points | k | Fit | ms | Times ours | Cost |\n|---|--:|---|--:|--:|--:|")
     for name, timing in timings.items():
-        summary, ratio = timing.outcome.summary, timing.median / timings[OURS].median
+        summary = timing.outcome.summary
+        ratio = timing.median / timings[OURS].median
         assert summary.numIter == ITERATIONS
         print(f"| {n:,} x {d} | {k} | {name} | {timing} | {ratio:.1f} | {summary.trainingCost:.4g} |", flush=True)
     print("\nAn idle job: {} ms. Moving the blocks: {} ms.\n".format(*overheads(dataset)))
     dataset.unpersist()
 
 
-def main(shape=None, times=1, solver=None):
+def main(shape: str | None = None, times: str = "1", solver: str | None = None) -> None:
     spark = session()
     blas = spark._jvm.dev.ludovic.netlib.blas.NativeBLAS.getInstance()  # raises if there is none
     print(f"Spark {spark.version}, {spark.sparkContext.master}, {blas.getClass().getSimpleName()}\n")

@@ -3,15 +3,18 @@
 Run it as `python -m benchmarks.stopping [FOLDER]`.
 """
 
-import sys
+from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_iris
 
-from benchmarks.cases import PUBLIC_KS, Case, in_folder, shipped
+from benchmarks.cases import PUBLIC_KS, Case, folder_argument, in_folder, shipped
 from benchmarks.timing import OURS, race
 from kmeans_engine import KMeansClustering, compare_criteria
+from kmeans_engine.runtime.types import Array
 
 SEEDS = 5
 RULES = [
@@ -31,18 +34,18 @@ TWENTY = [
     *RULES,
     *(f"max-iterations({n})" for n in (1, 2, 3, 5, 50)),
     *(f"moving-rate({r})" for r in (0.1, 0.03, 0.003)),
+    "time-limit(1)",
 ]
-TWENTY.append("time-limit(1)")
 
 
-def cases(folder):
+def cases(folder: Path | None) -> list[Case]:
     """The shipped sets, and each public one in the folder at its first k."""
     public = in_folder(folder) if folder else []
     firsts = [case for case in public if [case.k] == PUBLIC_KS.get(case.name, [])[:1]]
     return [Case("iris", 3, lambda: load_iris().data), *shipped(), *firsts]
 
 
-def main(folder):
+def main(folder: Path | None) -> None:
     means = []
     print("| Data | k | Converged fit, ms | Twenty rules, ms | Ratio |\n|---|--:|--:|--:|--:|")
     for case in cases(folder):
@@ -55,18 +58,20 @@ def main(folder):
         print(f"| {case.name} | {case.k} | {timings['fit']} | {timings[OURS]} | {ratio:.2f} |", flush=True)
     print("\n| Rule | Iterations | Time | Excess cost | Worst set | Changed labels | Worst set |\n|---|" + "--:|" * 6)
     for rule, mean, worst in zip(RULES, np.mean(means, axis=0), np.max(means, axis=0), strict=True):
-        shares = f"{mean[0]:.0%} | {mean[1]:.0%} | {mean[2]:.3%} | {worst[2]:.3%} | {mean[3]:.1%} | {worst[3]:.1%}"
-        print(f"| `{rule}` | {shares} |")
+        iterations, time, cost, labels = mean
+        _, _, worst_cost, worst_labels = worst
+        losses = f"{cost:.3%} | {worst_cost:.3%} | {labels:.1%} | {worst_labels:.1%}"
+        print(f"| `{rule}` | {iterations:.0%} | {time:.0%} | {losses} |")
 
 
-def summary(records, full):
+def summary(records: Sequence[Any], converged: Sequence[Any]) -> Array:
     """Means over the seeds: iterations and time as shares of full convergence, excess cost and changed labels."""
     rows = [
         (own.iterations / whole.iterations, own.seconds / whole.seconds, own.excess_cost, own.changed_labels)
-        for own, whole in zip(records, full, strict=True)
+        for own, whole in zip(records, converged, strict=True)
     ]
     return np.mean(rows, axis=0)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else None)
+    main(folder_argument())

@@ -14,6 +14,7 @@ Runner = Callable[[], Any]
 _PAUSE = 0.12  # seconds, in which the last library's threads stop spinning
 _SHORTEST_TURN = 0.05  # seconds
 _BEATEN = 2  # times the fastest peer's time, beyond which a peer gets no more turns
+_SECOND_CHANCE = 1.0  # seconds, below which a first turn may have been slow only from loading or a hiccup
 _HOPELESS = 4  # times the fastest peer's time, beyond which an estimate stands in for a peer's only turn
 _WORTH_A_PREVIEW = 0.5  # seconds of the fastest peer
 
@@ -67,7 +68,8 @@ def race(
             timing = timings[name]
             peer_times = [min(other.seconds) for peer, other in timings.items() if other.seconds and peer != OURS]
             best = min(peer_times, default=0.0)
-            beaten = name != OURS and timing.seconds and min(timing.seconds) > _BEATEN * best
+            well_known = len(timing.seconds) > 1 or sum(timing.seconds) > _SECOND_CHANCE
+            beaten = name != OURS and well_known and min(timing.seconds) > _BEATEN * best
             if (beaten and drop_beaten) or timing.estimated or sum(timing.seconds) > patience:
                 continue
             if previews and name in previews and not timing.seconds and best > _WORTH_A_PREVIEW:
