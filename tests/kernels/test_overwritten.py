@@ -7,15 +7,18 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from processes import run
 from test_screens import SCREENS, build
 
+from kmeans_engine.kernels.assign.slack import Losses, renew
 from kmeans_engine.kernels.assign.top_m import TopM
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.seeding import accumulate, locate
 from kmeans_engine.kernels.silhouette import add_by_label, find_rivals, sum_silhouettes
+from kmeans_engine.kernels.simd.memory import load
 from kmeans_engine.kernels.simd.vector import padded
 from kmeans_engine.kernels.update import streaming
 from kmeans_engine.kernels.update.hartigan import halve, move_singly
@@ -195,3 +198,17 @@ CHECKS = [screens, screens_beside_a_writer, top_m, draws, rivals, rows_without_a
 def test_no_value_leads_a_kernel_astray(check):
     script = f"import numpy, test_overwritten; numpy.seterr(all='ignore'); test_overwritten.{check}(); print('held')"
     assert run(script, cwd=Path(__file__).parent) == "held"
+
+
+def test_doubt_in_a_spare_lane_sends_the_last_row_to_a_recheck():
+    """As when that row turns into NaN between the reads for two lanes, which a real race seldom hits."""
+
+    @numba.njit
+    def ties(kept, rows, upper, lower, losses):
+        return renew(kept, rows, 0, 3, True, (load(kept[1], 0), load(upper, 0), load(lower, 0)), losses)
+
+    kept = np.zeros(16, np.float32), np.zeros(16, np.int32)
+    rows = np.minimum(np.arange(16, dtype=np.uint32), 2)
+    upper, lower = np.zeros(16, np.float32), np.ones(16, np.float32)
+    upper[15] = np.nan
+    assert ties(kept, rows, upper, lower, Losses(upper, upper, 1.0, 0)) == 0b100

@@ -126,3 +126,11 @@ def test_yinyang_scores_only_the_group_that_moved_and_a_points_own():
     first, second = work("yinyang", points, centroids, moved)
     assert first == 800 * 80
     assert 800 * 16 <= second <= 800 * 2 * 16
+
+
+def test_yinyang_groups_centroids_that_lie_together():
+    """Five families lie far apart, with their ids mixed. A shift that is large within a family stays within it."""
+    _, centroids = blobs(80, 30, 80)
+    centroids[:, 0] += 5000 * (np.arange(80) % 5)
+    points = read_only(np.tile(centroids, (10, 1)))
+    assert 800 * 16 <= work("yinyang", points, centroids, centroids + 100)[1] < 800 * 2 * 16
