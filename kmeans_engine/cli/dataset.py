@@ -1,30 +1,22 @@
-"""Choosing a table's columns and rows, and refusing what would be clustered wrongly."""
+"""A table's chosen columns as points, refusing what would be clustered wrongly."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from kmeans_engine.cli.columns import ColumnChoice
+from kmeans_engine.cli.terminal import listing
 from kmeans_engine.rows.sources import slices
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.cell_table import CellTable
 from kmeans_engine.tables.column import Column, as_text
-from kmeans_engine.tables.request import Selection
 from kmeans_engine.tables.spelling import is_number_like
-from kmeans_engine.tables.table import CellTable, Table
+from kmeans_engine.tables.table import Table
 
-_MOST_LISTED = 40
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
-
-
-class ColumnChoice(NamedTuple):
-    """The places of the points' columns and of the weights, and why each other column is left out."""
-
-    used: Sequence[int]
-    weights: int | None
-    left_out: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -50,24 +42,6 @@ class Dataset:
         return {"columns": self.names, "left_out": self.choice.left_out, "rows": self.rows, "dropped_rows": dropped}
 
 
-def choose_columns(table: Table, selection: Selection) -> ColumnChoice:
-    weights = None if selection.weights is None else _find(table, selection.weights)
-    reasons = dict.fromkeys(_find_all(table, selection.exclude), "excluded")
-    if weights is not None:
-        reasons[weights] = "the weights"
-    if selection.columns:
-        used = [index for index in _find_all(table, selection.columns) if index not in reasons]
-        reasons = dict.fromkeys(set(range(len(table.columns))) - set(used), "not asked for") | reasons
-    else:
-        reasons = _unsuitable(table, reasons)
-        used = [index for index in range(len(table.columns)) if index not in reasons]
-    left_out = {table.columns[index].name: reasons[index] for index in sorted(reasons)}
-    if not used:
-        listed = listing([f"{name} ({reason})" for name, reason in left_out.items()])
-        raise ValueError(f"No column is left to cluster: {listed}. Name some with --columns.")
-    return ColumnChoice(used, weights, left_out)
-
-
 def dataset_of(table: Table, choice: ColumnChoice, drop_missing: bool) -> Dataset:
     needed = [*choice.used, *([] if choice.weights is None else [choice.weights])]
     for index in needed:
@@ -76,44 +50,6 @@ def dataset_of(table: Table, choice: ColumnChoice, drop_missing: bool) -> Datase
     kept = _complete_rows(table, needed, drop_missing)
     weights = None if choice.weights is None else _weights(table, choice.weights, kept)
     return Dataset(table, choice, kept, table.numbers(choice.used, kept), weights)
-
-
-def _find_all(table: Table, entries: Sequence[str]) -> list[int]:
-    places = {column.name: index for index, column in enumerate(table.columns)}
-    names = [name for entry in entries for name in ([entry] if entry in places else entry.split(","))]
-    return list(dict.fromkeys(places[name] if name in places else _find(table, name) for name in names))
-
-
-def _find(table: Table, name: str) -> int:
-    names = [column.name for column in table.columns]
-    if name.strip() in names:
-        return names.index(name.strip())
-    close = difflib.get_close_matches(name, names, 1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(names)}."
-    raise ValueError(f"The file has no column {name!r}. {hint}")
-
-
-def listing(names: Sequence[str]) -> str:
-    return ", ".join(names if len(names) <= _MOST_LISTED else [*names[:3], f"{len(names) - 4:,} more", names[-1]])
-
-
-def _unsuitable(table: Table, given: dict[int, str]) -> dict[int, str]:
-    """`given`, and why each further column is left out. A counter stays if nothing else would."""
-    reasons, counters = dict(given), {}
-    for index, column in enumerate(table.columns):
-        if index in given:
-            continue
-        if column.role:
-            reasons[index] = column.role
-        elif not column.is_numeric:
-            reasons[index] = "text" if column.words else "empty"
-        elif column.is_id:
-            reasons[index] = "an id"
-        elif column.whole and re.fullmatch(r"cluster( \([0-9]+\))?", column.name):
-            reasons[index] = "an earlier clustering"
-        elif column.is_counter:
-            counters[index] = "a row counter"
-    return reasons | counters if len(reasons) + len(counters) < len(table.columns) else reasons
 
 
 def _check_cells(column: Column) -> None:
@@ -134,14 +70,20 @@ def _check_cells(column: Column) -> None:
 
 
 def _refuse_totals(table: Table) -> None:
-    if isinstance(table, CellTable):
-        for column, cells in zip(table.columns, table.last_batch.cells, strict=True):
-            text = as_text(cells).to_pylist() if column.words else [""]
-            if _TOTAL.fullmatch(label := text[-1].strip()) and text.count(text[-1]) == 1:
-                raise ValueError(
-                    f"Row {table.last_batch.rows[-1]:,} is marked {label!r}, so it seems to sum up the others. "
-                    "Remove it, or if it is data, rename it."
-                )
+    """Refuse a last row with a word such as Total, unless rows just above it have the same word."""
+    if not isinstance(table, CellTable):
+        return
+    last = table.last_batch
+    for index, column in enumerate(table.columns):
+        if not column.words:
+            continue
+        texts = as_text(last.columns[index]).to_pylist()
+        word = texts[-1].strip()
+        if _TOTAL.fullmatch(word) and texts.count(texts[-1]) == 1:
+            raise ValueError(
+                f"Row {last.row_numbers[-1]:,} is marked {word!r}, so it seems to sum up the others. "
+                "Remove it, or if it is data, rename it."
+            )
 
 
 def _complete_rows(table: Table, needed: Sequence[int], drop_missing: bool) -> Array | None:
@@ -180,5 +122,5 @@ def refuse_zero_rows(data: Dataset) -> None:
 
 
 def _row_number(table: Table, kept: Array | None, place: int) -> int:
-    numbers = np.concatenate([batch.rows for batch in table.batches()])
+    numbers = np.concatenate([batch.row_numbers for batch in table.batches()])
     return int((numbers if kept is None else numbers[kept])[place])

@@ -4,18 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from kmeans_engine.cli.dataset import Dataset, choose_columns, dataset_of, listing, refuse_zero_rows
-from kmeans_engine.cli.terminal import progress, say
+from kmeans_engine.cli.columns import choose_columns
+from kmeans_engine.cli.dataset import Dataset, dataset_of, refuse_zero_rows
+from kmeans_engine.cli.request import Input, Selection
+from kmeans_engine.cli.terminal import listing, progress, say
 from kmeans_engine.tables.formats import open_table
-from kmeans_engine.tables.request import Input, Selection
 from kmeans_engine.tables.table import Table
 
 
 @contextmanager
-def opened(source: Input) -> Iterator[Table]:
+def opened(request: Input) -> Iterator[Table]:
+    selection = request.selection
+    unused_columns = None if selection.columns else len(selection.names())
     with ExitStack() as stack:
-        with progress(f"Reading {source.path}"):
-            table = stack.enter_context(open_table(source.path, source.reading))
+        with progress(f"Reading {request.path}"):
+            table = stack.enter_context(
+                open_table(request.path, request.reading, unused_columns=unused_columns, to_copy=request.to_copy)
+            )
         for note in table.notes:
             say(note)
         yield table
@@ -28,7 +33,8 @@ def selected(table: Table, selection: Selection, metric: str) -> Dataset:
     by_reason = defaultdict(list)
     for name, reason in choice.left_out.items():
         by_reason[reason].append(name)
-    say(f"Columns left out: {'; '.join(f'{listing(some)} ({why})' for why, some in by_reason.items()) or 'none'}")
+    left_out = "; ".join(f"{listing(group)} ({reason})" for reason, group in by_reason.items())
+    say(f"Columns left out: {left_out or 'none'}")
     dataset = dataset_of(table, choice, selection.drop_missing)
     if dataset.rows < len(table):
         say(f"Rows left out for a missing value: {len(table) - dataset.rows:,} of {len(table):,}")
@@ -38,6 +44,6 @@ def selected(table: Table, selection: Selection, metric: str) -> Dataset:
 
 
 @contextmanager
-def loaded(source: Input, metric: str = "euclidean") -> Iterator[Dataset]:
-    with opened(source) as table:
-        yield selected(table, source.selection, metric)
+def loaded(request: Input, metric: str = "euclidean") -> Iterator[Dataset]:
+    with opened(request) as table:
+        yield selected(table, request.selection, metric)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from kmeans_engine.tables.request import STANDARD_STREAM
+from kmeans_engine.tables.read_options import STANDARD_STREAM
 
 _FILE = "CSV or TSV (also gzipped), .npy, Parquet, xlsx or LIBSVM; - reads a pipe"
 _POLICY = "how to start: kmeans++ (the default), 'kmeans||', random, or a plug-in"

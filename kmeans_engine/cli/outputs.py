@@ -2,32 +2,39 @@
 
 import json
 import os
+import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from kmeans_engine.cli import terminal
+from kmeans_engine.cli.copies.labelled import write_labelled
 from kmeans_engine.cli.dataset import Dataset
-from kmeans_engine.cli.labelled import write_labelled
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.plot.canvas import new_figure
-from kmeans_engine.runtime.files import replacing
+from kmeans_engine.runtime.files import descriptor_of, is_read_only, is_stream, replacing, stream_errors
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.tables.request import STANDARD_STREAM
+from kmeans_engine.tables.read_options import STANDARD_STREAM
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SUFFIXES = {"--output": (".csv", ".tsv", ".txt", ".gz", ".parquet"), "--plot": (".png", ".svg", ".pdf")}
+_STDOUT_DESCRIPTOR = 1
+
+
+class _Job(NamedTuple):
+    path: Path
+    write: Callable[[BinaryIO], object]
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """Where each thing goes. A `write_` method does nothing if its path is None."""
+    """Where each thing goes. A path of None means that it is not wanted."""
 
     inputs: Sequence[Path]
     _: KW_ONLY
@@ -38,37 +45,44 @@ class Outputs:
 
     def __post_init__(self) -> None:
         for option, path in self._paths().items():
-            if path != STANDARD_STREAM:
-                self._check(option, path)
+            self._check(option, path)
         for (option, path), (other_option, other) in combinations(self._paths().items(), 2):
-            if path.resolve() == other.resolve():
+            if _destination(path) == _destination(other) != os.devnull:
                 raise ValueError(f"{option} and {other_option} both name {path}; give each its own path.")
         if self.plot is not None:
             new_figure(1, 1)  # a missing extra is better found before the fit
 
     def show(self, report: str) -> None:
         """To standard output, unless a file goes there."""
-        (terminal.say if STANDARD_STREAM in self._paths().values() else terminal.show)(report)
+        if any(_descriptor(path) == _STDOUT_DESCRIPTOR for path in self._paths().values()):
+            terminal.say(report)
+        else:
+            terminal.show(report)
 
-    def write_rows(self, data: Dataset, labels: Array) -> None:
-        if self.rows is not None:
-            with _writing(self.rows) as file:
-                write_labelled(file, [suffix.lower() for suffix in self.rows.suffixes], data, labels)
+    def write(
+        self,
+        *,
+        rows: tuple[Dataset, Array] | None = None,
+        model: Callable[[], KMeansModel] | None = None,
+        plot: Callable[[], "Figure"] | None = None,
+        summary: Callable[[], Any] | None = None,
+    ) -> None:
+        """Make and write what is wanted. `rows` is the data and its labels.
 
-    def write_model(self, model: KMeansModel) -> None:
-        if self.model is not None:
-            with _writing(self.model) as file:
-                model.save(file)
-
-    def write_plot(self, draw: Callable[[], "Figure"]) -> None:
-        if self.plot is not None:
-            with _writing(self.plot) as file:
-                draw().savefig(file, format=self.plot.suffix[1:].lower() or "png")
-
-    def write_json(self, summary: Any) -> None:
-        if self.json is not None:
-            with _writing(self.json) as file:
-                file.write(json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n")
+        No file takes its place until everything is written. A pipe that its reader closes does not cost the files.
+        """
+        jobs: list[_Job] = []
+        if self.rows and rows:  # first, since it stops the command if the input has changed
+            suffixes = [suffix.lower() for suffix in self.rows.suffixes]
+            jobs.append(_Job(self.rows, lambda file: write_labelled(file, suffixes, *rows)))
+        if self.model and model:
+            jobs.append(_Job(self.model, lambda file: model().save(file)))
+        if self.plot and plot:
+            kind = self.plot.suffix[1:].lower() or "png"
+            jobs.append(_Job(self.plot, lambda file: plot().savefig(file, format=kind)))
+        if self.json and summary:
+            jobs.append(_Job(self.json, lambda file: file.write(_as_json(summary()))))
+        _write_together(jobs)
 
     def say_written(self) -> None:
         if files := [str(path) for path in self._paths().values() if path != STANDARD_STREAM]:
@@ -81,31 +95,76 @@ class Outputs:
     def _check(self, option: str, path: Path) -> None:
         if any(_is_same_file(path, source) for source in self.inputs):
             raise ValueError(f"{option} {path} would overwrite the input; pass another path.")
+        if path == STANDARD_STREAM:
+            return
         if path.is_dir():
             raise ValueError(f"{option} {path} is a folder; pass the path of a file.")
-        if not _is_stream(path) and not (os.access(folder := path.resolve().parent, os.W_OK) and folder.is_dir()):
-            raise ValueError(f"{option} {path}: its folder does not exist or is not writable; pass another path.")
+        descriptor = descriptor_of(path)
+        if descriptor is not None and not _is_open_for_writing(descriptor):
+            raise ValueError(f"{option} {path} is not open for writing; redirect it, as in {descriptor}>FILE.")
+        if not is_stream(path):
+            folder = os.path.dirname(os.path.realpath(path))
+            if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+                raise ValueError(f"{option} {path}: its folder does not exist or is not writable; pass another path.")
+            if is_read_only(path):
+                raise ValueError(f"{option} {path} is read-only; make it writable, or pass another path.")
         if option in _SUFFIXES and path.suffix.lower() not in ("", *_SUFFIXES[option]):
             raise ValueError(f"{option} cannot write {path.suffix} files; use one of {', '.join(_SUFFIXES[option])}.")
 
 
-def _is_same_file(path: Path, source: Path) -> bool:
-    with suppress(OSError):
-        return os.path.samestat(path.stat(), os.stat(sys.stdin.fileno() if source == STANDARD_STREAM else source))
-    return False
-
-
-def _is_stream(path: Path) -> bool:
-    """A device or a named pipe, which needs no writable folder."""
-    return path.exists() and not path.is_file()
+def _write_together(jobs: Sequence[_Job]) -> None:
+    to_streams = [job for job in jobs if job.path == STANDARD_STREAM or is_stream(job.path)]
+    to_files = [job for job in jobs if job not in to_streams]
+    with ExitStack() as drafts:
+        for job in to_files:
+            draft = drafts.enter_context(replacing(job.path))
+            job.write(draft)
+            draft.flush()
+        try:
+            for job in to_streams:
+                with _standard_output() if job.path == STANDARD_STREAM else replacing(job.path) as stream:
+                    job.write(stream)
+        except BrokenPipeError:
+            drafts.close()
+            raise
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[BinaryIO]:
-    if path == STANDARD_STREAM:
-        output = getattr(sys.stdout, "rich_proxied_file", sys.stdout).buffer
+def _standard_output() -> Iterator[BinaryIO]:
+    output = getattr(sys.stdout, "rich_proxied_file", sys.stdout).buffer  # past a progress line's redirection
+    with stream_errors(terminal.STANDARD_OUTPUT):
         yield output
         output.flush()
-    else:
-        with replacing(path) as file:
-            yield file
+
+
+def _as_json(summary: Any) -> bytes:
+    return json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n"
+
+
+def _descriptor(path: Path) -> int | None:
+    return _STDOUT_DESCRIPTOR if path == STANDARD_STREAM else descriptor_of(path)
+
+
+def _destination(path: Path) -> int | str:
+    """What is equal for two paths that lead to one place."""
+    descriptor = _descriptor(path)
+    return os.path.realpath(path) if descriptor is None else descriptor
+
+
+def _is_same_file(output: Path, source: Path) -> bool:
+    """Only a regular file counts: a terminal may well be both read and written."""
+    with suppress(OSError):
+        written = os.stat(sys.stdout.fileno() if output == STANDARD_STREAM else output)
+        read = os.stat(sys.stdin.fileno() if source == STANDARD_STREAM else source)
+        return stat.S_ISREG(written.st_mode) and os.path.samestat(written, read)
+    return False
+
+
+def _is_open_for_writing(descriptor: int) -> bool:
+    """A closed descriptor must be refused early, before one of the command's own files gets its number."""
+    import fcntl  # Windows has neither this module nor paths that name descriptors
+
+    try:
+        return fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR) != 0
+    except OSError:
+        return False

@@ -3,6 +3,7 @@
 import math
 import shutil
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from rich.cells import cell_len
@@ -13,6 +14,7 @@ from kmeans_engine.result import ClusteringResult
 from kmeans_engine.runtime.types import Array
 
 _SAMPLE_VALUES = 2**20
+_FEWEST_SAMPLE_ROWS = 1000
 _MOST_CENTRE_COLUMNS = 32
 _MOST_TRAITS = 3
 _LEAST_TRAIT = 0.5
@@ -21,21 +23,40 @@ _LEAST_TRAIT = 0.5
 
 def deviations_of(data: Dataset, metric: str) -> Array:
     """Each column's weighted standard deviation, as the metric sees the rows. In a large table, that of a sample."""
+    rows = _sample_of_rows(data)
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    shares = (weights / weights.sum())[:, None]
     dense = isinstance(data.points, np.ndarray)
+    origin = _as_seen(data.points[rows[:1]], metric) if dense else None
+    step = 1 + _SAMPLE_VALUES // data.points.shape[1] if dense else len(rows)
+    means = np.zeros(data.points.shape[1])
+    mean_squares = np.zeros(data.points.shape[1])
+    for start in range(0, len(rows), step):
+        own = slice(start, start + step)
+        block = _as_seen(data.points[rows[own]], metric)
+        if dense:
+            block -= origin  # keeps the digits of columns that lie far from zero
+        means += (block * shares[own]).sum(axis=0)
+        mean_squares += (block * block * shares[own]).sum(axis=0)
+    return np.asarray(np.sqrt(np.maximum(mean_squares - means**2, 0)))
+
+
+def _sample_of_rows(data: Dataset) -> Array:
+    """The places of the rows that have weight, or of some of them if the table is large and dense."""
     weighted = None if data.weights is None else np.flatnonzero(data.weights)
     count = data.rows if weighted is None else len(weighted)
-    most = max(1000, _SAMPLE_VALUES // len(data.names)) if dense else count
-    drawn = np.arange(count) if count <= most else np.sort(np.random.default_rng(0).integers(count, size=most))
-    rows = drawn if weighted is None else weighted[drawn]
-    sample = data.points[rows].astype(np.float64)
-    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
-    if metric == "cosine":
-        sample = sample / np.sqrt((sample * sample).sum(axis=1))[:, None]
-    if dense:
-        sample -= sample[0]  # keeps the digits of columns that lie far from zero
-    shares = (weights / weights.sum())[:, None]
-    variances = (sample * sample * shares).sum(axis=0) - (sample * shares).sum(axis=0) ** 2
-    return np.asarray(np.sqrt(np.maximum(variances, 0)))
+    most = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_VALUES // data.points.shape[1])
+    if count <= most or not isinstance(data.points, np.ndarray):
+        drawn = np.arange(count)
+    else:
+        drawn = np.sort(np.random.default_rng(0).integers(count, size=most))
+    return drawn if weighted is None else weighted[drawn]
+
+
+def _as_seen(points: Any, metric: str) -> Any:
+    """A float64 copy of dense or sparse rows, at unit length under the cosine metric."""
+    points = points.astype(np.float64)
+    return points / np.sqrt((points * points).sum(axis=1))[:, None] if metric == "cosine" else points
 
 
 def outcome(result: ClusteringResult, restarts: int) -> str:
@@ -51,7 +72,8 @@ def outcome(result: ClusteringResult, restarts: int) -> str:
 def clusters(result: ClusteringResult, names: Sequence[str], deviations: Array) -> str:
     """Each cluster's share and the columns that set it apart, then the centres."""
     shares = result.cluster_weights / result.cluster_weights.sum()
-    gaps = result.centroids - (mean := np.average(result.centroids, 0, shares))
+    mean = np.average(result.centroids, 0, shares)
+    gaps = result.centroids - mean
     scores = gaps / np.where(deviations > 0, deviations, np.inf)
     ids = ["cluster", *map(str, range(len(shares)))]
 
@@ -112,7 +134,8 @@ def _aligned(columns: Sequence[Sequence[str]]) -> list[str]:
 
 def _panels(first: list[str], columns: list[list[str]]) -> list[str]:
     """A table cut into parts that fit the terminal, each with the first column."""
-    limit, panels = shutil.get_terminal_size((120, 0)).columns, [[first]]
+    limit = shutil.get_terminal_size((120, 0)).columns
+    panels = [[first]]
     for column in columns:
         if len(panels[-1]) > 1 and sum(2 + max(map(cell_len, part)) for part in [*panels[-1], column]) > limit:
             panels.append([first])

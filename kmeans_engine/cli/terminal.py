@@ -2,10 +2,16 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
+from kmeans_engine.runtime.files import stream_errors
+
+STANDARD_OUTPUT = "Standard output"
+STANDARD_ERROR = "Standard error"
+
+_MOST_LISTED = 40
 _CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -13,12 +19,20 @@ def printable(text: str) -> str:
     return _CONTROL_CODES.sub("\ufffd", text)
 
 
+def listing(names: Sequence[str]) -> str:
+    """The names with commas between, or of very many only the first three and the last."""
+    return ", ".join(names if len(names) <= _MOST_LISTED else [*names[:3], f"{len(names) - 4:,} more", names[-1]])
+
+
 def say(message: object) -> None:
-    print(printable(str(message)), file=sys.stderr)
+    with stream_errors(STANDARD_ERROR):
+        print(printable(str(message)), file=sys.stderr)
 
 
 def show(data: object) -> None:
-    print(printable(str(data)).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True)
+    encoding = sys.stdout.encoding
+    with stream_errors(STANDARD_OUTPUT):
+        print(printable(str(data)).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 @contextmanager

@@ -11,25 +11,33 @@ from tempfile import TemporaryFile
 from kmeans_engine.tables.delimited import DelimitedTable
 from kmeans_engine.tables.libsvm import LibsvmTable, is_libsvm
 from kmeans_engine.tables.npy import NpyTable
-from kmeans_engine.tables.request import STANDARD_STREAM, ReadOptions
+from kmeans_engine.tables.read_options import STANDARD_STREAM, ReadOptions
 from kmeans_engine.tables.source import Source
 from kmeans_engine.tables.table import Table
 from kmeans_engine.tables.workbook import WorkbookTable
 
 
 @contextmanager
-def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
-    """The surveyed table. A pipe is first copied to a scratch file that has no name."""
+def open_table(path: Path, options: ReadOptions, *, unused_columns: int | None, to_copy: bool) -> Iterator[Table]:
+    """The surveyed table. A pipe is first copied to a scratch file that has no name.
+
+    `unused_columns` is as in `Source`. A table is opened `to_copy` if its rows will be read a second time.
+    """
     with ExitStack() as files:
         file = sys.stdin.buffer if path == STANDARD_STREAM else files.enter_context(path.open("rb"))
-        if path == STANDARD_STREAM or not file.seekable():
-            shutil.copyfileobj(file, copy := files.enter_context(TemporaryFile()))
-            file = copy
-        source = Source(file, Path("The input") if path == STANDARD_STREAM else path, options)
+        is_pipe = path == STANDARD_STREAM or not file.seekable()
+        if is_pipe:
+            scratch = files.enter_context(TemporaryFile())
+            shutil.copyfileobj(file, scratch)
+            file = scratch
+        source = Source(file, "The input" if path == STANDARD_STREAM else str(path), options, unused_columns)
+        if to_copy and not is_pipe:
+            source.remember_content()
         try:
             table = _table_in(source)
             for column in table.columns:
-                column.decimal, column.grouped = options.decimal, options.decimal is not None
+                column.decimal = options.decimal
+                column.grouped = options.decimal is not None
             table.survey()
         except (EOFError, zlib.error):
             raise ValueError(f"{source.name} is damaged or cut short; save or copy it again.") from None

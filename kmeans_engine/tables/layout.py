@@ -4,18 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from kmeans_engine.tables.batch import Batch, Grid, is_wide
 from kmeans_engine.tables.spelling import is_missing, is_number_like
-from kmeans_engine.tables.table import Batch
 
 HEAD_ROWS = 200
 _HEAD_CELLS = 20_000
+_FEWEST_HEAD_ROWS = 9
+_FEWEST_WIDE_HEAD_ROWS = 4
 _BATCH_CELLS = 500_000
+_FEWEST_BATCH_ROWS = 4
 _HOW_TO_SAY = "If the table starts lower down, pass --skip-rows; if the file is cut up wrongly, pass --separator."
 
 
@@ -36,10 +39,14 @@ class Layout:
 
 
 def head_of(rows: Iterable[Row]) -> list[Row]:
-    head, cells = [], 0
+    """The first rows, by which the layout is judged: fewer where they are long."""
+    head = []
+    cells = wide_rows = 0
     for row in islice(rows, HEAD_ROWS):
         head.append(row)
-        if (cells := cells + len(row.cells)) > _HEAD_CELLS and len(head) > 8:
+        cells += len(row.cells)
+        wide_rows += len(row.cells) > _HEAD_CELLS
+        if (cells > _HEAD_CELLS and len(head) >= _FEWEST_HEAD_ROWS) or wide_rows >= _FEWEST_WIDE_HEAD_ROWS:
             break
     return head
 
@@ -86,23 +93,30 @@ def find_layout(head: Sequence[Row], has_header: bool | None, *, spaced: bool = 
 def batched(rows: Iterable[Row], width: int) -> Iterator[Batch]:
     """Rows as columns of text. A row of another length is refused: nobody can tell which cell is which."""
     remaining = iter(rows)
-    while some := list(islice(remaining, 1 + _BATCH_CELLS // width)):
+    while some := list(islice(remaining, max(_FEWEST_BATCH_ROWS, _BATCH_CELLS // width))):
         for row in some:
             if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
                 raise ValueError(
                     f"Row {row.number:,} has {len(row.cells)} cells, but the table has {width} columns: {_shown(row)} "
                     f"Correct that row. {_HOW_TO_SAY}"
                 )
-        columns = zip(*(row.cells[:width] for row in some), strict=True)
-        yield Batch([pa.array(cells, pa.string()) for cells in columns], np.array([row.number for row in some]))
+        row_numbers = np.array([row.number for row in some])
+        cells = [row.cells[:width] for row in some]
+        if is_wide(width):
+            yield Batch(Grid(pa.array(list(chain.from_iterable(cells)), pa.string()), width), row_numbers)
+        else:
+            yield Batch([pa.array(column, pa.string()) for column in zip(*cells, strict=True)], row_numbers)
 
 
 def _is_comment(row: Row) -> bool:
     """A # and words. #DIV/0! or #1 at the start of a row of numbers is a cell like any other."""
-    if not row.cells[0].startswith("#"):
+    first = row.cells[0].lstrip()
+    if not first.startswith("#"):
         return False
-    numbers = list(map(is_number_like, row.cells[1:]))
-    return row.cells[0] == "#" and not all(numbers) if any(numbers) else row.cells[0].startswith("# ")
+    are_numbers = list(map(is_number_like, row.cells[1:]))
+    if any(are_numbers):
+        return first == "#" and not all(are_numbers)
+    return first.startswith("# ")
 
 
 def _has_number(row: Row) -> bool:
@@ -125,7 +139,7 @@ def _is_title(row: Row, width: int) -> bool:
 
 def _names(row: Row, width: int, spaced: bool) -> list[str]:
     names = row.cells[1:] if spaced and row.cells[0] == "#" else row.cells
-    names = [re.sub(r"^# (?=\S)", "", names[0]), *names[1:]] if names else names  # as numpy.savetxt writes it
+    names = [re.sub(r"^ *# (?=\S)", "", names[0]), *names[1:]] if names else names  # as numpy.savetxt writes it
     if any(map(str.strip, names[width:])):
         raise ValueError(f"The header has {len(names)} names, but the rows have {width} cells. {_HOW_TO_SAY}")
     if spaced and len(names) == width - 1:  # R leaves the column of row names without a name
@@ -137,10 +151,11 @@ def _best_header(above: Sequence[Row], width: int, numeric: Sequence[int], space
     """Of the rows that name most numeric columns, the one with the most names. Group names and units have fewer."""
 
     def names_in(row: Row) -> int:
-        length = len(row.cells) - (spaced and row.cells[0] == "#")
-        if any(map(str.strip, row.cells[width + len(row.cells) - length :])) or length < max(numeric) + (not spaced):
-            return 0
-        if length == 0 or (spaced and length < width - 1):
+        hash_cells = int(spaced and row.cells[0] == "#")
+        length = len(row.cells) - hash_cells
+        is_too_long = any(map(str.strip, row.cells[width + hash_cells :]))
+        fewest = max(1, width - 1) if spaced else max(numeric) + 1
+        if is_too_long or length < fewest:
             return 0
         names = _names(row, width, spaced)
         named = sum(not is_missing(names[index]) for index in numeric)
@@ -167,8 +182,9 @@ def _refuse_unclear_header(head: Sequence[Row], start: int, spaced: bool) -> Non
     """Stop where what looks like a table without a header may well have one."""
     first = head[start]
     if start and not spaced and not _is_comment(above := head[start - 1]) and not _has_number(above):
-        halves = len(first.cells) == 2 and all(re.fullmatch(r"[0-9]+", row.cells[-1]) for row in head[start:])
-        if len(above.cells) != len(first.cells) and (len(above.cells) > 1 or halves):
+        # One column of numbers with decimal commas, cut at the commas, looks like this.
+        may_be_halves = len(first.cells) == 2 and all(re.fullmatch(r" *[0-9]+", row.cells[-1]) for row in head[start:])
+        if len(above.cells) != len(first.cells) and (len(above.cells) > 1 or may_be_halves):
             raise ValueError(
                 f"Row {above.number} has {len(above.cells)} cells, but the rows below it have {len(first.cells)}. "
                 + _HOW_TO_SAY
@@ -179,8 +195,8 @@ def _refuse_unclear_header(head: Sequence[Row], start: int, spaced: bool) -> Non
     values = [int(cell) for cell in numbers]
     below = [cell for row in head[start + 1 :] for cell in row.cells if is_number_like(cell)]
     are_years = all(1800 <= a < b <= 2200 for a, b in pairwise(values))
-    counts = values[0] <= 1 and all(b == a + 1 for a, b in pairwise(values))
-    if are_years or (counts and (len(values) > 3 or not all(cell.strip().isdigit() for cell in below))):
+    counts_up = values[0] <= 1 and all(b == a + 1 for a, b in pairwise(values))
+    if are_years or (counts_up and (len(values) > 3 or not all(cell.strip().isdigit() for cell in below))):
         raise ValueError(
             f"Row {first.number} may be data, or a header of numbers: {_shown(first)} Pass --header or --no-header."
         )

@@ -19,7 +19,8 @@ NUMBER_LIKE = f"^({_BEFORE}{_DIGITS}{_EXPONENT}{_AFTER}|[+-]?(?i:inf|infinity))$
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 """Its mark may be a decimal mark, or stand between thousands."""
 
-_MISSING, _NUMBER_LIKE = re.compile(MISSING), re.compile(NUMBER_LIKE)
+_MISSING = re.compile(MISSING)
+_NUMBER_LIKE = re.compile(NUMBER_LIKE)
 
 
 def other_mark(decimal: str) -> str:

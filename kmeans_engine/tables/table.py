@@ -2,24 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from kmeans_engine.rows.sources import Scratch, Slot, spooled
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.tables.ahead import ahead
+from kmeans_engine.tables.batch import Batch
 from kmeans_engine.tables.column import Column
-
-
-class Batch(NamedTuple):
-    """At least one row: an Arrow array for each column, and the number by which a user finds each row."""
-
-    cells: Sequence[pa.Array]
-    rows: Array
+from kmeans_engine.tables.source import Source
 
 
 class Table(ABC):
@@ -29,30 +20,39 @@ class Table(ABC):
         columns: Their tallies are complete after `survey`.
         notes: What the user should know about how the file was read.
         separator: What parts the cells of a CSV copy.
-        is_typed: Whether its cells come with types, and not as text.
+        needs_byte_order_mark: Whether a CSV copy starts with one, by which Excel knows UTF-8.
+        is_sparse: Whether the file leaves its zeros out.
     """
 
     separator = ","
-    is_typed = False
+    needs_byte_order_mark = False
+    is_sparse = False
 
-    def __init__(self, header: Sequence[str | None], notes: Sequence[str] = ()) -> None:
+    def __init__(self, source: Source, header: Sequence[str | None], notes: Sequence[str] = ()) -> None:
+        self.source = source
         self.columns = [Column(name, given) for name, given in zip(distinct_names(header), header, strict=True)]
         self.notes = list(notes)
 
     def __len__(self) -> int:
         return self.columns[0].rows
 
-    def header(self) -> list[str]:
-        """The names for a copy: as the file has them, unless one is repeated or absent."""
-        names = [column.header or column.name for column in self.columns]
-        return names if len(set(names)) == len(names) else [column.name for column in self.columns]
-
-    def tallies(self) -> list[Column]:
-        """A column for each name in `header`."""
+    def copied_columns(self) -> list[Column]:
+        """The columns that `batches` gives."""
         return self.columns
 
-    def expect(self, names: Sequence[str]) -> None:  # noqa: B027
-        """Take note of a model's columns. A sparse file need not mention one that is all zeros."""
+    def schema(self) -> pa.Schema | None:
+        """The names, types and metadata of the columns that `batches` gives, or None if it gives text."""
+        return None
+
+    def declared_type(self, index: int) -> pa.DataType | None:
+        """The type that the file gives a column which `batches` gives as text, if any."""
+        return None
+
+    def expect_names(self, names: Iterable[str]) -> None:  # noqa: B027
+        """Add those of these columns that a sparse file does not mention because they are all zeros."""
+
+    def expect_width(self, width: int) -> None:  # noqa: B027
+        """Add every column that a sparse file does not mention, if that makes this many."""
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
@@ -67,34 +67,6 @@ class Table(ABC):
         """These columns as points for the engine, NaN where missing. `kept` is a mask of the rows wanted."""
 
 
-class CellTable(Table):
-    """A table whose cells need parsing. The survey keeps their numbers, so that happens once."""
-
-    def survey(self) -> None:
-        self._parts: list[tuple[int, dict[int, Slot]]] = []
-        with Scratch() as scratch, closing(ahead(self.batches())) as batches:
-            for batch in batches:
-                slots = {}
-                for index, (column, cells) in enumerate(zip(self.columns, batch.cells, strict=True)):
-                    before, values = column.numbers, column.read(cells, batch.rows)
-                    if column.numbers > before:
-                        slots[index] = scratch.add(values)
-                self._parts.append((len(batch.rows), slots))
-                self.last_batch = batch
-            self._stored = scratch.contents()
-        proven = {column.decimal for column in self.columns if column.is_numeric and not column.doubt} - {None}
-        for column in self.columns:
-            column.trusted = {column.decimal} == (proven or (set() if self.separator == ";" else {"."}))
-
-    def numbers(self, columns: Sequence[int], kept: Array | None = None) -> Array:
-        return spooled(kept_rows(self._blocks(columns), kept))
-
-    def _blocks(self, columns: Sequence[int]) -> Iterator[Array]:
-        for size, slots in self._parts:
-            absent = np.full(size, np.nan, np.float32)
-            yield np.stack([slots[index].of(self._stored) if index in slots else absent for index in columns], axis=1)
-
-
 def kept_rows(blocks: Iterator[Array], kept: Array | None) -> Iterator[Array]:
     start = 0
     for block in blocks:
@@ -104,7 +76,8 @@ def kept_rows(blocks: Iterator[Array], kept: Array | None) -> Iterator[Array]:
 
 def distinct_names(header: Sequence[str | None]) -> list[str]:
     """Names that a user can type: `column3` where there is none, and `x (2)` for a second x."""
-    names, seen = [], Counter[str]()
+    names = []
+    seen = Counter[str]()
     for number, given in enumerate(header, 1):
         name = " ".join((given or "").split()) or f"column{number}"
         while seen[name]:

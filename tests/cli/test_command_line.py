@@ -1,27 +1,23 @@
 """The commands, as a user runs them."""
 
-import csv
 import gzip
-import io
 import json
 import os
 import select
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pyarrow.parquet
 import pytest
+from commands import PROGRAM, cells, run
 from scipy.sparse import csr_array
 from sklearn.datasets import dump_svmlight_file
 
 from kmeans_engine import BisectingKMeansClustering, Breathing, KMeansClustering, KMeansModel
-from kmeans_engine.cli import labelled, main
+from kmeans_engine.cli.copies import text as text_copy
 
-PROGRAM = [sys.executable, "-c", "from kmeans_engine.cli.main import app; app()"]
 RNG = np.random.default_rng(0)
 POINTS = (np.tile([[30, 3000], [50, 3500], [40, 5000]], (40, 1)) + RNG.normal(size=(120, 2)) * [1, 50]).round(2)
 WEIGHTS = RNG.integers(4, size=120)
@@ -32,19 +28,6 @@ def birds(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = (f'"bird, {i}",{bill:.2f},{mass:.2f},0{i}\n' for i, (bill, mass) in enumerate(POINTS))
     Path("birds.csv").write_text("name,bill,mass,id\n" + "".join(rows))
-
-
-def run(command, *more, status=0, stdin=""):
-    streams = {name: io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for name in ("stdout", "stderr")}
-    with mock.patch.multiple(sys, stdin=io.TextIOWrapper(io.BytesIO(stdin.encode())), **streams):
-        found = main.run([*command.split(), *more])
-    result = SimpleNamespace(**{name: stream.buffer.getvalue().decode() for name, stream in streams.items()})
-    assert found == status, result.stderr
-    return result
-
-
-def cells(text, separator=","):
-    return list(csv.reader(io.StringIO(text), delimiter=separator))
 
 
 def test_fit_explains_the_clusters_in_the_files_own_terms():
@@ -198,7 +181,7 @@ def test_an_interrupted_output_leaves_the_old_file(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(labelled._TextWriter, "_write_columns", interrupt)
+    monkeypatch.setattr(text_copy._Writer, "write_columns", interrupt)
     Path("out.csv").write_text("old")
     run("fit birds.csv -k 3 -o out.csv", status=130)
     assert (sorted(os.listdir()), Path("out.csv").read_text()) == (["birds.csv", "out.csv"], "old")

@@ -12,16 +12,20 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from kmeans_engine.cli.loading import loaded
+from kmeans_engine.cli.request import Input, Selection
 from kmeans_engine.rows import sources
-from kmeans_engine.tables import delimited, libsvm
-from kmeans_engine.tables.request import Input, ReadOptions, Selection
+from kmeans_engine.tables import batch, delimited, libsvm
+from kmeans_engine.tables.read_options import ReadOptions
 
 CLEAN = "name,x,y\nann,1.5,2000\nbob,-0.25,31\ncy,7,1234.5\n"
 VALUES = [[1.5, 2000], [-0.25, 31], [7, 1234.5]]
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["by column", "as a grid"])
+def read(tmp_path, request, monkeypatch):
+    if request.param == "as a grid":
+        monkeypatch.setattr(batch, "_FEWEST_WIDE_COLUMNS", 1)
+
     def read(content, selection=None, **options):
         path = tmp_path / "table"
         if content is not None:

@@ -7,16 +7,17 @@ from argparse import Namespace
 from kmeans_engine.cli import report
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
+from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.evaluation.choosing import KRecord, NoClearClustersWarning, choose_k
 from kmeans_engine.plot.scores import scores_against_k
-from kmeans_engine.tables.request import Input, engine_settings
 
 _SCORES = ["cost", "silhouette", "calinski_harabasz", "davies_bouldin"]
 
 
 def run(arguments: Namespace) -> None:
-    lowest, highest, settings = arguments.min_k, arguments.max_k, engine_settings(arguments)
+    lowest, highest = arguments.min_k, arguments.max_k
+    settings = engine_settings(arguments)
     outputs = Outputs([arguments.file], plot=arguments.plot, json=arguments.json)
     if lowest > highest:
         raise ValueError(f"--min-k {lowest} exceeds --max-k {highest}; raise --max-k.")
@@ -30,8 +31,8 @@ def run(arguments: Namespace) -> None:
         ):
             choice = choose_k(data.points, ks, data.weights, on_record=lambda done: tell(f"k={done.k}"), **settings)
         records = [_summary(record) for record in choice.records]
-        outputs.write_json({"k": choice.k, "clear": choice.clear, "records": records} | data.summary())
-        outputs.write_plot(lambda: scores_against_k(choice))
+        summary = {"k": choice.k, "clear": choice.clear, "records": records} | data.summary()
+        outputs.write(plot=lambda: scores_against_k(choice), summary=lambda: summary)
         outputs.show(str(choice))
         if not settings["standardize"] and settings["metric"] == "euclidean":
             report.advise_on_scale(data.names, report.deviations_of(data, "euclidean"))

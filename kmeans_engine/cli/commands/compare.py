@@ -8,13 +8,13 @@ from typing import Any
 
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
+from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.convergence.criteria import as_criterion
 from kmeans_engine.engine.policy import as_policy
 from kmeans_engine.evaluation.comparisons.criteria import compare_criteria
 from kmeans_engine.evaluation.comparisons.policies import compare_policies
 from kmeans_engine.plot.convergence import convergence_curves, cost_against_time
-from kmeans_engine.tables.request import Input, engine_settings
 
 USUAL_RULES = [
     "moving-rate(0.01)",
@@ -27,25 +27,29 @@ USUAL_RULES = [
 
 def run(arguments: Namespace) -> None:
     """Compare whichever is given more than once. Of the other, one may be given, and holds for every fit."""
-    k, stops, policies = arguments.k, arguments.stops or [], arguments.policies or []
+    k = arguments.k
+    stops = arguments.stops or []
+    policies = arguments.policies or []
     if len(stops) > 1 and len(policies) > 1:
         raise ValueError("--stop and --policy are both repeated; compare one kind at a time.")
-    stops, policies = list(map(as_criterion, stops)), list(map(as_policy, policies))
+    stops = list(map(as_criterion, stops))
+    policies = list(map(as_policy, policies))
     outputs = Outputs([arguments.file], plot=arguments.plot, json=arguments.json)
     with loaded(Input.of(arguments), arguments.metric) as data, progress("Comparing"):
         settings: dict[str, Any] = {"seeds": arguments.seeds, "weights": data.weights, **engine_settings(arguments)}
         comparison: Any
+        draw: Any
         if len(policies) > 1:
             comparison = compare_policies(data.points, k, policies, **settings, **_only("stop", stops))
-            outputs.write_plot(lambda: cost_against_time(comparison))
+            draw = cost_against_time
         else:
             comparison = compare_criteria(data.points, k, stops or USUAL_RULES, **settings, **_only("policy", policies))
-            outputs.write_plot(lambda: convergence_curves(comparison))
+            draw = convergence_curves
         records = [
             {name: None if value == math.inf else value for name, value in asdict(record).items()}
             for record in comparison
         ]
-        outputs.write_json({"records": records} | data.summary())
+        outputs.write(plot=lambda: draw(comparison), summary=lambda: {"records": records} | data.summary())
     outputs.show(str(comparison))
     outputs.say_written()
 

@@ -7,12 +7,12 @@ from typing import Any
 from kmeans_engine.cli import report
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
+from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.plot.clusters import scatter
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.result import ClusteringResult
-from kmeans_engine.tables.request import Input, engine_settings
 from kmeans_engine.variants.bisecting import BisectingKMeansClustering
 
 MOST_ROWS_FOR_RESTARTS = 100_000
@@ -31,10 +31,12 @@ def run(arguments: Namespace) -> None:
         with progress(f"Clustering {data.rows:,} rows") as tell:
             result = clustering.fit(data.points, data.weights, on_iteration=tell)
         with progress("Writing"):
-            outputs.write_model(result.model.with_columns(data.names))
-            outputs.write_json(summary(result) | data.summary())
-            outputs.write_rows(data, result.labels)
-            outputs.write_plot(lambda: scatter(result, columns=data.names))
+            outputs.write(
+                rows=(data, result.labels),
+                model=lambda: result.model.with_columns(data.names),
+                plot=lambda: scatter(result, columns=data.names),
+                summary=lambda: _summary(result) | data.summary(),
+            )
         deviations = report.deviations_of(data, clustering.metric)
         described = report.clusters(result, data.names, deviations)
         outputs.show(f"{report.outcome(result, clustering.restarts)}\n\n{described}")
@@ -43,7 +45,7 @@ def run(arguments: Namespace) -> None:
         outputs.say_written()
 
 
-def summary(result: ClusteringResult) -> dict[str, Any]:
+def _summary(result: ClusteringResult) -> dict[str, Any]:
     return {
         "centroids": result.centroids.tolist(),
         "sizes": result.sizes.tolist(),

@@ -12,7 +12,8 @@ def run(_: Namespace) -> None:
 
 def _described(names: Names) -> str:
     items = list(names.listings())
-    name_width, package_width = max(len(item.name) for item in items), max(len(item.package) for item in items)
+    name_width = max(len(item.name) for item in items)
+    package_width = max(len(item.package) for item in items)
     return "\n".join(
         f"  {item.name:{name_width}}  {item.package:{package_width}}  {item.error or item.summary}" for item in items
     )

@@ -5,25 +5,36 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
-from kmeans_engine.tables.layout import Row, usual_rows
+from kmeans_engine.tables.layout import HEAD_ROWS, Row, usual_rows
 from kmeans_engine.tables.spelling import is_missing, is_number_like
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
-_SPACE_AFTER_QUOTE = re.compile(r'(?<=") +(?=[\r\n]|$)')
+_QUOTED_CELL = r'"(?:[^"]++|"")*+"?'
+"""As far as its closing quote, or the end of the line."""
+_QUOTED_CELL_OR_GAP = re.compile(rf"(?<![^ \t])({_QUOTED_CELL})|[ \t\r\n]+")
 _SAMPLE_CHARACTERS = 30_000
+_FEWEST_SAMPLE_LINES = 12
+_SAMPLE_COLUMNS = 1000
+_LONG_LINE_CHARACTERS = 200_000
+_MOST_LONG_LINES = 4
 
 
-class Rows:
-    """The rows in some lines, of which the first has this number. A quoted cell may span lines."""
+class RowReader:
+    """The rows in some lines, of which the first has this number. A quoted cell may span lines.
+
+    Every cell keeps its text. Only spaces outside quotes are dropped: around a quoted cell, or where they part cells.
+    """
 
     def __init__(self, lines: Iterable[str], separator: str, number: int) -> None:
-        if separator == " ":
-            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        tidy = (_SPACE_AFTER_QUOTE.sub("", line) if '" ' in line else line for line in lines)
-        self._reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=True)
+        self._separator = separator
         self._first = number
+        self._is_within_cell = False
+        edge = re.escape(separator)
+        self._padded_cell = re.compile(rf"(?<![^{edge}]) *+({_QUOTED_CELL})(?: ++(?![^{edge}\r\n]))?")
+        self._reader = csv.reader(map(self._tidied, lines), delimiter=separator, strict=True)
 
     @property
     def next_number(self) -> int:
@@ -32,6 +43,7 @@ class Rows:
     def up_to(self, end: float) -> Iterator[Row]:
         """Those that are not empty and start before line `end`."""
         while (number := self.next_number) < end:
+            self._is_within_cell = False
             try:
                 cells = next(self._reader, None)
             except csv.Error:
@@ -44,11 +56,40 @@ class Rows:
             if any(map(str.strip, cells)):
                 yield Row(number, cells)
 
+    def _tidied(self, line: str) -> str:
+        """The line as `csv` takes it. That asks for a second line of one row only when a quote is open."""
+        opening = '"' if self._is_within_cell else ""
+        self._is_within_cell = True
+        if self._separator == " ":
+            line = _with_single_spaces(opening + line)
+        elif ' "' in line or '" ' in line:
+            line = self._padded_cell.sub(r"\1", opening + line)
+        else:
+            return line
+        return line[len(opening) :]
+
+
+def _with_single_spaces(line: str) -> str:
+    if '"' not in line:
+        return " ".join(filter(None, line.strip().replace("\t", " ").split(" ")))
+    line = _QUOTED_CELL_OR_GAP.sub(lambda match: match[1] or " ", line)
+    return line.strip(" ")
+
+
+def top_lines(file: Iterable[str], skipped: int) -> Iterator[str]:
+    """The first lines after the skipped ones: fewer where they are long."""
+    long_lines = 0
+    for line in islice(file, skipped, skipped + HEAD_ROWS):
+        yield line
+        long_lines += len(line) > _LONG_LINE_CHARACTERS
+        if long_lines == _MOST_LONG_LINES:
+            return
+
 
 def top_rows(lines: Iterable[str], separator: str, number: int = 1) -> Iterator[Row]:
     """The rows at the top of a file, without the line by which Excel names the separator."""
-    rows = Rows(lines, separator, number).up_to(math.inf)
-    return (row for row in rows if not re.fullmatch("sep=.?", "".join(row.cells)))
+    rows = RowReader(lines, separator, number).up_to(math.inf)
+    return (row for row in rows if not re.fullmatch("sep=.?", "".join(row.cells).lstrip()))
 
 
 class _Merit(NamedTuple):
@@ -62,7 +103,8 @@ class _Merit(NamedTuple):
 
 def likeliest_separator(lines: list[str]) -> str:
     """The one of most merit, and in a tie the rarer in ordinary text. A single column gets a comma."""
-    sample = lines[: max(12, len(lines) * _SAMPLE_CHARACTERS // max(1, sum(map(len, lines))))]
+    characters = max(1, sum(map(len, lines)))
+    sample = lines[: max(_FEWEST_SAMPLE_LINES, len(lines) * _SAMPLE_CHARACTERS // characters)]
     merits = {mark: _merit(sample, mark) for mark in SEPARATORS.values() if any(mark in line for line in sample)}
     if merits.get("\t", _Merit()).has_numbers and not merits.get(" ", _Merit()).only_numbers:
         merits.pop(" ", None)
@@ -76,9 +118,10 @@ def _merit(lines: list[str], separator: str) -> _Merit:
     usual = usual_rows(head) if head else []
     if not usual or (width := len(usual[0].cells)) == 1:
         return _Merit()
-    words = [[cell for cell in row.cells if not is_number_like(cell) and not is_missing(cell)] for row in usual]
+    sample = [row.cells[:_SAMPLE_COLUMNS] + row.cells[_SAMPLE_COLUMNS:][-_SAMPLE_COLUMNS:] for row in usual]
+    words = [[cell for cell in cells if not is_number_like(cell) and not is_missing(cell)] for cells in sample]
     if separator == " " and all(re.search("[,;|]", "".join(some)) for some in words):
         return _Merit()
-    digits = sum(sum(map(str.isdigit, cell)) for row in usual for cell in row.cells if is_number_like(cell))
+    digits = sum(sum(map(str.isdigit, cell)) for cells in sample for cell in cells if is_number_like(cell))
     has_header = any(len(row.cells) == width for row in head if row.number < usual[0].number)
     return _Merit(digits > 0, not any(words), has_header, digits)

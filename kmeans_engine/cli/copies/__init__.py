@@ -1,0 +1,1 @@
+"""What `--output` writes: the input's rows again, with a cluster column."""

@@ -1,0 +1,106 @@
+"""A copy as CSV in UTF-8, quoted only where needed. Text that a spreadsheet would run gets an apostrophe."""
+
+import codecs
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from kmeans_engine.cli.terminal import say
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.arrow import from_numpy, from_texts, matching, to_numpy
+from kmeans_engine.tables.batch import Batch, Grid
+from kmeans_engine.tables.spelling import NUMBER_LIKE
+from kmeans_engine.tables.table import Table
+
+_FORMULA = r"^\s*[=@+-]\s*\S"
+
+
+def write_text(file: Any, table: Table, batches: Iterable[tuple[Batch, pa.Array]], name: str, separator: str) -> None:
+    """`batches` pairs each batch with its clusters, and `name` heads them."""
+    columns = table.copied_columns()
+    header = [column.name if column.header is None else column.header for column in columns]
+    has_text = np.array([column.bad is not None or not column.is_numeric for column in columns])
+    writer = _Writer(file, separator)
+    if table.needs_byte_order_mark:
+        file.write(codecs.BOM_UTF8)
+    writer.write_header([*header, name])
+    for batch, clusters in batches:
+        if isinstance(batch.columns, Grid):
+            writer.write_grid(batch.columns, has_text, clusters)
+        else:
+            writer.write_columns(batch.columns, has_text, clusters)
+    if writer.defused:
+        say(f"Cells that a spreadsheet would run as formulas now start with ': {writer.defused:,}")
+
+
+class _Writer:
+    """`has_text` is a mask of the columns that may hold a formula. `defused` counts the cells that did."""
+
+    def __init__(self, file: Any, separator: str) -> None:
+        self.defused = 0
+        self._file = file
+        self._separator = separator
+        self._needs_quotes = f'["\r\n{re.escape(separator)}]'
+
+    def write_header(self, names: Sequence[str]) -> None:
+        self._write_lines([self._quoted(self._defuse(from_texts(names))).to_pylist()])
+
+    def write_columns(self, columns: Sequence[pa.Array], has_text: Array, clusters: pa.Array) -> None:
+        texts = [_as_text(cells) for cells in [*columns, clusters]]
+        for index in np.flatnonzero(has_text):
+            texts[index] = self._defuse(texts[index])
+        options = pyarrow.csv.WriteOptions(include_header=False, delimiter=self._separator, quoting_style="none")
+        sink = pa.BufferOutputStream()
+        try:
+            pyarrow.csv.write_csv(pa.record_batch(texts, names=[""] * len(texts)), sink, options)
+        except pa.ArrowInvalid:  # a cell needs quotes, and Arrow would put them around every one
+            self._write_lines(zip(*(self._quoted(text).to_pylist() for text in texts), strict=True))
+        else:
+            self._file.write(sink.getvalue())
+
+    def write_grid(self, grid: Grid, has_text: Array, clusters: pa.Array) -> None:
+        height, width = grid.shape
+        text = _as_text(grid.cells)
+        if has_text.any():
+            text = self._defuse(text, among=np.tile(has_text, height))
+        text = self._quoted(text)
+        for row, cluster in enumerate(self._quoted(_as_text(clusters)).to_pylist()):
+            self._write_lines([[*text.slice(row * width, width).to_pylist(), cluster]])
+
+    def _write_lines(self, rows: Iterable[Sequence[str]]) -> None:
+        self._file.write("".join(self._separator.join(cells) + "\n" for cells in rows).encode())
+
+    def _defuse(self, text: pa.Array, among: Array | None = None) -> pa.Array:
+        is_formula = matching(text, _FORMULA)
+        if among is not None:
+            is_formula = is_formula & among
+        if not is_formula.any():
+            return text
+        is_formula = is_formula & ~matching(pc.utf8_trim_whitespace(text), NUMBER_LIKE)
+        self.defused += int(is_formula.sum())
+        mask = from_numpy(is_formula.view(np.uint8)).cast(pa.bool_())
+        return pc.if_else(mask, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+
+    def _quoted(self, text: pa.Array) -> pa.Array:
+        needs_quotes = pc.match_substring_regex(text, self._needs_quotes)
+        if not to_numpy(needs_quotes).any():
+            return text
+        quote, nothing = from_texts(['"', ""])
+        enclosed = pc.binary_join_element_wise(quote, pc.replace_substring(text, '"', '""'), quote, nothing)
+        return pc.if_else(needs_quotes, enclosed, text)
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    """A null becomes an empty cell."""
+    if cells.type == pa.float16():
+        cells = cells.cast(pa.float32())
+    try:
+        text = cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, lists and records
+        return from_texts(["" if value is None else str(value) for value in cells.to_pylist()])
+    return pc.coalesce(text, from_texts([""])[0]) if text.null_count else text
