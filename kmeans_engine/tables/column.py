@@ -172,7 +172,7 @@ class Column:
         grouped = {mark: matching(cells, spelling.grouped(mark)) & ~unsure for mark in ".,"}
         if self.decimal is None:
             votes = {mark: (grouped[mark].sum(), plain[mark].sum()) for mark in ".,"}
-            if not any(max(votes.values())):
+            if all(vote == (0, 0) for vote in votes.values()):
                 return
             self.decimal = max(votes, key=votes.__getitem__)
             self.grouped = bool(grouped[self.decimal].any())

@@ -59,7 +59,10 @@ def usual_rows(head: Sequence[Row]) -> list[Row]:
 
 
 def find_layout(head: Sequence[Row], has_header: bool | None, *, spaced: bool = False) -> Layout:
-    """No row with a number is skipped, or taken for the header, unless the user says so or it is a # comment."""
+    """No row with a number is skipped, or taken for the header, unless the user says so or it is a # comment.
+
+    A file is `spaced` if runs of spaces part its cells.
+    """
     if not head:
         raise ValueError("The file has no rows.")
     usual = usual_rows(head)
@@ -68,19 +71,16 @@ def find_layout(head: Sequence[Row], has_header: bool | None, *, spaced: bool = 
     if not numeric:
         raise ValueError("The file has no column of numbers. " + _HOW_TO_SAY)
     start = next(place for place, row in enumerate(head) if _is_data(row, width, numeric))
-    header = head[0] if has_header else _best_header(head[:start], width, numeric, spaced)
-    if has_header is False:
-        header = None
-    elif header is None:
-        _refuse_unclear_header(head, start, spaced)
-    elif not has_header:
-        _refuse_numbers_above([row for row in head if row.number < header.number])
+    header = _find_header(head, start, numeric, has_header, spaced)
     if header is None:
         while start and (_has_number(head[start - 1]) or not _is_title(head[start - 1], width)):
-            start -= 1
-        _refuse_numbers_above(head[:start])
-    titles = head[:start] if header is None else head[: head.index(header)]
-    below = head[start:] if header is None else head[len(titles) + 1 :]
+            start -= 1  # a row of missing values, say, is data too
+        titles = head[:start]
+        below = head[start:]
+        _refuse_numbers_above(titles)
+    else:
+        titles = head[: head.index(header)]
+        below = head[len(titles) + 1 :]
     if not below:
         raise ValueError("The file has a header, but no rows below it.")
     notes = [f"Skipped row {row.number}, above the table: {_shown(row)}" for row in titles]
@@ -106,6 +106,20 @@ def batched(rows: Iterable[Row], width: int) -> Iterator[Batch]:
             yield Batch(Grid(pa.array(list(chain.from_iterable(cells)), pa.string()), width), row_numbers)
         else:
             yield Batch([pa.array(column, pa.string()) for column in zip(*cells, strict=True)], row_numbers)
+
+
+def _find_header(
+    head: Sequence[Row], start: int, numeric: Sequence[int], has_header: bool | None, spaced: bool
+) -> Row | None:
+    """`start` is the place in `head` of the first row of numbers, and `numeric` lists the columns that hold them."""
+    if has_header is not None:
+        return head[0] if has_header else None
+    header = _best_header(head[:start], len(head[start].cells), numeric, spaced)
+    if header is None:
+        _refuse_unclear_header(head, start, spaced)
+    else:
+        _refuse_numbers_above([row for row in head if row.number < header.number])
+    return header
 
 
 def _is_comment(row: Row) -> bool:
@@ -163,7 +177,8 @@ def _best_header(above: Sequence[Row], width: int, numeric: Sequence[int], space
 
     def merit(row: Row) -> tuple[int, bool, int]:
         """In a tie, the first row after the last empty one."""
-        return names_in(row), not _is_comment(row), row.number - above.index(row)
+        empty_rows_above = row.number - above.index(row)
+        return names_in(row), not _is_comment(row), empty_rows_above
 
     best = max(above, key=merit, default=None)
     return best if best is not None and names_in(best) else None

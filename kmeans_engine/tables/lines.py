@@ -93,7 +93,7 @@ def top_rows(lines: Iterable[str], separator: str, number: int = 1) -> Iterator[
 
 
 class _Merit(NamedTuple):
-    """How well a separator cuts some lines into a table, the weightiest sign first."""
+    """How well a separator cuts some lines into a table. Merits compare field by field, so the first counts most."""
 
     has_numbers: bool = False
     only_numbers: bool = False
@@ -107,7 +107,7 @@ def likeliest_separator(lines: list[str]) -> str:
     sample = lines[: max(_FEWEST_SAMPLE_LINES, len(lines) * _SAMPLE_CHARACTERS // characters)]
     merits = {mark: _merit(sample, mark) for mark in SEPARATORS.values() if any(mark in line for line in sample)}
     if merits.get("\t", _Merit()).has_numbers and not merits.get(" ", _Merit()).only_numbers:
-        merits.pop(" ", None)
+        merits.pop(" ", None)  # a space also cuts at tabs, and could win by the numbers within text cells
     return max((mark for mark in merits if merits[mark].has_numbers), key=merits.__getitem__, default=",")
 
 
@@ -116,12 +116,13 @@ def _merit(lines: list[str], separator: str) -> _Merit:
     with suppress(ValueError):  # the last line may end inside a quote
         head.extend(top_rows(lines, separator))
     usual = usual_rows(head) if head else []
-    if not usual or (width := len(usual[0].cells)) == 1:
+    width = len(usual[0].cells) if usual else 0
+    if width <= 1:
         return _Merit()
     sample = [row.cells[:_SAMPLE_COLUMNS] + row.cells[_SAMPLE_COLUMNS:][-_SAMPLE_COLUMNS:] for row in usual]
     words = [[cell for cell in cells if not is_number_like(cell) and not is_missing(cell)] for cells in sample]
     if separator == " " and all(re.search("[,;|]", "".join(some)) for some in words):
-        return _Merit()
+        return _Merit()  # every row still holds a likelier separator
     digits = sum(sum(map(str.isdigit, cell)) for cells in sample for cell in cells if is_number_like(cell))
     has_header = any(len(row.cells) == width for row in head if row.number < usual[0].number)
     return _Merit(digits > 0, not any(words), has_header, digits)

@@ -25,7 +25,7 @@ def read_grid(columns: Sequence[Column], grid: Grid, row_numbers: Array) -> Arra
     values = _bare_numbers(text).reshape(grid.shape)
     is_number = ~np.isnan(values)
     is_word = ~is_number & ~_matching_among(text, spelling.MISSING, ~is_number)
-    is_odd = np.isinf(values) | _matching_among(text, spelling.NUMBER_LIKE + "|\u2212", is_word)
+    needs_care = np.isinf(values) | _matching_among(text, spelling.NUMBER_LIKE + "|\u2212", is_word)
     has_mark = {mark: is_number & to_numpy(pc.match_substring(text, mark)).reshape(grid.shape) for mark in ".,"}
     is_marked = has_mark["."] | has_mark[","]
     is_sure = is_marked & ~_matching_among(text, spelling.EITHER_WAY, is_marked)
@@ -33,16 +33,17 @@ def read_grid(columns: Sequence[Column], grid: Grid, row_numbers: Array) -> Arra
     marks_before = np.array([column.decimal or "" for column in columns])
     uses_point = has_mark["."].any(axis=0) | (marks_before == ".")
     uses_comma = has_mark[","].any(axis=0) | (marks_before == ",")
-    alone = is_odd.any(axis=0) | (uses_point & uses_comma)
+    alone = needs_care.any(axis=0) | (uses_point & uses_comma)
 
     def first_cell(index: int, found: Array, cells: pa.Array) -> Cell:
         row = int(found[:, index].argmax())
         return Cell(int(row_numbers[row]), cells[row * len(columns) + index].as_py())
 
-    for index in _places(~alone & is_marked.any(axis=0) & (marks_before == "")):
+    shows_first_mark = ~alone & is_marked.any(axis=0) & (marks_before == "")
+    for index in _places(shows_first_mark):
         columns[index].decimal = "." if uses_point[index] else ","
     is_settled = is_sure.any(axis=0)
-    for index in _places(~alone & is_marked.any(axis=0) & (marks_before == "") & ~is_settled):
+    for index in _places(shows_first_mark & ~is_settled):
         columns[index].doubt = first_cell(index, is_marked, text)
     for index in _places(~alone & is_settled):
         columns[index].doubt = None

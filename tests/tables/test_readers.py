@@ -48,6 +48,7 @@ FORMS = {
     "one space": CLEAN.replace(",", " "),
     "runs of spaces": CLEAN.replace(",", "   ").replace("\n", " \n  "),
     "spaces after commas": CLEAN.replace(",", ", ").replace("bob", '"b, b"'),
+    "spaces around quoted cells": CLEAN.replace(",", " | ").replace("bob", '"b | b"'),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "decimal commas and spaces": CLEAN.replace(",", " ").replace(".", ","),
     "quoted decimal commas": 'name,x,y\nann,"1,5",2000\nbob,"-0,25",31\ncy,7,"1234,5"\n',
