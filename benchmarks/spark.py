@@ -50,9 +50,7 @@ def overheads(dataset: DataFrame) -> Iterable[Timing]:
     with PackedFrame(features, "euclidean", StorageLevel.MEMORY_ONLY) as frame:
         runners = {
             OURS: lambda: frame.run(len, max),
-            "moving": lambda: frame._chunks.mapInArrow(
-                lambda rows: (b[:0] for b in rows), frame._chunks.schema
-            ).count(),
+            "moving": lambda: frame.chunks.mapInArrow(lambda rows: (b[:0] for b in rows), frame.chunks.schema).count(),
         }
         return race(runners, rounds=7, drop_beaten=False).values()
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kmeans_engine.convergence.iteration import Iteration as Iteration
     from kmeans_engine.engine.calculator import CentroidCalculator as CentroidCalculator
     from kmeans_engine.engine.centroid import Centroid as Centroid
+    from kmeans_engine.engine.fit import run_fit as run_fit
     from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy as SelectInitialCentroidsPolicy
     from kmeans_engine.engine.policy import as_policy as as_policy
     from kmeans_engine.evaluation.choosing import KChoice as KChoice
@@ -50,6 +51,8 @@ if TYPE_CHECKING:
     from kmeans_engine.variants.streaming.stream import StreamingKMeans as StreamingKMeans
     from kmeans_engine.warm import warm_up as warm_up
     from kmeans_engine.workers.pool import FitCancelled as FitCancelled
+
+__version__ = "0.2.0"
 
 # Names load on first use, so that the command line's `--help` need not wait for numba.
 _MODULES = {
@@ -95,6 +98,7 @@ _MODULES = {
     "compare_criteria": "evaluation.comparisons.criteria",
     "compare_policies": "evaluation.comparisons.policies",
     "davies_bouldin_score": "evaluation.scores",
+    "run_fit": "engine.fit",
     "silhouette_score": "evaluation.scores",
     "squared_silhouette_score": "evaluation.scores",
     "warm_up": "warm",

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from operator import attrgetter
@@ -14,30 +14,33 @@ from numpy.typing import ArrayLike
 from kmeans_engine.convergence.criteria import (
     CRITERION,
     ConvergenceCriterion,
+    CostImprovement,
     CriterionLike,
     MaxIterations,
     MovingPointRate,
     UnchangedCentroids,
 )
-from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.engine.controller import run_until
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator, check_maker
+from kmeans_engine.engine.controller import Observer, with_logging
+from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled, initial_centroids
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.plugins.kinds import Converted
+from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.standardize import standardized
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.result import ClusteringResult
-from kmeans_engine.rows.kinds import as_metric
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.runtime.limits import check_clusters, check_fit
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.workers.pool import CalculatorPool
+from kmeans_engine.workers.pool import WorkerPool
 
 DEFAULT_POLICY = KMeansPlusPlus()
-DEFAULT_STOP = MovingPointRate(0.001) | UnchangedCentroids() | MaxIterations(300)
+DEFAULT_STOP = (MovingPointRate(0.001) & CostImprovement(0.0001)) | UnchangedCentroids() | MaxIterations(300)
+"""The rate alone is fooled by many rows, or a heavy one, that never move. Those add little to the cost."""
 
 
 class FewerClustersWarning(UserWarning):
@@ -66,6 +69,7 @@ class KMeansClustering:
         refine: `Breathing()` searches on from the best start, and never ends at a higher cost.
         standardize: Cluster as if each column had unit variance. Centroids stay in the data's own units.
         metric: "euclidean", or "cosine" for spherical k-means: unit centroids, and a cost of one minus the cosine.
+        calculator: What each worker is: a subclass of `CentroidCalculator`, or a `functools.partial` of one.
     """
 
     k: int
@@ -79,6 +83,7 @@ class KMeansClustering:
     refine: Breathing | None = None
     standardize: bool = False
     metric: str = "euclidean"
+    calculator: CalculatorLike = CentroidCalculator
 
     def __post_init__(self) -> None:
         checked = {
@@ -88,10 +93,14 @@ class KMeansClustering:
             "restarts": whole_number("restarts", self.restarts),
             "sample": None if self.sample is None else whole_number("sample", self.sample, least=self.k),
         }
-        vars(self).update(checked, metric=as_metric(self.metric))
+        metric = as_metric(self.metric)
+        vars(self).update(checked, metric=metric.name)
         check_clusters(self.k)
-        if self.standardize and self.metric == "cosine":
-            raise ValueError('standardize=True and metric="cosine" do not go together; scale the columns beforehand.')
+        check_maker(self.calculator)
+        if self.standardize and not metric.scalable:
+            raise ValueError(
+                f'standardize=True and metric="{metric}" do not go together; scale the columns beforehand.'
+            )
         if not isinstance(self.refine, Breathing | None):
             raise TypeError(f"refine={self.refine!r} is not a refinement; pass Breathing() or None.")
         if not isinstance(self.standardize, bool | np.bool_):
@@ -102,37 +111,38 @@ class KMeansClustering:
         points: ArrayLike | PointSet,
         weights: ArrayLike | None = None,
         *,
-        on_iteration: Callable[[Iteration], object] | None = None,
+        on_iteration: Observer | None = None,
         cancel: Event | None = None,
     ) -> ClusteringResult:
         """Cluster the rows of `points`.
 
         `on_iteration` is called in this thread after each iteration. Setting `cancel` raises `FitCancelled`.
         """
-        seed = int.from_bytes(os.urandom(4)) if self.seed is None else self.seed
-        with self.open(points, weights, cancel) as everything:
-            best = self._fit(everything, np.random.default_rng(seed), seed, on_iteration)
+        with self.open(points, weights, cancel) as prepared:
+            best = self.fit_opened(prepared, on_iteration)
         warn_if_fewer(len(best.centroids), self.k, stacklevel=2)
         return best
 
     @contextmanager
     def open(
         self, points: ArrayLike | PointSet, weights: ArrayLike | None = None, cancel: Event | None = None
-    ) -> Iterator[PointSet]:
-        """The checked points as these settings see them, with calculators that end with the `with` block."""
+    ) -> Iterator[LocalPoints]:
+        """The checked points as these settings see them, with workers that end with the `with` block."""
         if isinstance(points, PointSet) and weights is not None:
             raise ValueError("weights cannot be given beside a PointSet; pass them to PointSet(points, weights).")
-        if isinstance(points, PointSet) and points.metric != self.metric:
+        if isinstance(points, PointSet) and not isinstance(points, LocalPoints):
+            raise TypeError("points is not in this process; use run_fit, or fit points.subset(indices).")
+        if isinstance(points, PointSet) and points.metric.name != self.metric:
             raise ValueError(
                 f"points was made for the {points.metric} metric; pass metric={self.metric!r} to PointSet."
             )
         if cancel is not None and not hasattr(cancel, "is_set"):
             raise TypeError(f"cancel={cancel!r} is not an event; pass a threading.Event.")
-        with CalculatorPool(self.workers, cancel) as pool:
+        with WorkerPool(self.workers, cancel) as pool:
             checked = (
                 points.on(pool)
-                if isinstance(points, PointSet)
-                else PointSet(points, weights, metric=self.metric, pool=pool)
+                if isinstance(points, LocalPoints)
+                else GivenPoints(points, weights, metric=self.metric, pool=pool)
             )
             if self.k > len(checked):
                 raise ValueError(
@@ -141,7 +151,12 @@ class KMeansClustering:
             check_fit(len(checked), checked.dimension, self.k, sparse=checked.sparse)
             yield standardized(checked) if self.standardize else checked
 
-    def _sampled(self, points: PointSet, rng: np.random.Generator) -> PointSet:
+    def fit_opened(self, points: LocalPoints, on_iteration: Observer | None = None) -> ClusteringResult:
+        """`fit` for what `open` gave, with no warning of fewer clusters."""
+        seed = int.from_bytes(os.urandom(4)) if self.seed is None else self.seed
+        return self._search(points, np.random.default_rng(seed), seed, with_logging(on_iteration))
+
+    def _sampled(self, points: LocalPoints, rng: np.random.Generator) -> LocalPoints:
         """`sample` rows of positive weight, drawn evenly without replacement. They keep their weights."""
         if self.sample is None:
             return points
@@ -150,21 +165,24 @@ class KMeansClustering:
             return points
         return points.subset(np.sort(rng.choice(eligible, self.sample, replace=False, shuffle=False))).gathered()
 
-    def _fit(
-        self, points: PointSet, rng: np.random.Generator, seed: int, on_iteration: Callable[[Iteration], object] | None
+    def _search(
+        self, points: LocalPoints, rng: np.random.Generator, seed: int, on_iteration: Observer | None
     ) -> ClusteringResult:
-        fitted, cost = self._sampled(points, rng), attrgetter("cost")
+        """Run the starts and any refinement, and keep the best."""
+        fitted = self._sampled(points, rng)
+        by_cost = attrgetter("cost")
 
-        def run(centroids: Array) -> ClusteringResult:
-            lloyd = Lloyd(fitted, centroids)
-            return ClusteringResult.finishing(lloyd, *run_until(lloyd, self.stop, on_iteration), seed)
+        def iterate(centroids: Array) -> ClusteringResult:
+            run = run_fit(fitted, centroids, self.stop, calculator=self.calculator, on_iteration=on_iteration)
+            assert run.stop_reason is not None
+            return ClusteringResult.of(run, fitted, seed, run.history, run.stop_reason)
 
         def assign_all(result: ClusteringResult) -> ClusteringResult:
-            lloyd = Lloyd(points, filled(np.array(result.centroids), self.k, points), once=True)
-            return ClusteringResult.finishing(lloyd, result.history, result.stop_reason, seed)
+            run = run_fit(points, filled(result.centroids, self.k, points), None, calculator=self.calculator)
+            return ClusteringResult.of(run, points, seed, result.history, result.stop_reason)
 
         starts = (initial_centroids(self.policy, self.k, fitted, rng) for _ in range(self.restarts))
-        finalists = [min(map(run, starts), key=cost)]
+        finalists = [min(map(iterate, starts), key=by_cost)]
         if self.refine is not None:
-            finalists.append(run(self.refine.improve(fitted, np.array(finalists[0].centroids), rng)))
-        return min(finalists if fitted is points else map(assign_all, finalists), key=cost)
+            finalists.append(iterate(self.refine.improve(fitted, np.array(finalists[0].centroids), rng)))
+        return min(finalists if fitted is points else map(assign_all, finalists), key=by_cost)

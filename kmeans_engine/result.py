@@ -11,8 +11,9 @@ from sortedcontainers import SortedDict
 from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.engine.centroid import Centroid
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.fit import Run
 from kmeans_engine.model import KMeansModel
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.rows.arrays import as_numbers
 from kmeans_engine.runtime.forks import cached_property
@@ -27,7 +28,8 @@ class Cluster:
     """
 
     def __init__(self, points: PointSet, indices: Array) -> None:
-        self._points, self.indices = points, indices
+        self._points = points
+        self.indices = indices
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -80,17 +82,16 @@ class ClusteringResult:
     history: tuple[Iteration, ...] = field(repr=False)
     stop_reason: ConvergenceCriterion
     seed: int
-    points: PointSet = field(repr=False)
+    points: LocalPoints = field(repr=False)
 
     @classmethod
-    def finishing(
-        cls, lloyd: Lloyd, history: tuple[Iteration, ...], stop_reason: ConvergenceCriterion, seed: int
+    def of(
+        cls, run: Run, points: LocalPoints, seed: int, history: tuple[Iteration, ...], reason: ConvergenceCriterion
     ) -> "ClusteringResult":
-        """Make the last assignment of a run, and describe it."""
-        last = lloyd.finish()
-        last.centroids.setflags(write=False)
-        facts = last.cost, lloyd.sizes(), lloyd.clusters.weights, last.costs
-        return cls(last.centroids, lloyd.assignment.labels, *facts, history, stop_reason, seed, lloyd.points)
+        """From the last assignment of these points, and the iterations that led to its centroids."""
+        run.centroids.setflags(write=False)
+        clusters = run.sizes, run.cluster_weights, run.cluster_costs
+        return cls(run.centroids, run.labels, run.cost, *clusters, history, reason, seed, points)
 
     @property
     def converged(self) -> bool:
@@ -99,7 +100,7 @@ class ClusteringResult:
 
     @cached_property
     def model(self) -> KMeansModel:
-        return model_of(self.points, self.centroids, self.sizes, self.cluster_costs / self.cluster_weights)
+        return model_of(self.points, self.centroids, self.sizes, self.cluster_costs, self.cluster_weights)
 
     @cached_property
     def clusters(self) -> "SortedDict[Centroid, Cluster]":
@@ -109,7 +110,7 @@ class ClusteringResult:
         return SortedDict(zip(centroids, (Cluster(self.points, indices) for indices in members), strict=True))
 
 
-def model_of(points: PointSet, centroids: Array, sizes: Array, mean_costs: Array) -> KMeansModel:
+def model_of(points: PointSet, centroids: Array, sizes: Array, costs: Array, weights: Array) -> KMeansModel:
     """The model of these points' clusters."""
-    radii = mean_costs if points.metric == "cosine" else np.sqrt(mean_costs)
-    return KMeansModel(centroids, points.scale, sizes, radii, points.columns, points.metric)
+    radii = points.metric.radii(costs, weights)
+    return KMeansModel(centroids, points.scale, sizes, radii, points.columns, points.metric.name)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import (
@@ -19,9 +20,11 @@ from kmeans_engine.convergence.criteria import (
     as_criterion,
 )
 from kmeans_engine.convergence.history import History
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.calculator import CalculatorLike
+from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy, as_policy, initial_centroids
 from kmeans_engine.plugins.kinds import Kind
+from kmeans_engine.points.local import GivenPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
@@ -57,30 +60,51 @@ def check_criterion(criterion: CriterionLike) -> None:
     After every iteration of plain and awkward fits it must answer with a bool, leave the history
     and itself as they were, and answer alike when asked again or while other fits share it.
     """
-    rule, cases = as_criterion(criterion), list(_cases(None, None))
-    alone = [list(_answers(rule, case, times=1)) for case in cases]
+    rule = as_criterion(criterion)
+    cases = [(name, _snapshots(k, points)) for name, k, points in _cases(None, None)]
+    alone = [list(_answers(rule, *case, times=1)) for case in cases]
     state = repr(getattr(rule, "__dict__", None))
-    together = itertools.zip_longest(*(_answers(rule, case, times=2) for case in cases))
+    together = itertools.zip_longest(*(_answers(rule, *case, times=2) for case in cases))
     same = list(together) == list(itertools.zip_longest(*alone)) and state == repr(getattr(rule, "__dict__", None))
     _require(same, rule, "depends on what it was asked before; keep no state, and read only `history`")
     _check_text(CRITERION, rule)
 
 
+def check_calculator(calculator: CalculatorLike, *, k: int | None = None, points: ArrayLike | None = None) -> None:
+    """Check that a calculator keeps the engine's promises.
+
+    On plain and awkward points it must return a label from 0 to k - 1 for each row, and a fit must give the same
+    bits each time and on any number of workers. Pass `k` or `points` for a calculator that suits only those.
+    """
+    name = getattr(calculator, "__name__", "The calculator")
+    cases = _cases(k, None) if points is None else [("the given points", k or 8, GivenPoints(points))]
+    for where, clusters, rows in cases:
+        outcomes = []
+        for workers in (1, 1, 4):
+            with _blaming(name, where):
+                settings = KMeansClustering(clusters, stop="max-iterations(5)", workers=workers, calculator=calculator)
+                with settings.open(rows) as prepared:
+                    result = settings.fit_opened(prepared)
+            outcomes.append((result.labels.tobytes(), result.centroids.tobytes()))
+        _require(outcomes[0] == outcomes[1], name, f"gave two answers on {where}; share no state, and draw no numbers")
+        _require(outcomes[0] == outcomes[2], name, f"depends on the workers on {where}; go by this block alone")
+
+
 def _cases(k: int | None, dimension: int | None) -> Iterator[_Case]:
     rng, usual, d = np.random.default_rng(0), k or 8, dimension or 3
     rows = rng.normal(size=(max(600, 4 * usual), d))
-    yield "plain points", usual, PointSet(rows)
-    yield "float32 points", usual, PointSet(rows.astype(np.float32))
-    yield "weighted points", usual, PointSet(rows, rng.integers(4, size=len(rows)) / 7)
-    yield "points far from zero", usual, PointSet(rows + 1e9)
-    yield "a subset of the rows", usual, PointSet(rows).subset(np.arange(0, len(rows), 2))
-    yield "scaled columns", usual, PointSet(rows).scaled(np.linspace(0.5, 2, d))
-    yield "one column", usual, PointSet(rows[:, : dimension or 1])
-    yield "k=1", k or 1, PointSet(rows)
-    yield "as many points as clusters", usual, PointSet(rows[:usual])
-    yield "fewer distinct rows than k", usual, PointSet(rows[np.arange(len(rows)) % 3])
-    yield "identical rows", usual, PointSet(np.ones_like(rows))
-    yield "many blocks", usual, PointSet(rng.normal(size=(len(rows) + 500_000 // d, d)))
+    yield "plain points", usual, GivenPoints(rows)
+    yield "float32 points", usual, GivenPoints(rows.astype(np.float32))
+    yield "weighted points", usual, GivenPoints(rows, rng.integers(4, size=len(rows)) / 7)
+    yield "points far from zero", usual, GivenPoints(rows + 1e9)
+    yield "a subset of the rows", usual, GivenPoints(rows).subset(np.arange(0, len(rows), 2))
+    yield "scaled columns", usual, GivenPoints(rows).scaled(np.linspace(0.5, 2, d))
+    yield "one column", usual, GivenPoints(rows[:, : dimension or 1])
+    yield "k=1", k or 1, GivenPoints(rows)
+    yield "as many points as clusters", usual, GivenPoints(rows[:usual])
+    yield "fewer distinct rows than k", usual, GivenPoints(rows[np.arange(len(rows)) % 3])
+    yield "identical rows", usual, GivenPoints(np.ones_like(rows))
+    yield "many blocks", usual, GivenPoints(rng.normal(size=(len(rows) + 500_000 // d, d)))
 
 
 def _select(policy: SelectInitialCentroidsPolicy, case: _Case, workers: int, seed: int = 0) -> Array:
@@ -94,18 +118,53 @@ def _check_weights(policy: SelectInitialCentroidsPolicy, k: int, d: int) -> None
     rows, weights = rng.normal(size=(40 * k, d)), rng.integers(2, size=40 * k)
     elsewhere = np.where(weights[:, None], rows, 100 * rng.normal(size=rows.shape))
     for seed in range(12):
-        one, other = (_select(policy, ("zero weights", k, PointSet(x, weights)), 1, seed) for x in (rows, elsewhere))
+        one, other = (_select(policy, ("zero weights", k, GivenPoints(x, weights)), 1, seed) for x in (rows, elsewhere))
         same = one.shape == other.shape and np.allclose(one, other)
         _require(same, policy, "is swayed by rows of zero weight; draw with `points.draw`, or use `block.weights`")
 
 
-def _answers(rule: ConvergenceCriterion, case: _Case, times: int) -> Iterator[bool]:
+class _Snapshot:
+    """A fit as it stood after one iteration, to show to a rule later."""
+
+    def __init__(self, history: History) -> None:
+        self.iteration = history[-1]
+        self._clusters = history.centroids, history.sizes, history.weights, history.shifts
+        self._variance = history.variance
+
+    def latest_centroids(self) -> Array:
+        return self._clusters[0]
+
+    def latest_sizes(self) -> Array:
+        return self._clusters[1].copy()
+
+    def latest_weights(self) -> Array:
+        return self._clusters[2].copy()
+
+    def latest_shifts(self) -> Array:
+        return self._clusters[3].copy()
+
+    def variance(self) -> float:
+        return self._variance
+
+
+def _snapshots(k: int, points: PointSet) -> list[_Snapshot]:
+    snapshots = []
+
+    def record(history: History) -> bool:
+        snapshots.append(_Snapshot(history))
+        return len(history) == 60
+
+    run_fit(points, initial_centroids(RandomPoints(), k, points, np.random.default_rng(0)), record)
+    return snapshots
+
+
+def _answers(rule: ConvergenceCriterion, name: str, snapshots: list[_Snapshot], times: int) -> Iterator[bool]:
     """The rule's answer after each iteration of a fit whose clock is fixed, so that it repeats exactly."""
-    name, k, points = case
-    lloyd = Lloyd(points, initial_centroids(RandomPoints(), k, points, np.random.default_rng(0)))
-    history = History(lloyd=lloyd)
-    for iteration in itertools.islice(lloyd.iterations(), 60):
-        history.record(replace(iteration, seconds=0.25, elapsed=0.25 * iteration.number))
+    history = History()
+    for snapshot in snapshots:
+        iteration = replace(snapshot.iteration, seconds=0.25, elapsed=0.25 * snapshot.iteration.number)
+        history.append(iteration)
+        history.fit = snapshot
         before, where = list(history), f"iteration {iteration.number} on {name}"
         for _ in range(times):
             with _blaming(rule, where):
@@ -116,8 +175,6 @@ def _answers(rule: ConvergenceCriterion, case: _Case, times: int) -> Iterator[bo
             fired = rule.fired(history) is not None
         _require(fired == answer, rule, f"changed its answer at {where}; keep no state, and let `fired` match `is_met`")
         yield bool(answer)
-        if not iteration.max_shift:
-            return
 
 
 def _check_text(kind: Kind[Any], plugin: object) -> None:

@@ -155,6 +155,16 @@ class CentroidShift(ConvergenceCriterion):
 
 
 @dataclass(frozen=True)
+class TotalShift(ConvergenceCriterion):
+    """Met when the squares of the centroids' last moves add up to at most `limit`."""
+
+    limit: float
+
+    def is_met(self, history: History) -> bool:
+        return bool(history) and float((history.shifts**2).sum()) <= self.limit
+
+
+@dataclass(frozen=True)
 class CostImprovement(ConvergenceCriterion):
     """Met when the last iteration lowered the cost by at most this share of it."""
 

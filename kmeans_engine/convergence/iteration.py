@@ -15,6 +15,7 @@ class Iteration:
         max_shift: The longest distance that a centroid moved.
         seconds: The time that this iteration took.
         elapsed: The time since the first iteration began.
+        evaluations: How many distances from a row to a centroid it worked out, in any precision.
     """
 
     number: int
@@ -24,6 +25,7 @@ class Iteration:
     max_shift: float
     seconds: float
     elapsed: float
+    evaluations: int = 0
 
     def __str__(self) -> str:
         return (

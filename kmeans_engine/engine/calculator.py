@@ -1,54 +1,71 @@
 """The worker."""
 
 from collections.abc import Callable
-from queue import SimpleQueue
-from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from kmeans_engine.engine.multiset import LocalMultiset
-from kmeans_engine.kernels.assign.screen import Moves, Screen
-from kmeans_engine.points.blocks import Block
+from kmeans_engine.kernels.assign.screen import Screen
+from kmeans_engine.rows import passes
+from kmeans_engine.rows.arrays import as_centroids
+from kmeans_engine.rows.blocks import Block, RowBlocks
 from kmeans_engine.runtime.types import Array
-
-
-class Task(NamedTuple):
-    """A job to do on one block, and where to send `(number, result, error)`."""
-
-    number: int
-    job: Callable[[slice], Any]
-    span: slice
-    replies: SimpleQueue[tuple[int, Any, BaseException | None]]
-
-    def run(self, caught: type[BaseException]) -> None:
-        """Do the job. An error of this class goes back to whoever sent the task."""
-        try:
-            self.replies.put((self.number, self.job(self.span), None))
-        except caught as error:
-            self.replies.put((self.number, None, error))
+from kmeans_engine.workers.pool import WorkerPool
 
 
 class CentroidCalculator:
-    """Takes blocks of points from a bounded queue and returns their local cluster multisets.
+    """Takes blocks of points from the queue and labels them.
 
-    Seeding and prediction send their jobs through the same queue.
+    From the labels the engine makes each block's local cluster multiset, and it merges those in block order.
+    Each worker is an instance of its own, so a subclass may keep state without a lock. This class itself, not
+    subclassed, runs in a compiled form that gives the same labels: see `threads.py`.
     """
 
-    def __init__(self, queue: SimpleQueue[Task | None]) -> None:
-        self._queue = queue
+    __aimed: tuple[object, Screen] | None = None
 
-    def run(self) -> None:
-        """Work until the queue yields None."""
-        while task := self._queue.get():
-            task.run(BaseException)
+    def assign(self, block: Block, centroids: Array) -> ArrayLike:
+        """The cluster of each row of the block, from 0 to k - 1. Here it is the nearest centroid, exactly."""
+        rows = RowBlocks(block.stored, WorkerPool(), block.scale)
+        kind = type(block.stored), block.stored.dtype, block.scale.tobytes()
+        if self.__aimed is None or self.__aimed[0] != kind or not np.array_equal(self.__aimed[1].centroids, centroids):
+            self.__aimed = (
+                kind,
+                passes.aimed_screen(rows, as_centroids("centroids", centroids, len(block.scale)), reused=True),
+            )
+        return passes.labels(rows, self.__aimed[1])
 
-    @staticmethod
-    def calculate(block: Block, labels: Array, bounds: object, screen: Screen, origins: Array) -> LocalMultiset:
-        """Assign a block's points, and report how its clusters differ from those of its last labels."""
-        return LocalMultiset.of(block, labels, screen.assign(block.source.data, labels, bounds), origins)
 
-    @staticmethod
-    def recount(block: Block, labels: Array, wanted: Array, origins: Array) -> LocalMultiset:
-        """Report the whole of each cluster for which `wanted` is true."""
-        rows = np.flatnonzero(wanted.take(labels)).astype(np.uint32)
-        return LocalMultiset.of(block, labels, Moves(rows, np.full(len(rows), -1, np.int32)), origins)
+CalculatorLike = Callable[[], CentroidCalculator]
+"""A subclass, or anything else that makes a new calculator, such as a `functools.partial` of one."""
+
+
+def check_maker(given: object) -> None:
+    if isinstance(given, CentroidCalculator):
+        raise TypeError(
+            f"calculator is an instance, but each worker needs its own; pass the class {type(given).__name__}, "
+            "or a functools.partial of it."
+        )
+    if not callable(given) or (isinstance(given, type) and not issubclass(given, CentroidCalculator)):
+        raise TypeError(f"calculator={given!r} is not a calculator; pass a subclass of CentroidCalculator.")
+
+
+def new_calculator(make: CalculatorLike) -> CentroidCalculator:
+    check_maker(make)
+    if not isinstance(calculator := make(), CentroidCalculator):
+        raise TypeError(f"calculator made a {type(calculator).__name__}; pass a subclass of CentroidCalculator.")
+    return calculator
+
+
+def checked_labels(calculator: CentroidCalculator, block: Block, centroids: Array) -> Array:
+    """A calculator's answer, in a form that kernels can trust."""
+    labels = np.array(calculator.assign(block, centroids))
+    name = f"{type(calculator).__name__}.assign"
+    rows, k = len(block.stored), len(centroids)
+    if labels.shape != (rows,) or labels.dtype.kind not in "iu":
+        raise ValueError(
+            f"{name} returned {labels.dtype} of shape {labels.shape} for {rows} rows; return one integer for each."
+        )
+    if labels.min() < 0 or labels.max() >= k:
+        at = np.argmax((labels < 0) | (labels >= k))
+        raise ValueError(f"{name} returned {labels[at]} for row {block.indices[at]}; return labels from 0 to {k - 1}.")
+    return labels

@@ -6,23 +6,40 @@ from collections.abc import Callable
 from kmeans_engine.convergence.criteria import ConvergenceCriterion, UnchangedCentroids
 from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.convergence.triggers import ALWAYS, triggers_of
 from kmeans_engine.engine.lloyd import Lloyd
 
-logger = logging.getLogger("kmeans_engine")
+Observer = Callable[[Iteration], object]
 
+_LOGGER = logging.getLogger("kmeans_engine")
 _UNCHANGED = UnchangedCentroids()
 
 
 def run_until(
-    lloyd: Lloyd, stop: ConvergenceCriterion, on_iteration: Callable[[Iteration], object] | None = None
+    lloyd: Lloyd, stop: ConvergenceCriterion, on_iteration: Observer | None
 ) -> tuple[tuple[Iteration, ...], ConvergenceCriterion]:
-    """Iterate until `stop` is met or nothing changes. Returns the history and the rule that fired."""
-    rules, iterations = stop | _UNCHANGED, lloyd.iterations()
-    history = History(lloyd=lloyd)
+    """Iterate until `stop` is met or nothing changes. Returns the history and the rule that fired.
+
+    Unless someone watches, the calculators go on by themselves until a rule could be met.
+    """
+    rules = stop | _UNCHANGED
+    history = History(fit=lloyd)
     while True:
-        history.record(iteration := next(iterations))
-        logger.info("%s", iteration)
+        history += lloyd.iterate(triggers_of(rules, history) if on_iteration is None else ALWAYS)
         if on_iteration is not None:
-            on_iteration(iteration)
+            on_iteration(history[-1])
         if (reason := rules.fired(history)) is not None:
             return tuple(history), reason
+
+
+def with_logging(on_iteration: Observer | None) -> Observer | None:
+    """For a user's own fit: an observer that also logs each iteration, if the log would show it."""
+    if not _LOGGER.isEnabledFor(logging.INFO):
+        return on_iteration
+
+    def observe(iteration: Iteration) -> None:
+        _LOGGER.info("%s", iteration)
+        if on_iteration is not None:
+            on_iteration(iteration)
+
+    return observe

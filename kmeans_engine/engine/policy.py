@@ -61,12 +61,18 @@ def initial_centroids(
     points.pool.check_cancel()
     if isinstance(chosen, list | tuple) and all(isinstance(row, Centroid) for row in chosen):
         chosen = [centroid.coordinates for centroid in sorted(chosen)]
-    centroids = as_centroids(name, chosen, points.dimension)
-    points.pool.check_cancel()
-    check_squares(name, float(np.abs(centroids * points.scale).max()), points.dimension * points.total_weight)
+    centroids = checked_centroids(name, chosen, points)
     if len(centroids) > k:
         raise ValueError(f"{name} has {len(centroids)} rows, but k={k}; raise k or give at most that many centroids.")
     return filled(centroids, k, points)
+
+
+def checked_centroids(name: str, given: ArrayLike | Sequence[Centroid], points: PointSet) -> Array:
+    """A float64 copy of centroids that suit these points."""
+    centroids = as_centroids(name, given, points.dimension)
+    points.pool.check_cancel()
+    check_squares(name, float(np.abs(centroids * points.scale).max()), points.dimension * points.total_weight)
+    return centroids
 
 
 def filled(centroids: Array, k: int, points: PointSet) -> Array:

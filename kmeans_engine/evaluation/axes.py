@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.runtime.types import Array
 
 _MOST_ROWS = 1000
@@ -28,14 +28,19 @@ class PrincipalAxes(NamedTuple):
         return float(1 / ((self.variances / self.variances.sum()) ** 2).sum()) if self.variances[0] else 1.0
 
     @classmethod
-    def of(cls, points: PointSet) -> "PrincipalAxes":
+    def of(cls, points: LocalPoints) -> "PrincipalAxes":
         counted = np.flatnonzero(points.given_weights) if len(points.given_weights) else np.arange(len(points))
         # Either way, the table of products below has a side of at most _MOST_ROWS.
         count, rng = _MOST_ROWS**2 // min(points.dimension, _MOST_ROWS), np.random.default_rng(0)
         sample = points.subset(np.sort(rng.choice(counted, min(count, len(counted)), replace=False))).gathered()
-        rows, shares = sample.source.table, sample.weights_at(np.arange(len(sample))) / sample.total_weight
-        origin, roots = np.zeros(points.dimension) if points.sparse else sample.take(0), np.sqrt(shares)[:, None]
-        rows = rows * points.scale[0] if points.sparse else (rows - origin) * points.scale
+        rows, shares = sample.table(), sample.weights_at(np.arange(len(sample))) / sample.total_weight
+        roots = np.sqrt(shares)[:, None]
+        origin = sample.take(0)
+        if points.sparse:  # only columns that most rows hold can be far from zero, and shifting them adds few entries
+            origin[2 * np.bincount(rows.indices, minlength=points.dimension) <= len(sample)] = 0
+            rows = (rows - type(rows)(origin[None])[np.zeros(len(sample), int)]) * points.scale[0]
+        else:
+            rows = (rows - origin) * points.scale
         mean = shares @ rows
         if points.sparse or len(sample) < points.dimension:  # products of rows, centred afterwards
             products, along = (rows @ rows.T).toarray() if points.sparse else rows @ rows.T, rows @ mean

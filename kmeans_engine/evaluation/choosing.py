@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.clustering import KMeansClustering, warn_if_fewer
 from kmeans_engine.evaluation.axes import PrincipalAxes
 from kmeans_engine.evaluation.noise import beats_noise
 from kmeans_engine.evaluation.scores import Scorer
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.labelling import Labelling
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.refinement.breathing import Grown
 from kmeans_engine.result import ClusteringResult
@@ -49,7 +50,7 @@ class KRecord:
     model: KMeansModel = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, result: ClusteringResult, points: PointSet) -> "KRecord":
+    def of(cls, result: ClusteringResult, points: LocalPoints) -> "KRecord":
         if len(result.centroids) == 1:
             return cls(1, result.cost, math.nan, math.nan, math.nan, result.model)
         scorer = Scorer(points, result.labels, np.array(result.centroids))
@@ -107,16 +108,18 @@ def choose_k(
     ks = _checked(ks)
     clustering = KMeansClustering(ks[-1], **settings)
     records: list[KRecord] = []
+    best: KRecord | None = None
     with clustering.open(points, weights, cancel) as prepared:
-        clustering, grow = replace(clustering, standardize=False), "policy" not in settings
+        grow = "policy" not in settings
         axes, rows = PrincipalAxes.of(prepared), int(np.count_nonzero(prepared.given_weights)) or len(prepared)
         merit = partial(_merit, rows=rows, dimension=axes.dimension)
-        for result in _fits(clustering, ks, prepared, cancel, grow):
+        for result in _fits(clustering, ks, prepared, grow):
             records.append(record := KRecord.of(result, prepared))
-            if max(records, key=merit) is record:
+            if best is None or merit(record) > merit(best):
                 best, best_result = record, result
             if on_record is not None:
                 on_record(record)
+        assert best is not None
         clear = best.k > 1 and beats_noise(prepared, axes, best_result)
     choice = KChoice(best.k, clear, best_result, tuple(records))
     if not clear:
@@ -135,13 +138,12 @@ def _checked(ks: Iterable[int]) -> list[int]:
     return sorted(set(given))
 
 
-def _fits(
-    clustering: KMeansClustering, ks: list[int], points: PointSet, cancel: Event | None, grow: bool
-) -> Iterator[ClusteringResult]:
+def _fits(clustering: KMeansClustering, ks: list[int], points: LocalPoints, grow: bool) -> Iterator[ClusteringResult]:
     """A fit for each k, all with one seed, until the distinct rows run out."""
     found = 0
     for k in ks:
-        result = replace(clustering, k=k).fit(points, cancel=cancel)
+        result = replace(clustering, k=k).fit_opened(points)
+        warn_if_fewer(len(result.centroids), k, stacklevel=3)
         if len(result.centroids) > found:
             yield result
         if (found := len(result.centroids)) < k:

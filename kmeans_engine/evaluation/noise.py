@@ -5,18 +5,17 @@ import math
 import numpy as np
 
 from kmeans_engine.clustering import DEFAULT_STOP
-from kmeans_engine.engine.controller import run_until
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.evaluation.axes import PrincipalAxes
 from kmeans_engine.evaluation.scores import Scorer
-from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.result import ClusteringResult
 
 _ROWS, _ROWS_A_CLUSTER, _COPIES = 2000, 40, 3
 
 
-def beats_noise(points: PointSet, axes: PrincipalAxes, result: ClusteringResult) -> bool:
+def beats_noise(points: LocalPoints, axes: PrincipalAxes, result: ClusteringResult) -> bool:
     """Whether a result's squared silhouette is clearly above that of as many clusters in noise of the points' shape.
 
     The noise is uniform, with the points' variance along each principal axis: a Gaussian scores lower
@@ -32,13 +31,11 @@ def beats_noise(points: PointSet, axes: PrincipalAxes, result: ClusteringResult)
 
     def scores_of_noise() -> tuple[float, float]:
         rows = rng.uniform(-reach, reach, (count, len(reach)))
-        if points.metric == "cosine":  # directions depend on how far from the origin the rows lie
+        if points.metric.spherical:  # directions depend on how far from the origin the rows lie
             rows[:, -1] += np.linalg.norm(mean * points.scale) / math.sqrt(unit)
-        noise = PointSet(rows, metric=points.metric, pool=points.pool)
-        lloyd = Lloyd(noise, KMeansPlusPlus().select(k, noise, rng))
-        run_until(lloyd, DEFAULT_STOP)
-        centroids = lloyd.finish().centroids
-        scorer = Scorer(noise, lloyd.assignment.labels, centroids)
+        noise = GivenPoints(rows, metric=points.metric, pool=points.pool)
+        run = run_fit(noise, KMeansPlusPlus().select(k, noise, rng), DEFAULT_STOP)
+        scorer = Scorer(noise, run.labels, run.centroids)
         return scorer.squared_silhouette(), scorer.separation()
 
     chance, separation = max(scores_of_noise() for _ in range(_COPIES))

@@ -4,7 +4,6 @@ Whole weights count as repeats of a row. If a positive weight is below 1, the li
 Rows may be sparse. `metric` is by default that of a `PointSet`, or else "euclidean"; "cosine" scores the unit rows.
 """
 
-import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,17 +13,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.clustering import KMeansClustering
-from kmeans_engine.engine.calculator import CentroidCalculator
-from kmeans_engine.engine.multiset import MergedMultiset
-from kmeans_engine.kernels.assign.sparse import NOISE
+from kmeans_engine.engine.multiset import MergedMultiset, recount
 from kmeans_engine.kernels.silhouette import sum_silhouettes
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.labelling import Labelling
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.runtime.types import Array
 
 MOST_PAIRWISE_ROWS = 100_000
+
+_TABLE_VALUES = 2**18  # distances that a worker holds at a time
+_TRUSTED_SHARE = 1e-5  # of the squared norms: a sparse squared distance below it has lost too many digits
 
 
 class Scorer:
@@ -33,13 +34,13 @@ class Scorer:
     `origins` has a point in or near each cluster.
     """
 
-    def __init__(self, points: PointSet, labels: Array, origins: Array) -> None:
-        flat = copy.copy(points)
-        flat.metric = "euclidean"  # the scores need plain means, even of unit rows
-        clusters, every = MergedMultiset(origins, flat), np.ones(len(origins), bool)
-        for local in points.map(lambda block: CentroidCalculator.recount(block, labels[block.span], every, origins)):
-            clusters.merge(local)
-        self._points, self._labels, self._weights = points, labels, clusters.weights
+    def __init__(self, points: LocalPoints, labels: Array, origins: Array) -> None:
+        summed_about = np.zeros(origins.shape) if points.sparse else origins
+        clusters = MergedMultiset(summed_about, points, spherical=False)  # scores need plain means, even of unit rows
+        recount(points.blocks, labels, np.ones(len(origins), bool), clusters, 2.0 * points.blocks.stored.width)
+        self._points = points
+        self._labels = labels
+        self._weights = clusters.weights
         self._means = clusters.place(origins, to_means=True).centroids
         self._labelling = Labelling(points, labels, self._means)
         self._unit = float(points.given_weights.min(initial=1.0, where=points.given_weights > 0))
@@ -47,11 +48,11 @@ class Scorer:
     def squared_silhouette(self) -> float:
         """The mean squared distance to a cluster's rows is that to their mean plus their variance."""
         variances = self._labelling.costs / self._weights
-        return self._silhouette(self._labelling.squares, variances, self._labelling.rivals(variances).squares)
+        return self._silhouette(self._labelling.squares, variances, self._labelling.runners_up(variances).squares)
 
     def silhouette(self) -> float:
         points, labels, n = self._points, self._labels, len(self._points)
-        if points.metric == "cosine":  # one minus the cosine is a squared distance
+        if not points.metric.rooted:  # the distance is the cost itself
             return self.squared_silhouette()
         if n > MOST_PAIRWISE_ROWS:
             raise ValueError(
@@ -71,6 +72,7 @@ class Scorer:
             own[span], table[home] = table[home], np.inf
             other[span] = table.min(axis=1)
 
+        points.pool.expect(n * n * points.blocks.stored.width / 4)
         list(points.pool.map(measure, [slice(start, start + step) for start in range(0, n, step)]))
         return self._silhouette(own, np.zeros(len(starts)), other)
 
@@ -86,9 +88,19 @@ class Scorer:
 
     def davies_bouldin(self) -> float:
         radii = self._labelling.totals(np.sqrt(self._labelling.squares)) / self._weights
-        apart = KMeansModel(self._means, self._points.scale).distances(self._means, workers=1)
-        apart[apart == 0] = np.inf
-        return float(((radii[:, None] + radii) / apart).max(axis=1).mean())
+        model = KMeansModel(self._means, self._points.scale)
+        k = len(radii)
+        step = 1 + _TABLE_VALUES // k
+
+        def worst_ratios(span: slice) -> Array:
+            apart = model.distances(self._means[span], workers=1)
+            apart[apart == 0] = np.inf
+            return np.asarray(((radii[span, None] + radii) / apart).max(axis=1))
+
+        pool = self._points.pool
+        pool.expect(k * k * (4 + self._points.dimension / 8))
+        spans = [slice(start, start + step) for start in range(0, k, step)]
+        return float(np.concatenate(list(pool.map(worst_ratios, spans))).mean())
 
     def _silhouette(self, own: Array, extras: Array, other: Array) -> float:
         """A row's mean distance to its cluster, itself included, is `own` plus the cluster's extra. Loners score 0."""
@@ -98,19 +110,24 @@ class Scorer:
         return total / self._points.total_weight
 
 
-def _distances_to(points: PointSet, order: Array) -> Callable[[Array], Array]:
+def _distances_to(points: LocalPoints, order: Array) -> Callable[[Array], Array]:
     """A function from the indices of some rows to their distances from all rows, in this order."""
     if not points.sparse:
         everyone = KMeansModel(points.take(order), points.scale)
         return lambda rows: everyone.distances(points.take(rows), workers=1)
-    source = points.gathered().source
-    matrix, squares = source.table, source.row_squares()
+    matrix = points.table()
+    squares = points.blocks.stored.row_squares()
     transposed = matrix[order].T.tocsr()
 
     def measure(rows: Array) -> Array:
         both = squares[rows, None] + squares[order]
         table = both - 2 * (matrix[rows] @ transposed).toarray()
-        return np.asarray(np.sqrt(table * (table > NOISE * both)))
+        near, others = np.nonzero(table < _TRUSTED_SHARE * both)
+        step = 1 + _TABLE_VALUES // points.blocks.stored.width
+        for start in range(0, len(near), step):
+            some = near[start : start + step], others[start : start + step]
+            table[some] = (matrix[rows[some[0]]] - matrix[order[some[1]]]).power(2).sum(axis=1)
+        return np.asarray(np.sqrt(table))
 
     return measure
 
@@ -178,7 +195,7 @@ def _scorer(
     points: Any, labels: ArrayLike, weights: ArrayLike | None, metric: str | None, workers: int | None
 ) -> Iterator[Scorer]:
     if metric is None:
-        metric = points.metric if isinstance(points, PointSet) else "euclidean"
+        metric = points.metric.name if isinstance(points, PointSet) else "euclidean"
     settings = KMeansClustering(1, workers=available_cpus() if workers is None else workers, metric=metric)
     with settings.open(points, weights) as rows:
         names = np.asarray(labels)

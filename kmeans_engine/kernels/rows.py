@@ -1,13 +1,17 @@
 """The forms in which kernels get points: a plain array, or one of the tuples below."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
+from kmeans_engine.kernels.compiler.jit import INLINED
 from kmeans_engine.kernels.compiler.private import new_reference
 from kmeans_engine.kernels.simd.vector import Emitter, Vector, emitting
 from kmeans_engine.runtime.types import Array
+
+Body = Callable[..., Any]
 
 
 class Directions(NamedTuple):
@@ -26,6 +30,20 @@ class Csr(NamedTuple):
     starts: Array
     squares: Array  # the squared length of each row
     shape: tuple[int, int]
+
+
+def by_kind(dense: Body, sparse: Body | None, directions: Body | None = None) -> Any:
+    """A function for kernels, with a body for each form of the points, which are its first argument."""
+
+    def chosen(*_: Any) -> Any:
+        raise NotImplementedError("Only a kernel can call this.")
+
+    @overload(chosen, jit_options=INLINED, strict=False)
+    def choose(points: Any, *_: Any) -> Any:
+        bodies = {Csr: sparse, Directions: directions or dense}
+        return dense if isinstance(points, types.Array) else bodies[points.instance_class]
+
+    return chosen
 
 
 @intrinsic

@@ -1,48 +1,66 @@
-"""The terms of the simplified silhouette, in float64. A row's *rival* is the nearest cluster other than its own."""
+"""The terms of the simplified silhouette, in float64. A row's *runner-up* is the nearest cluster other than its own."""
 
 import numpy as np
 
+from kmeans_engine.kernels.blocks import Blocks, rows_of
 from kmeans_engine.kernels.compiler.jit import kernel, unsigned
+from kmeans_engine.kernels.queue.jobs import Job, job
+from kmeans_engine.kernels.rows import as_read, stored
 from kmeans_engine.kernels.simd.lanes import minimum, smallest, splat, where
 from kmeans_engine.kernels.simd.memory import load
-from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES
+from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 from kmeans_engine.runtime.types import Array
 
 
-@kernel
-def find_rivals(
-    points: Array,  # read: n x d
-    labels: Array,  # read: n
-    panels: Array,  # read: panel x (d + 1) x 16
-    scale: Array,  # read: d
-    rivals: Array,  # written: n
-    squares: Array,  # written: n
-) -> None:
-    """For each row, the other cluster with the lowest squared distance plus surcharge, and that sum.
+def finding_runners_up(
+    blocks: Blocks, labels: Array, centroids: Array, scale: Array, surcharges: Array, ids: Array, squares: Array
+) -> Job:
+    """The job that finds each dense row's other cluster with the lowest squared distance plus surcharge, and that sum.
 
-    A panel holds 16 clusters across the lanes: a vector for each column, then one of surcharges, which are infinite
-    for padding. A row with no finite sum gets cluster 0 and infinity.
+    A row with no finite sum gets cluster 0 and infinity.
     """
+    k, d = centroids.shape
+    table = np.zeros((padded(k), d + 1))
+    table[:k, :d] = centroids
+    table[:k, d] = surcharges
+    table[k:, d] = np.inf
+    panels = np.ascontiguousarray(table.reshape(-1, LANES, d + 1).transpose(0, 2, 1))
+    return _runners_up(blocks, labels, panels, scale, ids, squares)
+
+
+@job
+def _runners_up(
+    block: int,
+    worker: int,
+    blocks: Blocks,  # read: of an array or `Directions`
+    labels: Array,  # read: n
+    panels: Array,  # read: panel x (d + 1) x 16, with 16 clusters across the lanes: each column, then the surcharge
+    scale: Array,  # read: d
+    runners_up: Array,  # written: n
+    squares: Array,  # written: n
+) -> int:
+    first, stop, points = rows_of(blocks, block, worker)
     d = points.shape[1]
     far = splat(np.inf)
     nobody = splat(np.int32(2**31 - 1))
-    for row in range(len(points)):
+    for row in range(stop - first):
         best = far
         which = splat(np.int32(0))
-        own = splat(labels[row])
+        own = splat(labels[first + row])
         for panel in range(len(panels)):
             start = panel * (d + 1) * LANES
             ids = load(LANE_NUMBERS, 0) + splat(np.int32(panel * LANES))
             sums = load(panels, start + d * LANES)
             for j in range(d):
-                value = splat(np.float64(points[unsigned(row), unsigned(j)]))
+                value = splat(np.float64(as_read(points, row, stored(points)[unsigned(row), unsigned(j)])))
                 gaps = (value - load(panels, start + j * LANES)) * splat(scale[unsigned(j)])
                 sums = sums + gaps * gaps
             sums = where(ids != own, sums, far)
             which = where(sums < best, ids, which)
             best = minimum(sums, best)
-        squares[row] = lowest = smallest(best)
-        rivals[row] = smallest(where(best <= splat(lowest), which, nobody))
+        squares[first + row] = lowest = smallest(best)
+        runners_up[first + row] = smallest(where(best <= splat(lowest), which, nobody))
+    return 0
 
 
 @kernel
@@ -63,7 +81,7 @@ def sum_silhouettes(
     labels: Array,  # read: n
     weights: Array,  # read: n, or empty for ones
     own: Array,  # read: n, the distance to the row's own cluster
-    other: Array,  # read: n, the distance to its rival
+    other: Array,  # read: n, the distance to its runner-up
     extras: Array,  # read: k
     factors: Array,  # read: k, zero to leave a cluster out
 ) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kmeans_engine.evaluation.axes import PrincipalAxes
 from kmeans_engine.plot.canvas import literal
-from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.runtime.types import Array
 
 
@@ -18,7 +18,7 @@ class Plane:
         names: What the two axes show.
     """
 
-    def __init__(self, points: PointSet, columns: Sequence[object] | None) -> None:
+    def __init__(self, points: LocalPoints, columns: Sequence[object] | None) -> None:
         d = points.dimension
         if columns is not None and (isinstance(columns, str) or len(columns) != d):
             raise ValueError(f"columns={columns!r} does not name the points' {d} columns; pass a name for each.")

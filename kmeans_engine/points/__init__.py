@@ -1,1 +1,1 @@
-"""Rows and weights, and what policies can ask of them."""
+"""Points, and what policies can ask of them: the interfaces, and their form for rows in this process."""

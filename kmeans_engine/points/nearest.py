@@ -1,41 +1,44 @@
-"""Distances to a growing set of centroids: what most seeding methods are made of."""
+"""Distances to a growing set of centroids, for rows in this process."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import WORD_ROWS
-from kmeans_engine.kernels.assign.strips import CodedTile, Strips
-from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.seeding import mark_winnable, try_candidates
-from kmeans_engine.kernels.simd.vector import LANES
-from kmeans_engine.points.blocks import Block
-from kmeans_engine.points.values import RowValues
+from kmeans_engine.metrics.metric import Metric
+from kmeans_engine.points.local_values import LocalValues
+from kmeans_engine.points.seeding import Seeding
+from kmeans_engine.points.values import Candidates, NearestDistances
+from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import as_centroids
+from kmeans_engine.rows.blocks import Block, RowBlocks
+from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 
-if TYPE_CHECKING:
-    from kmeans_engine.points.point_set import PointSet
-
-_ALL_ROWS = np.empty((0, 0), np.int64)
+_TRIED_AT_ONCE = 16
 
 
-class NearestDistances(RowValues):
-    """Each row's squared distance to the nearest centroid added so far. `total` is their cost.
+class LocalNearest(LocalValues, NearestDistances):
+    """A lone first centroid is measured only when a value is needed, so that `grow` can do it in its own plan."""
 
-    Attributes:
-        count: How many centroids there are.
-    """
-
-    def __init__(self, points: "PointSet", centroids: Array) -> None:
-        super().__init__(points, np.full(len(points), np.inf))
-        self._owners = np.zeros(len(points), np.int32)
-        self._abreast = points.dimension < LANES and isinstance(points.source.data, np.ndarray)
+    def __init__(self, rows: RowBlocks, metric: Metric, centroids: ArrayLike) -> None:
+        super().__init__(rows, np.empty(len(rows)))
+        self._metric = metric
+        self._owners = np.empty(len(rows), np.int32)
         self._centroids: list[Array] = []
+        self._unmeasured: Array | None = None
+        self._adder: Seeding | None = None
         self.count = 0
-        self._add(centroids)
+        self.add(centroids)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Jobs hold addresses, so they stay behind."""
+        return vars(self) | {"_adder": None}
+
+    @property
+    def array(self) -> Array:
+        self._measure_first()
+        return self._values
 
     @property
     def centroids(self) -> Array:
@@ -43,109 +46,96 @@ class NearestDistances(RowValues):
 
     @property
     def cluster_weights(self) -> Array:
-        """The total weight of the rows nearest to each centroid."""
-        return self._points.fold(lambda block: np.bincount(self._owners[block.span], block.weights, self.count))
+        self._measure_first()
+        parts = self._rows.map(lambda block: np.bincount(self._owners[block.span], block.weights, self.count))
+        return np.asarray(sum(parts))
 
     def add(self, centroids: ArrayLike) -> None:
-        """Add a table of centroids, in one pass over the rows."""
-        self._add(as_centroids("centroids", centroids, self._points.dimension))
+        added = self._metric.projected(as_centroids("centroids", centroids, len(self._rows.scale)))
+        self._measure_first()
+        if len(added) > 1:
+            self._lower(added)
+        elif self.count:
+            self._take(added[0], self.count)
+        else:
+            self._unmeasured = added[0]
+        self.record(added)
 
-    def candidates(self, count: int, rng: np.random.Generator) -> "Candidates":
-        """Draw a stock of candidate centroids, of which many can be tried and added for the price of one pass."""
+    def candidates(self, count: int, rng: np.random.Generator) -> Candidates:
         indices, _ = self.draw(count, rng)
-        return Candidates(self, indices, self._values[indices] * rng.random(count))
+        seeding = Seeding(self._rows, self.array, self._owners, stock=count, trials=_TRIED_AT_ONCE, most=self.count)
+        seeding.stock_with(indices, self.count)
+        return _LocalCandidates(self, self._rows, seeding, indices, rng)
 
-    def _add(self, centroids: Array) -> None:
-        points, centroids = self._points, self._points.projected(centroids)
-        if len(centroids) == 1:
-            self._try(centroids, _ALL_ROWS, np.zeros(1, np.int64), take=True)
-            return
-        screen = points.source.screen(centroids, points.scale, points.extent)
-        ruler = points.source.ruler(centroids, points.scale)
+    def grow(self, k: int, trials: int, rng: np.random.Generator) -> None:
+        """The same rows as the interface's own loop picks, with no Python for each centroid."""
+        trials = whole_number("trials", trials)
+        if whole_number("k", k) > self.count:
+            seeding = Seeding.towards(k, trials, self._rows, self._values, self._owners)
+            chosen = seeding.grow(self.count, self._unmeasured, rng)
+            self._unmeasured = None
+            self.record(self._rows.take(chosen))
 
-        def lower(block: Block) -> None:
-            labels, squares = np.empty(len(block.source), np.int32), np.empty(len(block.source))
-            screen.label(block.source.data, labels)
-            squares_to_own(block.source.data, centroids, ruler, labels, squares)
-            np.copyto(self._owners[block.span], labels + self.count, where=squares < self._values[block.span])
-            np.minimum(self._values[block.span], squares, out=self._values[block.span])
-
-        list(points.map(lower, points.source.nanoseconds(len(centroids))))
-        self._record(centroids)
-
-    def _try(self, candidates: Array, marks: Array, columns: Array, *, take: bool) -> Array:
-        """What each candidate would save on the rows marked in its column. `take` adds it."""
-        points, owner = self._points, self.count if take else -1
-        ruler = points.source.ruler(candidates, points.scale)
-
-        def own_gains(block: Block) -> Array:
-            gains, span = np.zeros(len(columns)), block.span
-            tile = np.empty((points.dimension, WORD_ROWS)) if self._abreast and not len(marks) else None
-            rows = block.source.data, block.given_weights, ruler, self._values[span], self._owners[span]
-            try_candidates(*rows, candidates, marks[_runs(span)], columns, owner, gains, tile)
-            return gains
-
-        share = 2.0 ** (2 - self.count.bit_length()) if len(marks) else 1.0
-        gains, *others = points.map(own_gains, (1 + len(columns)) * share * (1 + points.source.width / 6))
-        for other in others:
-            gains += other
-        if take:
-            self._record(candidates)
-        return gains
-
-    def _mark(self, indices: Array) -> Array:
-        """One bit for each row that each candidate might win, unless too many would be set to save time."""
-        points, count, d = self._points, len(indices), self._points.dimension
-        early, small = self.count < (2 if d >= 64 else 4), len(points) * count * (d + 12) < 2e6
-        if early or small or count < 8 or points.sparse or (self._abreast and self.count * d**2 < 2000):
-            return _ALL_ROWS
-        candidates = points.take(indices)
-        rescaling = Rescaling.around(candidates, points.scale, points.extent, points.dtype)
-        strips = Strips.of(candidates, rescaling, CodedTile.empty(count, d))
-        marks = np.zeros((-(-len(points) // WORD_ROWS), count), np.int64)
-
-        def mark(block: Block) -> None:
-            tile, own = CodedTile.empty(count, d), marks[_runs(block.span)]
-            mark_winnable(block.source.data, self._values[block.span], rescaling, strips, tile, own)
-
-        list(points.map(mark, points.source.nanoseconds(count)))
-        return marks
-
-    def _record(self, centroids: Array) -> None:
+    def record(self, centroids: Array) -> None:
+        """Count centroids that the values have taken in."""
         self._centroids.append(centroids)
         self.count += len(centroids)
-        self._total = None
+        self._running = None
+
+    def _measure_first(self) -> None:
+        if self._unmeasured is not None:
+            self._take(self._unmeasured, 0)
+            self._unmeasured = None
+
+    def _take(self, centroid: Array, owner: int) -> None:
+        if self._adder is None:
+            self._adder = Seeding(self._rows, self._values, self._owners, stock=0, trials=0, most=0)
+        self._adder.take(centroid, owner)
+
+    def _lower(self, centroids: Array) -> None:
+        labels = passes.labels(self._rows, passes.aimed_screen(self._rows, centroids))
+        squares = passes.squares(self._rows, centroids, labels)
+        if not self.count:
+            self._values, self._owners = squares, labels
+            return
+        values = self.array
+
+        def lower(block: Block) -> None:
+            span = block.span
+            np.copyto(self._owners[span], labels[span] + self.count, where=squares[span] < values[span])
+            np.minimum(values[span], squares[span], out=values[span])
+
+        list(self._rows.map(lower, 3.0))
 
 
-class Candidates:
-    """A stock of rows, each drawn in proportion to its share of the cost.
+class _LocalCandidates(Candidates):
+    def __init__(
+        self, nearest: LocalNearest, rows: RowBlocks, seeding: Seeding, indices: Array, rng: np.random.Generator
+    ) -> None:
+        super().__init__(nearest.at(indices), rng)
+        self._nearest = nearest
+        self._rows = rows
+        self._seeding = seeding
+        self._indices = indices
+        self._numbers = np.arange(len(indices))
 
-    As centroids are added the shares fall. `draw` passes over a candidate with the probability by
-    which its distance fell, so what it returns is distributed exactly as a fresh draw would be.
-    """
-
-    def __init__(self, nearest: NearestDistances, indices: Array, thresholds: Array) -> None:
-        self._nearest, self._indices, self._thresholds = nearest, indices, thresholds
-        self._marks, self._numbers = nearest._mark(indices), np.arange(len(indices), dtype=np.int64)
-
-    def draw(self, count: int) -> Array | None:
-        """The numbers of the next `count` candidates, or None once the stock has run out."""
-        chosen = (self._thresholds < self._nearest._values[self._indices]).nonzero()[0][:count]
-        self._thresholds[chosen] = np.inf
-        return chosen if len(chosen) == count else None
+    def squares(self) -> Array:
+        return self._nearest.at(self._indices)
 
     def gains(self, chosen: ArrayLike) -> Array:
-        """By how much each of these candidates would lower the cost."""
-        return self._try(chosen, take=False)
+        numbers = self._checked(chosen)
+        gains = np.empty(len(numbers))
+        for first in range(0, len(numbers), _TRIED_AT_ONCE):
+            some = numbers[first : first + _TRIED_AT_ONCE]
+            gains[first : first + len(some)] = self._seeding.gains(self._rows.take(self._indices[some]), some)
+        return gains
 
     def add(self, candidate: int) -> None:
-        """Make a candidate the next centroid."""
-        self._try([candidate], take=True)
+        [number] = self._checked([candidate])
+        row = self._rows.take(self._indices[[number]])
+        self._seeding.take(row[0], self._nearest.count, number)
+        self._nearest.record(row)
 
-    def _try(self, chosen: Any, *, take: bool) -> Array:
-        numbers = self._numbers.take(chosen).ravel()  # kernels check no index
-        return self._nearest._try(self._nearest._points.take(self._indices[numbers]), self._marks, numbers, take=take)
-
-
-def _runs(span: slice) -> slice:
-    return slice(span.start // WORD_ROWS, -(-span.stop // WORD_ROWS))
+    def _checked(self, chosen: Any) -> Array:
+        """Kernels check no index."""
+        return np.asarray(self._numbers.take(chosen).ravel())

@@ -1,75 +1,48 @@
-"""A value for each row of a point set."""
+"""Values that stay beside the rows of a point set: what seeding methods are made of."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.kernels.assign.screen import WORD_ROWS
-from kmeans_engine.kernels.seeding import accumulate, locate
-from kmeans_engine.points.blocks import Block
+from kmeans_engine.kernels.plus_plus import stock_size
 from kmeans_engine.runtime.types import Array
 
-if TYPE_CHECKING:
-    from kmeans_engine.points.point_set import PointSet
 
-
-class RowValues:
-    """Values of zero or more that stay beside their rows. Totals and draws count each by its row's weight."""
-
-    def __init__(self, points: "PointSet", values: Array) -> None:
-        self._points, self._values = points, values
-        self._running = np.empty(-(-len(values) // WORD_ROWS))
-        self._total: float | None = None
-
-    @staticmethod
-    def checked(points: "PointSet", given: ArrayLike) -> "RowValues":
-        values = np.array(given, np.float64)
-        if values.shape != (len(points),) or not (values.min() >= 0 and values.max() < np.inf):
-            raise ValueError("function must return one finite value of zero or more for each row that it is given.")
-        return RowValues(points, values)
+class RowValues(ABC):
+    """A value of zero or more for each row. Totals and draws count each by its row's weight."""
 
     @property
+    @abstractmethod
     def total(self) -> float:
         """The sum of weight x value."""
-        if self._total is None:
-            self._total = accumulate(self._values, self._points.given_weights, self._running)
-        return self._total
 
+    @abstractmethod
     def at(self, indices: ArrayLike) -> Array:
-        return self._values[np.asarray(indices)]
+        """The values of these rows."""
 
+    @abstractmethod
     def apply(self, function: Callable[[Array], ArrayLike]) -> "RowValues":
         """New values from an elementwise function of these."""
-        parts = self._points.map(lambda block: function(self._values[block.span].copy()))
-        return RowValues.checked(self._points, np.concatenate(list(parts)))
 
+    @abstractmethod
     def largest(self, count: int = 1) -> tuple[Array, Array]:
         """The indices and values of up to `count` distinct rows, largest value first, ties to the lowest index.
 
         Rows whose value or weight is zero are left out.
         """
 
-        def own_largest(block: Block) -> Array:
-            values = self._values[block.span]
-            if len(block.given_weights):
-                values = np.where(block.given_weights > 0, values, 0.0)
-            if count == 1:
-                top = values.argmax(0, keepdims=True)
-                return block.start + top[values[top] > 0]
-            looked_at = 2 * count
-            while True:  # copies of one row may fill the top places
-                cut = np.partition(values, -looked_at)[-looked_at] if looked_at < len(values) else 0.0
-                found = self._distinct_largest(block.start + np.flatnonzero(values >= cut if cut else values), count)
-                if len(found) == count or not cut:
-                    return found
-                looked_at *= 16
+    @abstractmethod
+    def locate(self, shares: Array) -> tuple[Array, Array]:
+        """The rows at which the running sum of weight x value passes these shares of the total, and what each adds."""
 
-        best = np.empty(0, np.int64)
-        for found in self._points.map(own_largest, 0.25 if count == 1 else 8.0):
-            best = self._distinct_largest(np.concatenate([best, found]), count) if len(best) else found
-        return best, self._values[best]
+    @abstractmethod
+    def lottery(self, seed: int, cut: float, skip: int = 0) -> Array:
+        """Take each row with probability weight x value / `cut`.
+
+        Row i gets number `skip` + i of the seed's random stream, however the rows are cut into blocks.
+        """
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """The indices and probabilities of rows drawn, with replacement, in proportion to weight x value."""
@@ -80,37 +53,75 @@ class RowValues:
         """The indices of rows taken independently, each with probability `expected` x its share of the total."""
         return self.lottery(int(rng.integers(2**63)), self.total / expected)
 
-    def locate(self, shares: Array) -> tuple[Array, Array]:
-        """The rows at which the running sum of weight x value passes these shares of the total, and what each adds."""
-        self._check_total()
-        indices, weights = np.empty(len(shares), np.int64), self._points.given_weights
-        locate(self._values, weights, self._running, shares, indices)
-        return indices, self._values[indices] * weights[indices] if len(weights) else self._values[indices]
-
-    def lottery(self, seed: int, cut: float, skip: int = 0) -> Array:
-        """Take each row with probability weight x value / `cut`.
-
-        Row i gets number `skip` + i of the seed's random stream, however the rows are cut into blocks.
-        """
-
-        def own_winners(block: Block) -> Array:
-            chances = np.random.Generator(np.random.PCG64(seed).advance(skip + block.start)).random(len(block.source))
-            return block.start + np.flatnonzero(chances * cut < self._values[block.span] * block.weights)
-
-        return np.concatenate(list(self._points.map(own_winners, 8.0)))
-
-    def _check_total(self) -> None:
+    def check_total(self) -> None:
         if not self.total > 0:
             raise ValueError("Every row has a value or a weight of zero; draw only while `total` is positive.")
 
-    def _distinct_largest(self, indices: Array, count: int) -> Array:
-        ordered = indices[np.argsort(-self._values[indices], kind="stable")]
-        found, start, step = ordered[:1], 1, count
-        while len(found) < count and start < len(ordered):  # ties may be too many to take out at once
-            found = np.concatenate([found, ordered[start : start + step]])
-            found = found[first_distinct(self._points.take(found))]
-            start, step = start + step, max(count, min(4 * step, 2**21 // self._points.dimension))
-        return found[:count]
+
+class Candidates(ABC):
+    """A stock of rows, each drawn in proportion to its share of the cost.
+
+    As centroids are added the shares fall. `draw` passes over a candidate with the probability by
+    which its distance fell, so what it returns is distributed exactly as a fresh draw would be.
+    """
+
+    def __init__(self, squares: Array, rng: np.random.Generator) -> None:
+        """`squares` has the candidates' values at the time when they were drawn."""
+        self._thresholds = squares * rng.random(len(squares))
+
+    @abstractmethod
+    def squares(self) -> Array:
+        """Each candidate's squared distance to the nearest centroid so far."""
+
+    @abstractmethod
+    def gains(self, chosen: ArrayLike) -> Array:
+        """By how much each of these candidates would lower the cost."""
+
+    @abstractmethod
+    def add(self, candidate: int) -> None:
+        """Make a candidate the next centroid."""
+
+    def draw(self, count: int) -> Array | None:
+        """The numbers of the next `count` candidates, or None once the stock has run out."""
+        chosen = np.flatnonzero(self._thresholds < self.squares())[:count]
+        self._thresholds[chosen] = np.inf
+        return chosen if len(chosen) == count else None
+
+
+class NearestDistances(RowValues):
+    """Each row's squared distance to the nearest centroid added so far. `total` is their cost.
+
+    Attributes:
+        count: How many centroids there are.
+    """
+
+    count: int
+
+    @property
+    @abstractmethod
+    def centroids(self) -> Array:
+        """Those added so far, in order."""
+
+    @property
+    @abstractmethod
+    def cluster_weights(self) -> Array:
+        """The total weight of the rows nearest to each centroid."""
+
+    @abstractmethod
+    def add(self, centroids: ArrayLike) -> None:
+        """Add a table of centroids, in one pass over the rows."""
+
+    @abstractmethod
+    def candidates(self, count: int, rng: np.random.Generator) -> Candidates:
+        """Draw a stock of candidate centroids, of which many can be tried and added for the price of one pass."""
+
+    def grow(self, k: int, trials: int, rng: np.random.Generator) -> None:
+        """Add rows until there are k centroids or no cost is left: each time, the best of `trials` drawn by cost."""
+        d = self.centroids.shape[1]
+        while self.count < k and self.total > 0:
+            stock = self.candidates(stock_size(self.count, k, trials, d), rng)
+            while self.count < k and (drawn := stock.draw(trials)) is not None:
+                stock.add(drawn[stock.gains(drawn).argmax() if trials > 1 else 0])
 
 
 def first_distinct(rows: Array) -> Array:

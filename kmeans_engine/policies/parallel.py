@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kmeans_engine.convergence.criteria import MaxIterations
-from kmeans_engine.engine.controller import run_until
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.points.values import first_distinct
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.runtime.checks import real_number, whole_number
 from kmeans_engine.runtime.types import Array
@@ -31,14 +29,14 @@ class KMeansParallel(SelectInitialCentroidsPolicy):
         real_number("oversampling", self.oversampling, least=0.01)
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
-        nearest, step = points.nearest(points.take(points.draw(1, rng)[0])), 0
+        nearest = points.nearest(points.take(points.draw(1, rng)[0]))
+        step = 0
         while (step < self.steps or nearest.count < k) and nearest.total > 0:
-            rows, step = points.take(nearest.sample(self.oversampling * k, rng)), step + 1
-            if len(rows):
-                nearest.add(rows[first_distinct(rows)])
+            step += 1
+            if len(indices := nearest.sample(self.oversampling * k, rng)):
+                nearest.add(points.take_distinct(indices))
         if nearest.count <= k:
             return nearest.centroids
         candidates = points.like(nearest.centroids, nearest.cluster_weights)
-        lloyd = Lloyd(candidates, KMeansPlusPlus().select(k, candidates, rng))
-        run_until(lloyd, MaxIterations(30))
-        return lloyd.centroids
+        start = KMeansPlusPlus().select(k, candidates, rng)
+        return run_fit(candidates, start, MaxIterations(30), last_assignment=False).centroids

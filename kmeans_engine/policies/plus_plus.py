@@ -28,10 +28,5 @@ class KMeansPlusPlus(SelectInitialCentroidsPolicy):
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
         trials = self.trials or 2 + int(math.log(k))
         nearest = points.nearest(points.take(points.draw(1, rng)[0]))
-        while nearest.count < k and nearest.total > 0:
-            # Enough to about double the centroids, while a bit for each row and candidate stays small.
-            wanted = trials * min(2 * nearest.count + 1, 2 * (k - nearest.count))
-            stock = nearest.candidates(max(trials, min(wanted, 56 + 8 * points.dimension, 512)), rng)
-            while nearest.count < k and (drawn := stock.draw(trials)) is not None:
-                stock.add(drawn[stock.gains(drawn).argmax() if trials > 1 else 0])
+        nearest.grow(k, trials, rng)
         return nearest.centroids

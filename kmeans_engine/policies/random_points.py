@@ -6,7 +6,6 @@ import numpy as np
 
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.points.values import first_distinct
 from kmeans_engine.runtime.types import Array
 
 
@@ -15,15 +14,11 @@ class RandomPoints(SelectInitialCentroidsPolicy):
     """k distinct rows, drawn in proportion to their weight."""
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
-        def draw_distinct(indices: Array, most: int) -> Array:
-            rows = points.take(indices)
-            points.pool.check_cancel()
-            return rows[first_distinct(rows)[:most]]
-
-        chosen = draw_distinct(points.draw(2 * k, rng)[0], k)
+        chosen = points.take_distinct(points.draw(2 * k, rng)[0])[:k]
         if len(chosen) == k:
             return chosen
         nearest = points.nearest(chosen)  # repeats crowd the draws: go on among the rows not yet chosen
         while nearest.count < k and nearest.total > 0:
-            nearest.add(draw_distinct(nearest.apply(np.sign).draw(2 * k, rng)[0], k - nearest.count))
+            indices, _ = nearest.apply(np.sign).draw(2 * k, rng)
+            nearest.add(points.take_distinct(indices)[: k - nearest.count])
         return nearest.centroids

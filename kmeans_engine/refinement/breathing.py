@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_engine.convergence.criteria import ConvergenceCriterion, MaxIterations, MovingPointRate
-from kmeans_engine.engine.controller import run_until
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.convergence.criteria import ConvergenceCriterion, CostImprovement, MaxIterations, MovingPointRate
+from kmeans_engine.engine.fit import Run, run_fit
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.kernels.update.hartigan import move_singly
 from kmeans_engine.points.labelling import Labelling, allows_single_moves
+from kmeans_engine.points.local import LocalPoints
+from kmeans_engine.points.local_values import LocalValues
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.points.values import RowValues
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 
 # A breath need only show which way the cost is going: later ones finish its work.
-_AFTER_IN = MovingPointRate(0.002) | MaxIterations(4)
-_AFTER_OUT = MovingPointRate(0.002) | MaxIterations(6)
+_CALM = MovingPointRate(0.002) & CostImprovement(0.001)
+_AFTER_IN = _CALM | MaxIterations(4)
+_AFTER_OUT = _CALM | MaxIterations(6)
 _PROGRESS = 1e-4  # a breath that saves a smaller share of the cost has failed
 _DETOUR = 5e-3  # the search goes on from a state that costs up to this much more than the best
 _NOISE = 0.5  # errors and utilities are raised by up to this share, so that a failed breath is not repeated
@@ -51,7 +52,7 @@ class Breathing:
     def __post_init__(self) -> None:
         whole_number("effort", self.effort)
 
-    def improve(self, points: PointSet, centroids: Array, rng: np.random.Generator) -> Array:
+    def improve(self, points: LocalPoints, centroids: Array, rng: np.random.Generator) -> Array:
         """The best set of as many centroids that the search finds from these."""
         k, failures = len(centroids), 0
         if k == 1:
@@ -59,8 +60,8 @@ class Breathing:
         depths = _depths(k)
         best = state = _settled(points, centroids)
         while failures < self.effort * len(depths) and best.cost > 0:
-            grown = _iterated(points, _breathe_in(state.labelling, depths[failures // self.effort], rng), _AFTER_IN)
-            state = _settled(points, _breathe_out(_labelling(grown), k, rng))
+            _, grown = _iterated(points, _breathe_in(state.labelling, depths[failures // self.effort], rng), _AFTER_IN)
+            state = _settled(points, _breathe_out(grown, k, rng))
             failures += not state.cost < best.cost * (1 - _PROGRESS)
             if state.cost < best.cost:
                 best = state
@@ -80,7 +81,7 @@ class Grown(SelectInitialCentroidsPolicy):
         while (wanted := k + _SPARE - len(labelling.centroids)) > 0:
             if (centroids := _breathe_in(labelling, wanted, rng)) is labelling.centroids:
                 break
-            labelling = _labelling(_iterated(points, centroids, _AFTER_IN))
+            _, labelling = _iterated(labelling.points, centroids, _AFTER_IN)
         return _breathe_out(labelling, k, rng) if len(labelling.centroids) > k else labelling.centroids
 
 
@@ -95,7 +96,9 @@ def _breathe_in(labelling: Labelling, depth: int, rng: np.random.Generator) -> A
     One more goes towards the farthest row drawn: in many dimensions, a large sound cluster can cost
     more than two small ones that share a centroid.
     """
-    points, centroids, squares = labelling.points, labelling.centroids, RowValues(labelling.points, labelling.squares)
+    points = labelling.points
+    centroids = labelling.centroids
+    squares = LocalValues(points.blocks, labelling.squares)
     if not squares.total > 0:
         return centroids
     rows, _ = squares.draw(256 + 4 * len(centroids), rng)
@@ -109,7 +112,7 @@ def _breathe_in(labelling: Labelling, depth: int, rng: np.random.Generator) -> A
 def _breathe_out(labelling: Labelling, k: int, rng: np.random.Generator) -> Array:
     """Keep the k centroids whose rows would miss them most. The neighbour of one that goes is spared."""
     centroids, scale = labelling.centroids, labelling.points.scale
-    utilities = _noisy(labelling.totals(labelling.rivals().squares) - labelling.costs, rng)
+    utilities = _noisy(labelling.totals(labelling.runners_up().squares) - labelling.costs, rng)
     kept = np.ones(len(centroids), bool)
     for _ in range(len(centroids) - k):
         useless = utilities.argmin()
@@ -123,28 +126,25 @@ def _noisy(values: Array, rng: np.random.Generator) -> Array:
     return values * (1 + _NOISE * rng.random(len(values)))
 
 
-def _iterated(points: PointSet, centroids: Array, stop: ConvergenceCriterion) -> Lloyd:
-    run_until(lloyd := Lloyd(points, centroids), stop)
-    return lloyd
+def _iterated(points: LocalPoints, centroids: Array, stop: ConvergenceCriterion) -> tuple[Run, Labelling]:
+    run = run_fit(points, centroids, stop, last_assignment=False)
+    return run, Labelling(points, run.labels, run.centroids)
 
 
-def _labelling(lloyd: Lloyd) -> Labelling:
-    return Labelling(lloyd.points, lloyd.assignment.labels, lloyd.centroids)
-
-
-def _settled(points: PointSet, centroids: Array) -> _State:
+def _settled(points: LocalPoints, centroids: Array) -> _State:
     """A few iterations, then single moves of the rows nearest a border.
 
     Unlike Lloyd's rule, Hartigan's counts on both means following the row, so it finds savings where Lloyd's has none.
     """
-    lloyd = _iterated(points, centroids, _AFTER_OUT)
-    labelling = _labelling(lloyd)
-    means, totals, cost = lloyd.centroids.copy(), lloyd.clusters.weights, labelling.costs.sum()
+    run, labelling = _iterated(points, centroids, _AFTER_OUT)
+    means = run.centroids.copy()
+    totals = run.cluster_weights
+    cost = labelling.costs.sum()
     if totals.all() and allows_single_moves(points):
-        rivals, place = labelling.rivals(), -1 - min(len(points) // 2, _BORDER_ROWS)
-        closeness = labelling.squares / (labelling.squares + rivals.squares + 1e-300)
+        runners_up, place = labelling.runners_up(), -1 - min(len(points) // 2, _BORDER_ROWS)
+        closeness = labelling.squares / (labelling.squares + runners_up.squares + 1e-300)
         rows = np.flatnonzero(closeness > np.partition(closeness, place)[place])
-        pairs = np.stack([labelling.labels[rows], rivals.ids[rows]], axis=1).astype(np.uint32)
+        pairs = np.stack([labelling.labels[rows], runners_up.ids[rows]], axis=1).astype(np.uint32)
         border, order = (points.take(rows), points.weights_at(rows), pairs), np.arange(len(rows), dtype=np.uint32)
         for _ in range(_SWEEPS):
             saved, _ = move_singly(*border, means, totals, points.scale, order, np.inf)

@@ -111,12 +111,18 @@ def as_weights(given: Any, rows: int) -> Array:
 
 def largest_value(name: str, rows: Array, start: int = 0, columns: Sequence[str] | None = None) -> float:
     """The largest magnitude in some rows, the first of which is row `start`. Refuses NaN and infinity."""
-    integer, without_sign = _BITS[rows.itemsize]
-    peak = float(integer(largest_magnitude(rows.reshape(-1).view(integer), without_sign)).view(rows.dtype))
+    bits, without_sign = magnitude_bits(rows)
+    peak = float(bits.dtype.type(largest_magnitude(bits, without_sign)).view(rows.dtype))
     if not peak < np.inf:
         row, column = np.argwhere(~np.isfinite(rows))[0]
         refuse_value(name, rows[row, column], start + row, column if columns is None else repr(columns[column]))
     return peak
+
+
+def magnitude_bits(values: Array) -> tuple[Array, int]:
+    """Floats as a flat array of integers, and the mask under which those order as the floats' magnitudes do."""
+    integer, without_sign = _BITS[values.itemsize]
+    return values.reshape(-1).view(integer), without_sign
 
 
 def refuse_value(name: str, value: float, row: int, column: int | str) -> NoReturn:

@@ -1,34 +1,30 @@
-"""The three kinds of rows: dense, dense under the cosine metric, and sparse.
+"""The three kinds of rows: dense, dense and read at unit length, and sparse.
 
-They differ only in how distances and sums are taken. Policies, pool, merge and controller are shared.
+They differ only in how distances and sums are taken. Policies, workers, merge and controller are shared.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.choice import choose_screen
-from kmeans_engine.kernels.assign.screen import Screen
-from kmeans_engine.kernels.assign.sparse import Norms, copy_rows, measure_rows
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rows import Csr, Directions
+from kmeans_engine.kernels.sparse import Norms, copy_rows, measure_centroids, measure_rows
 from kmeans_engine.rows.arrays import (
     FLOAT64,
     as_numbers,
     as_rows,
     check_shape,
-    check_squares,
     largest_value,
     read_only,
     refuse_value,
 )
+from kmeans_engine.rows.frames import is_frame
 from kmeans_engine.rows.sources import in_one_piece
 from kmeans_engine.runtime.limits import check_dense_columns
 from kmeans_engine.runtime.types import Array
-
-METRICS = ("euclidean", "cosine")
 
 
 class Rows:
@@ -43,7 +39,8 @@ class Rows:
     sparse = False
 
     def __init__(self, data: Any) -> None:
-        self.data, self.width = data, data.shape[1]
+        self.data = data
+        self.width = data.shape[1]
 
     def __len__(self) -> int:
         return int(self.data.shape[0])
@@ -57,6 +54,20 @@ class Rows:
     def table(self) -> Any:
         """The rows as a plug-in sees them."""
         return self.data
+
+    @property
+    def values(self) -> Array | None:
+        """All the values as they are read, if they lie in one array."""
+        return np.asarray(self.data)
+
+    def most_entries(self) -> int:
+        """No row holds more values than this."""
+        return int(self.data.shape[1])
+
+    def room_for(self, rows: int) -> tuple[Any, Any]:
+        """Room for this many rows of the same kind: as a kernel writes it, and as one reads it."""
+        room = np.empty((rows, self.width), self.data.dtype)
+        return room, read_only(room)
 
     def part(self, which: slice | Array) -> "Rows":
         """A view of a slice, or a copy of indexed rows."""
@@ -79,16 +90,12 @@ class Rows:
     def times(self, factors: Array) -> "Rows":
         return UnitRows(Directions(self.data, read_only(factors), self.data.shape))
 
-    def nanoseconds(self, k: int) -> float:
-        """Roughly what it takes to assign a row without bounds."""
-        return 3 + 0.5 * self.width + (min(k, 256) if self.width <= 5 else k) * (self.width + 4) / 80
-
-    def screen(self, centroids: Array, scale: Array, extent: float, bounded_rows: int = 0) -> Screen:
-        return choose_screen(self.data, centroids, scale, extent, bounded_rows)
-
     def ruler(self, centroids: Array, scale: Array) -> Any:
         """What distance kernels need besides these centroids."""
         return scale
+
+    def measure_again(self, centroids: Array, ruler: Any, changed: slice) -> None:
+        """Bring a ruler up to date with a change to some of its centroids."""
 
 
 class UnitRows(Rows):
@@ -99,6 +106,15 @@ class UnitRows(Rows):
     @property
     def table(self) -> Array:
         return read_only(self.data.values * self.data.factors[:, None])
+
+    @property
+    def values(self) -> None:
+        return None
+
+    def room_for(self, rows: int) -> tuple[Directions, Directions]:
+        values = np.empty((rows, self.width), self.data.values.dtype)
+        factors = np.empty(rows)
+        return Directions(values, factors, values.shape), Rows(read_only(values)).times(factors).data
 
     def part(self, which: slice | Array) -> Rows:
         return Rows(self.data.values).part(which).times(self.data.factors[which])
@@ -117,7 +133,8 @@ class SparseRows(Rows):
     sparse = True
 
     def __init__(self, data: Csr) -> None:
-        self.data, self.width = data, 1 + int(data.starts[-1] - data.starts[0]) // max(1, data.shape[0])
+        self.data = data
+        self.width = 1 + int(data.starts[-1] - data.starts[0]) // max(1, data.shape[0])
 
     @classmethod
     def of(cls, given: Any) -> "SparseRows":
@@ -142,6 +159,13 @@ class SparseRows(Rows):
         parts = self.data.values[own].copy(), self.data.columns[own].astype(np.int64), starts.astype(np.int64)
         return csr_array(parts, self.data.shape)
 
+    @property
+    def values(self) -> Array:
+        return read_only(self.data.values[self.data.starts[0] : self.data.starts[-1]])
+
+    def most_entries(self) -> int:
+        return int(np.diff(self.data.starts).max())
+
     def part(self, which: slice | Array) -> Rows:
         values, columns, starts, squares, (_, d) = self.data
         if isinstance(which, slice):
@@ -160,7 +184,7 @@ class SparseRows(Rows):
         return dense.reshape(*np.shape(indices), d)
 
     def peak(self, start: int, columns: Sequence[str] | None) -> float:
-        values = self.data.values[self.data.starts[0] : self.data.starts[-1]]
+        values = self.values
         peak = float(np.abs(values).max(initial=0.0))
         if not peak < math.inf:
             at = int(self.data.starts[0]) + int(np.argmin(np.isfinite(values)))
@@ -176,58 +200,34 @@ class SparseRows(Rows):
         own, starts = slice(starts[0], starts[-1]), (starts - starts[0]).astype(np.int64)
         return self._measured(values[own] * np.repeat(factors, np.diff(starts)), columns[own], starts, shape)
 
-    def nanoseconds(self, k: int) -> float:
-        return 20 + (k + 8) * (self.width + 4) / 4
-
-    def screen(self, centroids: Array, scale: Array, extent: float, bounded_rows: int = 0) -> Screen:
-        if scale.min() < scale.max():
-            raise ValueError("points is sparse, but the model standardizes its columns; pass points.toarray().")
-        return super().screen(centroids, scale, extent)
-
     def ruler(self, centroids: Array, scale: Array) -> Norms:
-        return Norms.of(centroids, scale)
+        check_uniform(scale)
+        norms = Norms.empty(len(centroids), len(scale), scale)
+        self.measure_again(centroids, norms, slice(0, len(centroids)))
+        return norms
+
+    def measure_again(self, centroids: Array, ruler: Any, changed: slice) -> None:
+        measure_centroids(centroids, changed.start, changed.stop, ruler)
 
 
-def read_rows(given: Any, wanted: Sequence[str] | None = None) -> tuple[Rows, tuple[str, ...] | None]:
-    """Whatever a user passes as points, and its column names. A frame gives its `wanted` columns."""
+def check_uniform(scale: Array) -> None:
+    """Sparse distances need all columns to have the same scale."""
+    if scale.min() < scale.max():
+        raise ValueError("points is sparse, but the model standardizes its columns; pass points.toarray().")
+
+
+def read_rows(
+    given: Any, wanted: Sequence[str] | None = None, *, between_blocks: Callable[[], None] = lambda: None
+) -> tuple[Rows, tuple[str, ...] | None]:
+    """Whatever a user passes as points, and its column names. A frame gives its `wanted` columns.
+
+    `between_blocks` is called often while a source of blocks is read, so that it can raise to end that.
+    """
     if type(given) is not np.ndarray and hasattr(given, "tocsr"):
         return SparseRows.of(given), None
-    if isinstance(given, np.ndarray) and given.ndim == 2:
+    if (isinstance(given, np.ndarray) and given.ndim == 2) or (wanted is None and is_frame(given)):
         check_dense_columns(given.shape[1])  # before any copy
-    given, columns = in_one_piece(given, wanted)
+    given, columns = in_one_piece(given, wanted, between_blocks)
     table = as_rows("points", given)
     check_dense_columns(table.shape[1])
     return Rows(table), columns
-
-
-def unit_factors(rows: Rows, start: int, columns: Sequence[str] | None) -> Array:
-    """What brings each row to unit length."""
-    squares = rows.row_squares()
-    if not squares.max() < math.inf:
-        check_squares("points", rows.peak(start, columns), math.inf)
-    if squares.min() < 1e-290:
-        raise ValueError(
-            f"points has a zero (or vanishingly small) row, row {start + squares.argmin()}, which has no direction; "
-            'drop it, or use metric="euclidean".'
-        )
-    return np.asarray(1 / np.sqrt(squares))
-
-
-def on_sphere(centroids: Array) -> Array:
-    """Centroids at unit length. Those that already are keep their bits."""
-    squares = np.einsum("ij,ij->i", centroids, centroids)
-    if squares.min() < 1e-290:
-        raise ValueError(f'Centroid {squares.argmin()} is zero, but metric="cosine" needs a direction; replace it.')
-    astray = np.abs(squares - 1) > 1e-12
-    return centroids / np.where(astray, np.sqrt(squares), 1.0)[:, None] if astray.any() else centroids
-
-
-def scale_for(metric: str, d: int) -> Array:
-    """The column scale of a metric. Between unit rows, half the squared distance is one minus the cosine."""
-    return read_only(np.full(d, math.sqrt(0.5) if metric == "cosine" else 1.0))
-
-
-def as_metric(metric: object) -> str:
-    if not isinstance(metric, str) or metric not in METRICS:
-        raise ValueError(f'metric={metric!r} is not known; pass "euclidean" or "cosine".')
-    return str(metric)

@@ -6,7 +6,7 @@ source's blocks never show in a result.
 
 import itertools
 import mmap
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from kmeans_engine.rows.arrays import FLOAT32, FLOAT64, as_numbers
 from kmeans_engine.rows.frames import is_frame, read_frame
-from kmeans_engine.runtime.limits import is_mapped
+from kmeans_engine.runtime.limits import check_dense_columns, is_mapped
 from kmeans_engine.runtime.types import Array
 
 MOST_BYTES_IN_MEMORY = 2**24
@@ -52,18 +52,23 @@ class Scratch(SpooledTemporaryFile[bytes]):
         return self.read() if size <= MOST_BYTES_IN_MEMORY else mmap.mmap(self.fileno(), size, access=mmap.ACCESS_READ)
 
 
-def in_one_piece(points: Any, wanted: Sequence[str] | None = None) -> tuple[Any, tuple[str, ...] | None]:
+def in_one_piece(
+    points: Any, wanted: Sequence[str] | None = None, between_blocks: Callable[[], None] = lambda: None
+) -> tuple[Any, tuple[str, ...] | None]:
     """A frame, a source of blocks, or a memory map that kernels cannot read in place, as one array; and any names.
 
     Frames give their `wanted` columns. Anything else comes back as it is.
     """
     if isinstance(points, np.ndarray):
         usable = points.dtype in (FLOAT32, FLOAT64) and points.flags.c_contiguous and points.flags.aligned
-        return points if usable or points.ndim != 2 or not is_mapped(points) else spooled([points]), None
+        if usable or points.ndim != 2 or not is_mapped(points):
+            return points, None
+        points = [points]
     if is_frame(points):
         return read_frame(points, wanted)
     if is_source(points):
-        return _stacked(iter(blocks := _Blocks(points, wanted))), blocks.columns
+        blocks = _Blocks(points, wanted, between_blocks)
+        return _stacked(iter(blocks)), blocks.columns
     return points, None
 
 
@@ -81,17 +86,24 @@ def spooled(blocks: Iterable[Any]) -> Array:
 class _Blocks:
     """A source's blocks as checked arrays. The first frame names the columns, and later ones are matched to those."""
 
-    def __init__(self, source: Iterable[Any], wanted: Sequence[str] | None = None) -> None:
-        self._source, self._wanted = source, wanted
+    def __init__(
+        self, source: Iterable[Any], wanted: Sequence[str] | None = None, between: Callable[[], None] = lambda: None
+    ) -> None:
+        self._source = source
+        self._wanted = wanted
+        self._between = between
         self.columns: tuple[str, ...] | None = None
 
     def __iter__(self) -> Iterator[Array]:
         width = None
         for number, given in enumerate(self._source):
+            self._between()
             if len(shape := np.shape(given)) != 2:
                 raise ValueError(f"points has shape {shape} in block {number}; yield tables of rows.")
             if not shape[0]:
                 continue
+            if self._wanted is None:
+                check_dense_columns(shape[1])  # before any copy
             if is_frame(given):
                 given, names = read_frame(given, self.columns or self._wanted)
                 self.columns, shape = self.columns or names, given.shape
@@ -103,6 +115,7 @@ class _Blocks:
             width = shape[1]
             for part in slices(given) if type(given) in (np.ndarray, np.memmap) else [given]:
                 yield as_numbers(f"block {number} of points", part)
+                self._between()
 
 
 def _stacked(blocks: Iterator[Array]) -> Array:

@@ -157,9 +157,8 @@ class FullBatchEstimator(CentroidEstimator):
     def _run(self, settings: KMeansClustering, X: Any, weights: Array | None) -> ClusteringResult:
         check_choice("algorithm", self.algorithm, "lloyd", "elkan")
         check_choice("copy_x", self.copy_x, True, False)
-        seed = settings.seed or 0
         with settings.open(X, weights) as points:  # `settings.fit` would warn of too few clusters in its own words
-            result = settings._fit(points, np.random.default_rng(seed), seed, print if self.verbose else None)
+            result = settings.fit_opened(points, print if self.verbose else None)
         self._model = KMeansModel(padded(result.centroids, settings.k), metric=self.metric)
         self._publish_centers(self._model.centroids, X.dtype)
         self.labels_ = result.labels

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 from scipy.sparse import issparse
 
-from kmeans_engine.convergence.criteria import CriterionLike
+from kmeans_engine.convergence.criteria import CriterionLike, TotalShift
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.sklearn.base import FullBatchEstimator
-from kmeans_engine.sklearn.parameters import TotalShift, check_choice, weights_for
+from kmeans_engine.sklearn.parameters import check_choice, weights_for
 from kmeans_engine.variants.bisecting import BisectingKMeansClustering, SplitOrder
 from kmeans_engine.variants.halving import HartiganHalves
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 from sklearn.exceptions import ConvergenceWarning
 
 from kmeans_engine.clustering import KMeansClustering
-from kmeans_engine.convergence.criteria import CentroidShift, ConvergenceCriterion, CriterionLike
+from kmeans_engine.convergence.criteria import CentroidShift, ConvergenceCriterion, CriterionLike, TotalShift
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.sklearn.base import FullBatchEstimator
-from kmeans_engine.sklearn.parameters import TotalShift, mean_variance, weights_for
+from kmeans_engine.sklearn.parameters import mean_variance, weights_for
 
 
 class KMeans(FullBatchEstimator):

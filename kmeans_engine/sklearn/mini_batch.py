@@ -13,14 +13,13 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import filled, initial_centroids
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.labelling import Labelling, nearest_labels
-from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.runtime.checks import real_number, whole_number
 from kmeans_engine.runtime.limits import check_fit
 from kmeans_engine.sklearn.base import CentroidEstimator, padded
 from kmeans_engine.sklearn.parameters import check_choice, mean_variance, weights_for
-from kmeans_engine.variants.streaming.batch import Batch
 from kmeans_engine.variants.streaming.state import StreamState
-from kmeans_engine.workers.pool import CalculatorPool
+from kmeans_engine.workers.pool import WorkerPool
 
 
 class MiniBatchKMeans(CentroidEstimator):
@@ -76,7 +75,7 @@ class MiniBatchKMeans(CentroidEstimator):
             size = min(self.batch_size, n)
             batches = islice(_batches(points, size, rng), self.max_iter * n // size)
             smoothing = min(1.0, 2 * size / (n + 1))
-            least_shift = self.tol * mean_variance(Batch(points.source, points)) if self.tol else 0.0
+            least_shift = self.tol * mean_variance(points.holding(points.blocks.stored)) if self.tol else 0.0
             state, steps, batch_cost = self._learn(state, batches, smoothing, least_shift)
             self.n_steps_ = steps
             self.n_iter_ = math.ceil(steps * size / n)
@@ -87,8 +86,8 @@ class MiniBatchKMeans(CentroidEstimator):
         """Learn from `X` as one batch, going on from `cluster_centers_` if there are any. `y` is ignored."""
         started = hasattr(self, "cluster_centers_")
         X = self._checked(X, reset=not (started and hasattr(self, "n_features_in_")))
-        with CalculatorPool(self._workers) as pool:
-            points = PointSet(X, weights_for(sample_weight, X.shape[0]), metric=self.metric, pool=pool)
+        with WorkerPool(self._workers) as pool:
+            points = GivenPoints(X, weights_for(sample_weight, X.shape[0]), metric=self.metric, pool=pool)
             if started:
                 state = self._resumed_state(points)
                 k = len(self.cluster_centers_)
@@ -106,9 +105,9 @@ class MiniBatchKMeans(CentroidEstimator):
         k = len(self._published)
         if len(self._state.centroids) == k:
             return self._state.model
-        return KMeansModel(padded(self._state.centroids, k), metric=self._state.metric)
+        return KMeansModel(padded(self._state.centroids, k), metric=self._state.metric.name)
 
-    def _first_state(self, settings: KMeansClustering, points: PointSet, rng: np.random.Generator) -> StreamState:
+    def _first_state(self, settings: KMeansClustering, points: LocalPoints, rng: np.random.Generator) -> StreamState:
         """The best of `n_init` starts on `init_size` rows, with no weight yet."""
         check_fit(len(points), points.dimension, settings.k, sparse=points.sparse)
         check_choice("compute_labels", self.compute_labels, True, False)
@@ -122,7 +121,7 @@ class MiniBatchKMeans(CentroidEstimator):
         best = starts[0] if len(starts) == 1 else min(starts, key=lambda start: points.nearest(start).total)
         return StreamState.starting(best, points)
 
-    def _resumed_state(self, points: PointSet) -> StreamState:
+    def _resumed_state(self, points: LocalPoints) -> StreamState:
         """The last state, at the centres that the user has since assigned, if any.
 
         As in scikit-learn, each centre keeps the weight of the one whose place it takes. Another number of
@@ -139,11 +138,11 @@ class MiniBatchKMeans(CentroidEstimator):
         last = self._state
         if last.metric != points.metric:
             raise ValueError(
-                f"metric={self.metric!r}, but learning began with {last.metric!r}; keep that, or call fit."
+                f"metric={self.metric!r}, but learning began with {last.metric.name!r}; keep that, or call fit."
             )
         if assigned is None:
             return last
-        return StreamState.of(points.projected(assigned), last.facts, last.columns, last.metric)
+        return StreamState.of(points.metric.projected(assigned), last.statistics, last.columns, last.metric)
 
     def _init_rows(self) -> int:
         size = 3 * whole_number("batch_size", self.batch_size)
@@ -158,7 +157,7 @@ class MiniBatchKMeans(CentroidEstimator):
         return size if size >= self.n_clusters else 3 * self.n_clusters
 
     def _learn(
-        self, state: StreamState, batches: Iterator[Batch], smoothing: float, least_shift: float
+        self, state: StreamState, batches: Iterator[LocalPoints], smoothing: float, least_shift: float
     ) -> tuple[StreamState, int, float]:
         """Go on until the centres or a batch's smoothed cost settle. Returns the state, the steps and that cost."""
         smoothed = 0.0
@@ -180,7 +179,7 @@ class MiniBatchKMeans(CentroidEstimator):
                 break
         return state, step, smoothed
 
-    def _publish(self, state: StreamState, k: int, points: PointSet, dtype: np.dtype) -> Self:
+    def _publish(self, state: StreamState, k: int, points: LocalPoints, dtype: np.dtype) -> Self:
         """Keep the state, and set the attributes that users read."""
         self._state = state
         centroids = state.centroids
@@ -192,14 +191,14 @@ class MiniBatchKMeans(CentroidEstimator):
         return self
 
 
-def _step(state: StreamState, k: int, batch: PointSet) -> StreamState:
+def _step(state: StreamState, k: int, batch: LocalPoints) -> StreamState:
     """The state after one batch. If earlier ones had too few distinct rows for k centres, this one adds more."""
     if len(state.centroids) < k:
-        state = StreamState.of(filled(state.centroids, k, batch), state.facts, state.columns, state.metric)
+        state = StreamState.of(filled(state.centroids, k, batch), state.statistics, state.columns, state.metric)
     return state.after(batch, decay=1.0)
 
 
-def _batches(points: PointSet, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+def _batches(points: LocalPoints, size: int, rng: np.random.Generator) -> Iterator[LocalPoints]:
     """One batch after another, drawn with replacement in proportion to weight. Equal weights draw as none do."""
     running_weight = np.cumsum(points.given_weights)
     while True:
@@ -208,4 +207,4 @@ def _batches(points: PointSet, size: int, rng: np.random.Generator) -> Iterator[
             rows = np.searchsorted(running_weight[:-1], shares * running_weight[-1], side="right")
         else:
             rows = (shares * len(points)).astype(np.int64)
-        yield Batch(points.source.part(rows), points)
+        yield points.holding(points.blocks.stored.part(rows))

@@ -3,16 +3,15 @@
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.convergence.criteria import ConvergenceCriterion, MaxIterations
-from kmeans_engine.convergence.history import History
-from kmeans_engine.engine.controller import run_until
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.convergence.criteria import MaxIterations
+from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import POLICY, SelectInitialCentroidsPolicy
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
@@ -35,20 +34,8 @@ class CallableInit(SelectInitialCentroidsPolicy):
     random_state: np.random.RandomState
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
-        chosen = self.function(points.gathered().source.table, k, random_state=self.random_state)
+        chosen = self.function(cast(LocalPoints, points).table(), k, random_state=self.random_state)
         return _all_centers(chosen, k, points.dimension)
-
-
-@dataclass(frozen=True)
-class TotalShift(ConvergenceCriterion):
-    """Met when the squares of the centroids' last moves add up to at most `limit`."""
-
-    limit: float
-
-    def is_met(self, history: History) -> bool:
-        if history[-1].max_shift ** 2 > 2 * self.limit:  # spares most iterations a look at every centroid
-            return False
-        return float((history.shifts**2).sum()) <= self.limit
 
 
 def policy_for(init: Any, k: int, d: int, random_state: np.random.RandomState) -> SelectInitialCentroidsPolicy:
@@ -85,9 +72,7 @@ def weights_for(sample_weight: Any, rows: int) -> Array | None:
 
 def mean_variance(points: PointSet) -> float:
     """What `tol` is a share of: the mean variance of the columns."""
-    history = History(lloyd=(lloyd := Lloyd(points, points.take([0]))))
-    history.extend(run_until(lloyd, MaxIterations(1))[0])
-    return history.variance
+    return run_fit(points, points.take([0]), MaxIterations(1), last_assignment=False).variance
 
 
 def check_choice(name: str, value: object, *choices: object) -> None:

@@ -13,8 +13,10 @@ from pyspark.sql.functions import array, coalesce, lit, struct, unwrap_udt
 from pyspark.sql.types import ArrayType, FloatType, NumericType
 from scipy.sparse import csr_array, issparse
 
+from kmeans_engine.metrics.cosine import unit_factors
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.rows.arrays import NO_WEIGHTS, check_shape
-from kmeans_engine.rows.kinds import read_rows, unit_factors
+from kmeans_engine.rows.kinds import read_rows
 from kmeans_engine.runtime.limits import MOST_DENSE_COLUMNS
 from kmeans_engine.runtime.types import Array
 
@@ -32,6 +34,7 @@ class Facts(NamedTuple):
     weight: float = 0.0
     peak: float = 0.0
     checksum: int = 0  # the same in any order of the rows
+    most_entries: int = 0  # in one row, zeros aside
 
     def plus(self, more: "Facts") -> "Facts":
         return more._replace(
@@ -40,6 +43,7 @@ class Facts(NamedTuple):
             weight=self.weight + more.weight,
             peak=max(self.peak, more.peak),
             checksum=(self.checksum + more.checksum) % 2**64,
+            most_entries=max(self.most_entries, more.most_entries),
         )
 
     @property
@@ -121,10 +125,11 @@ def _read_chunk(batch: pa.RecordBatch, start: int, metric: str, width: int | Non
     values = table.data if issparse(table) else table
     checksum = sum(int(part.view(f"u{part.itemsize}").sum(dtype=np.uint64)) for part in (values, weights))
     weight = float(weights.sum() if len(weights) else len(batch))
-    facts = Facts(len(batch), table.shape[1], values.itemsize, values.size, weight, 1.0, checksum)
+    most_entries = int(np.diff(table.indptr).max()) if issparse(table) else table.shape[1]
+    facts = Facts(len(batch), table.shape[1], values.itemsize, values.size, weight, 1.0, checksum, most_entries)
     rows, _ = read_rows(table := table if facts.sparse else as_dense(table))
     peak = rows.peak(start, None)
-    if metric == "cosine":
+    if as_metric(metric).spherical:
         return Chunk(table, weights, unit_factors(rows, start, None), facts)
     return Chunk(table, weights, np.empty(0), facts._replace(peak=peak))
 

@@ -9,13 +9,14 @@ from pyspark.sql import DataFrame
 
 from kmeans_engine.clustering import warn_if_fewer
 from kmeans_engine.convergence.criteria import CRITERION, CriterionLike
-from kmeans_engine.engine.controller import run_until
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.controller import with_logging
+from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import POLICY, PolicyLike, initial_centroids
 from kmeans_engine.plugins.kinds import Kind
 from kmeans_engine.result import model_of
 from kmeans_engine.runtime.checks import real_number, whole_number
 from kmeans_engine.runtime.limits import check_clusters, check_fit
+from kmeans_engine.spark import assigner as _assigner  # noqa: F401 - registers itself for SparkPoints
 from kmeans_engine.spark.columns import check_free, features_of, weights_of
 from kmeans_engine.spark.jobs import PackedFrame
 from kmeans_engine.spark.model import KMeansModel, KMeansSummary
@@ -110,14 +111,12 @@ class KMeans(Estimator[KMeansModel], Saved):
         with PackedFrame(dataset.select(*columns), self._metric(), self._storage_level()) as frame:
             points = SparkPoints(frame, weighted=bool(weights))
             check_fit(1, points.dimension, k, sparse=points.sparse)  # the driver holds no rows
-            lloyd = Lloyd(points, initial_centroids(policy, k, points, rng))
-            history, reason = ((), None) if stop is None else run_until(lloyd, stop)
-            last = lloyd.finish()
-            local = model_of(points, last.centroids, lloyd.sizes(), last.costs / lloyd.clusters.weights)
+            run = run_fit(points, initial_centroids(policy, k, points, rng), stop, on_iteration=with_logging(None))
+            local = model_of(points, run.centroids, run.sizes, run.cluster_costs, run.cluster_weights)
 
-        warn_if_fewer(len(last.centroids), k, stacklevel=3)
+        warn_if_fewer(len(run.centroids), k, stacklevel=3)
         model = self._copyValues(KMeansModel(local)._resetUid(self.uid))
-        model._summary = KMeansSummary(model.copy(), dataset, last.cost, history, reason)
+        model._summary = KMeansSummary(model.copy(), dataset, run.cost, run.history, run.stop_reason)
         return model
 
     def _contents(self) -> dict[str, str]:

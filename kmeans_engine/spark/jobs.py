@@ -41,6 +41,7 @@ class PackedFrame:
     """A DataFrame of features, and perhaps weights, packed on the executors for the length of a `with` block.
 
     Attributes:
+        chunks: The packed rows, in Spark's cache.
         layout: What tasks know of the whole.
         facts: Those of each partition that is not empty, in order.
     """
@@ -59,9 +60,9 @@ class PackedFrame:
             name = self._shelf.name
             self._columns.mapInArrow(partial(tasks.pack, self._shelf, self._metric), _PACKED).createTempView(name)
             undo.callback(self._spark.catalog.dropTempView, name)
-            self._chunks = self._spark.table(name).persist(self._level)
-            undo.callback(self._chunks.unpersist)
-            index = self._chunks.where(col("answer").isNotNull()).select("partition", "answer").persist()
+            self.chunks = self._spark.table(name).persist(self._level)
+            undo.callback(self.chunks.unpersist)
+            index = self.chunks.where(col("answer").isNotNull()).select("partition", "answer").persist()
             undo.callback(index.unpersist)
             undo.callback(self._clear_shelves)
             undo.enter_context(_interruptible(self._spark, name))
@@ -84,7 +85,7 @@ class PackedFrame:
         if missed := _incomplete(groups, answers):
             numbers = [number for number in self.facts if number // fan_in in missed]
             logger.debug("Restoring partitions %s from Spark's cache", numbers)
-            chunks = self._chunks.where(col("partition").isin(numbers) & col("chunk").isNotNull())
+            chunks = self.chunks.where(col("partition").isin(numbers) & col("chunk").isNotNull())
             answers |= _collect(job, chunks.mapInArrow(job.restore_and_answer, _ANSWERS))
             if _incomplete(groups, answers):
                 raise ValueError(CHANGED)

@@ -11,6 +11,7 @@ from pyspark.ml.param import Param, Params
 
 from kmeans_engine.convergence.criteria import CRITERION, CentroidShift, ConvergenceCriterion, MaxIterations
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy, as_policy
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.policies.parallel import KMeansParallel
 from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.runtime.checks import real_number, whole_number
@@ -60,7 +61,7 @@ class KMeansParams(_KMeansParams):
         tol = real_number("tol", self.getTol())
         rules = {
             # Under the cosine metric, MLlib's tol bounds one minus the cosine: the square of the engine's shift.
-            "tol": CentroidShift(math.sqrt(tol) if self._metric() == "cosine" else tol),
+            "tol": CentroidShift(tol if as_metric(self._metric()).rooted else math.sqrt(tol)),
             "maxIter": MaxIterations(self.getMaxIter()),
         }
         if self.getStop() is None:

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.rows.arrays import NO_WEIGHTS, read_only
+from kmeans_engine.rows.blocks import RowBlocks
 from kmeans_engine.rows.kinds import Rows, SparseRows
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark import shelf
 from kmeans_engine.spark.columns import Chunk, Facts, as_dense
+from kmeans_engine.workers.pool import WorkerPool
 
 CHANGED = (
     "The DataFrame gave other rows when Spark computed a lost partition again; "
@@ -45,14 +48,14 @@ def shelve(folder: Path, chunks: Iterable[Chunk], sparse: bool) -> Iterator[Chun
             weights.write(chunk.weights.data)
             factors.write(chunk.factors.data)
             yield chunk
-    source: Rows | None = None
+    stored: Rows | None = None
     if sparse:
-        source = SparseRows.of(vstack(tables))
-        source = source.times(units) if len(units := _mapped(folder / "factors")) else source
-    shelf.write(folder / "header", None, (facts, source))
+        stored = SparseRows.of(vstack(tables))
+        stored = stored.times(units) if len(units := _mapped(folder / "factors")) else stored
+    shelf.write(folder / "header", None, (facts, stored))
 
 
-class Partition(PointSet):
+class Partition(LocalPoints):
     """Rows that were checked when they were packed. Dense ones are mapped from their file, not read.
 
     Attributes:
@@ -61,22 +64,29 @@ class Partition(PointSet):
     """
 
     def __init__(self, folder: Path, number: int, layout: Layout) -> None:
-        facts, source = shelf.read(folder / "header", None)
+        facts, stored = shelf.read(folder / "header", None)
         self._folder, self.number = folder, number
         self.start, *expected = layout.partitions.get(number, (0,))
         if [facts.rows, facts.checksum] != expected or facts.columns != layout.whole.columns:
             raise ValueError(CHANGED)
-        if source is None:
-            source = Rows(_mapped(folder / "rows", f"f{facts.itemsize}").reshape(facts.rows, facts.columns))
-            source = source.times(_mapped(folder / "factors")) if layout.metric == "cosine" else source
-        self.source, self.dtype, self.extent = source, source.dtype, layout.whole.peak
-        self._describe(source.data.shape, layout.whole.sparse, layout.metric)
-        self.given_weights, self.total_weight = _mapped(folder / "weights"), facts.weight
-        self.weighted = len(self.given_weights) > 0
+        if stored is None:
+            stored = Rows(_mapped(folder / "rows", f"f{facts.itemsize}").reshape(facts.rows, facts.columns))
+            stored = stored.times(factors) if len(factors := _mapped(folder / "factors")) else stored
+        metric = as_metric(layout.metric)
+        weights = _mapped(folder / "weights")
+        super().__init__(
+            RowBlocks(stored, WorkerPool(), metric.scale(facts.columns), weights, layout.whole.peak), metric
+        )
+        self._most_entries = layout.whole.most_entries
+
+    @property
+    def most_entries(self) -> int:
+        """That of all partitions, since sums here are taken about the origins that suit all."""
+        return self._most_entries
 
     def recall(self, slot: str, key: object) -> Any:
         """What an earlier task kept in this slot, if it is still there under this key."""
-        return shelf.read(self._folder / slot, key, self)
+        return shelf.read(self._folder / slot, key, self.blocks)
 
     def keep(self, slot: str, key: object, state: object) -> None:
         shelf.write(self._folder / slot, key, state)

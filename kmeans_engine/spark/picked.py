@@ -25,7 +25,7 @@ class Picked(NamedTuple):
         if not len(indices):
             return None
         own = np.ones(len(indices)) if values is None else values.at(indices)
-        rows = partition.source.part(indices).table
+        rows = partition.blocks.stored.part(indices).table
         return Picked(partition.start + indices, rows, partition.weights_at(indices), own)
 
     def part(self, places: Array) -> "Picked":

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.rows.blocks import RowBlocks
 
 
 class Shelf:
@@ -49,7 +49,7 @@ class Shelf:
 
 
 def write(path: Path, key: object, state: object) -> None:
-    """Replace a file, whole. A point set that the state refers to is left out."""
+    """Replace a file, whole. The rows that the state refers to are left out."""
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         pickle.dump(key, file)
         _Writer(file, protocol=5).dump(state)
@@ -57,23 +57,23 @@ def write(path: Path, key: object, state: object) -> None:
     os.replace(file.name, path)
 
 
-def read(path: Path, key: object, points: PointSet | None = None) -> Any:
-    """What was written under this key, referring to these points. None if there is no such thing."""
+def read(path: Path, key: object, rows: RowBlocks | None = None) -> Any:
+    """What was written under this key, referring to these rows. None if there is no such thing."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         if pickle.load(file) == key:
             reader = _Reader(file)
-            reader.points = points
+            reader.rows = rows
             return reader.load()
     return None
 
 
 class _Writer(pickle.Pickler):
     def persistent_id(self, value: Any) -> str | None:
-        return "points" if isinstance(value, PointSet) else None
+        return "rows" if isinstance(value, RowBlocks) else None
 
 
 class _Reader(pickle.Unpickler):
-    points: PointSet | None
+    rows: RowBlocks | None
 
-    def persistent_load(self, _: Any) -> PointSet | None:
-        return self.points
+    def persistent_load(self, _: Any) -> RowBlocks | None:
+        return self.rows

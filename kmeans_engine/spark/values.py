@@ -7,47 +7,45 @@ import operator
 import uuid
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.points.nearest import NearestDistances
-from kmeans_engine.points.values import RowValues
+from kmeans_engine.points.local_values import LocalValues
+from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.values import Candidates, NearestDistances, RowValues
 from kmeans_engine.rows.arrays import as_centroids
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.columns import as_dense
 from kmeans_engine.spark.partition import Partition
 from kmeans_engine.spark.picked import Picked, joined
-
-if TYPE_CHECKING:
-    from kmeans_engine.spark.points import SparkPoints
-
-Recipe = Callable[[Partition], RowValues]
+from kmeans_engine.spark.reader import Recipe, RowReader
 
 
 class SparkValues(RowValues):
     """`RowValues` over all partitions. Only the recipe travels, so no job's function may refer to `self`."""
 
-    def __init__(self, points: "SparkPoints", recipe: Recipe, totals: Array | None = None) -> None:
-        self._whole, self._recipe, self._totals = points, recipe, totals
+    def __init__(self, reader: RowReader, recipe: Recipe, totals: Array | None = None) -> None:
+        self._reader = reader
+        self._recipe = recipe
+        self._totals = totals
 
     @property
     def total(self) -> float:
         return float(self._running_totals()[-1])
 
     def at(self, indices: ArrayLike) -> Array:
-        return self._whole.fetch(indices, self._recipe).values.reshape(np.shape(indices))[()]
+        return self._reader.fetch(indices, self._recipe).values.reshape(np.shape(indices))[()]
 
     def apply(self, function: Callable[[Array], ArrayLike]) -> RowValues:
         recipe = self._recipe
-        return SparkValues(self._whole, lambda partition: recipe(partition).apply(function))
+        return SparkValues(self._reader, lambda partition: recipe(partition).apply(function))
 
     def largest(self, count: int = 1) -> tuple[Array, Array]:
         def larger(first: Picked | None, second: Picked | None) -> Picked | None:
             return None if (both := joined(first, second)) is None else both.largest(count)
 
-        picked = self._whole.pick(partial(_pick, self._recipe, lambda _, values: values.largest(count)[0]), larger)
+        picked = self._reader.pick(partial(_pick, self._recipe, lambda _, values: values.largest(count)[0]), larger)
         return picked.indices, picked.values
 
     def locate(self, shares: Array) -> tuple[Array, Array]:
@@ -58,37 +56,40 @@ class SparkValues(RowValues):
         def winners(partition: Partition, values: RowValues) -> Array:
             return values.lottery(seed, cut, skip + partition.start)
 
-        return self._whole.pick(partial(_pick, self._recipe, winners)).indices
+        return self._reader.pick(partial(_pick, self._recipe, winners)).indices
 
     def _locate(self, shares: Array) -> Picked:
         """Find each share's partition here, and its row there."""
-        self._check_total()
+        self.check_total()
         ends = self._running_totals()
         targets = np.minimum(shares * ends[-1], np.nextafter(ends[-1], 0))
         places = np.searchsorted(ends, targets, "right") - 1
-        numbers = np.array(list(self._whole.frame.facts))[places]
+        numbers = np.array(list(self._reader.frame.facts))[places]
         within = (targets - ends[places]) / np.diff(ends)[places]
 
         def own_rows(partition: Partition, values: RowValues) -> Array:
             own = within[numbers == partition.number]
             return values.locate(own)[0] if len(own) else np.empty(0, np.int64)
 
-        picked = self._whole.pick(partial(_pick, self._recipe, own_rows))
+        picked = self._reader.pick(partial(_pick, self._recipe, own_rows))
         return picked.part(np.argsort(np.argsort(numbers, kind="stable")))
 
     def _running_totals(self) -> Array:
         """Zero, and then the total at the end of each partition."""
         if self._totals is None:
             recipe = self._recipe
-            self._totals = np.array(self._whole.frame.run(lambda partition: [recipe(partition).total], operator.add))
+            self._totals = np.array(self._reader.frame.run(lambda partition: [recipe(partition).total], operator.add))
         return np.concatenate([[0.0], np.cumsum(self._totals)])
 
 
-class SparkNearest(SparkValues):
+class SparkNearest(SparkValues, NearestDistances):
     """`NearestDistances` over all partitions. Added centroids cost nothing until the next job."""
 
-    def __init__(self, points: "SparkPoints", centroids: Array) -> None:
-        self._whole, self._key, self.count = points, uuid.uuid4().hex, 0
+    def __init__(self, points: PointSet, reader: RowReader, centroids: ArrayLike) -> None:
+        self._key = uuid.uuid4().hex
+        super().__init__(reader, partial(_nearest, self._key, ()))
+        self._points = points
+        self.count = 0
         self._batches: tuple[Array, ...] = ()
         self.add(centroids)
 
@@ -99,42 +100,46 @@ class SparkNearest(SparkValues):
     @property
     def cluster_weights(self) -> Array:
         key, batches = self._key, self._batches
-        return self._whole.frame.run(lambda partition: _nearest(key, batches, partition).cluster_weights, operator.add)
+        return self._reader.frame.run(lambda partition: _nearest(key, batches, partition).cluster_weights, operator.add)
 
     def add(self, centroids: ArrayLike) -> None:
-        batch = self._whole.projected(as_centroids("centroids", centroids, self._whole.dimension))
+        batch = self._points.metric.projected(as_centroids("centroids", centroids, self._points.dimension))
         self._batches, self.count = (*self._batches, batch), self.count + len(batch)
         self._recipe, self._totals = partial(_nearest, self._key, self._batches), None
 
     def candidates(self, count: int, rng: np.random.Generator) -> "SparkCandidates":
         picked = self._locate(rng.random(count))
-        return SparkCandidates(self, picked, picked.values * rng.random(count))
+        return SparkCandidates(self, picked, self._points.like(picked.rows), rng)
 
-
-class SparkCandidates:
-    """`Candidates` whose rows are on the driver, so that only `gains` takes a job."""
-
-    def __init__(self, nearest: SparkNearest, picked: Picked, thresholds: Array) -> None:
-        self._nearest, self._picked, self._thresholds = nearest, picked, thresholds
-        self._own = nearest._whole.like(picked.rows).nearest(nearest.centroids)
-
-    def draw(self, count: int) -> Array | None:
-        if self._own.count < self._nearest.count:
-            self._own.add(self._nearest.centroids[self._own.count :])
-        chosen = np.flatnonzero(self._thresholds < self._own.at(np.arange(len(self._thresholds))))[:count]
-        self._thresholds[chosen] = np.inf
-        return chosen if len(chosen) == count else None
-
-    def gains(self, chosen: ArrayLike) -> Array:
-        recipe, rows = self._nearest._recipe, self._rows(chosen)
+    def gains(self, rows: Array) -> Array:
+        """By how much each of these rows would lower the cost, as a centroid."""
+        recipe = self._recipe
 
         def own_gains(partition: Partition) -> Array:
-            everything = np.arange(len(partition))
-            now = recipe(partition).at(everything)
-            savings = (np.maximum(now - partition.nearest([row]).at(everything), 0) for row in rows)
-            return np.array([RowValues(partition, saved).total for saved in savings])
+            now = recipe(partition).at(np.arange(len(partition)))
+            savings = (np.maximum(now - partition.nearest([row]).array, 0) for row in rows)
+            return np.array([LocalValues(partition.blocks, saved).total for saved in savings])
 
-        return self._nearest._whole.frame.run(own_gains, operator.add)
+        return self._reader.frame.run(own_gains, operator.add)
+
+
+class SparkCandidates(Candidates):
+    """`Candidates` whose rows are on the driver, so that only `gains` takes a job."""
+
+    def __init__(self, nearest: SparkNearest, picked: Picked, points: PointSet, rng: np.random.Generator) -> None:
+        """`points` holds the picked rows."""
+        super().__init__(picked.values, rng)
+        self._nearest = nearest
+        self._picked = picked
+        self._own = points.nearest(nearest.centroids)
+
+    def squares(self) -> Array:
+        if self._own.count < self._nearest.count:
+            self._own.add(self._nearest.centroids[self._own.count :])
+        return self._own.at(np.arange(len(self._picked.indices)))
+
+    def gains(self, chosen: ArrayLike) -> Array:
+        return self._nearest.gains(self._rows(chosen))
 
     def add(self, candidate: int) -> None:
         self._nearest.add(self._rows([candidate]))

@@ -1,7 +1,7 @@
 """Bisecting k-means."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field, fields
 from enum import StrEnum
 from itertools import islice
@@ -17,16 +17,19 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import (
     CRITERION,
     ConvergenceCriterion,
+    CostImprovement,
     CriterionLike,
     MaxIterations,
     MovingPointRate,
     UnchangedCentroids,
 )
 from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.engine.controller import run_until
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.calculator import CentroidCalculator
+from kmeans_engine.engine.controller import Observer
+from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled
 from kmeans_engine.plugins.kinds import Converted
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.result import ClusteringResult
@@ -36,7 +39,7 @@ from kmeans_engine.runtime.types import Array
 from kmeans_engine.variants.halving import Halves, HartiganHalves
 
 DEFAULT_POLICY = HartiganHalves()
-DEFAULT_STOP = MovingPointRate(0.02) | UnchangedCentroids() | MaxIterations(300)
+DEFAULT_STOP = (MovingPointRate(0.02) & CostImprovement(0.01)) | UnchangedCentroids() | MaxIterations(300)
 
 
 class SplitOrder(StrEnum):
@@ -100,13 +103,13 @@ class BisectingResult(ClusteringResult):
 
     @classmethod
     def _of_leaves(
-        cls, tree: SplitTree, k: int, points: PointSet, history: tuple[Iteration, ...], seed: int
+        cls, tree: SplitTree, k: int, points: LocalPoints, history: tuple[Iteration, ...], seed: int
     ) -> "BisectingResult":
         """Give each row its nearest leaf, which need not be the one that the splits led it to."""
         centroids = np.array([leaf.centroid for leaf in tree.cut(len(tree.splits) + 1)])
         reasons = (split.stop_reason for split in tree.splits)
         reason = max(reasons, key=lambda reason: reason.is_budget, default=UnchangedCentroids())
-        flat = ClusteringResult.finishing(Lloyd(points, filled(centroids, k, points)), history, reason, seed)
+        flat = ClusteringResult.of(run_fit(points, filled(centroids, k, points), None), points, seed, history, reason)
         return cls(**{part.name: getattr(flat, part.name) for part in fields(flat)}, tree=tree)
 
 
@@ -131,6 +134,8 @@ class BisectingKMeansClustering(KMeansClustering):
             raise ValueError(f"split={self.split!r} is not an order of splits; pass 'costliest' or 'largest'.")
         if self.refine is not None:
             raise ValueError("refine would move the centroids off the tree of splits; leave it out, or do not bisect.")
+        if self.calculator is not CentroidCalculator:
+            raise ValueError("calculator would see two clusters at a time, not k; leave it out, or do not bisect.")
         if isinstance(self.policy, GivenCentroids) and self.k > 2:
             raise ValueError("policy holds given centroids, but each split needs its own; pass a policy that draws.")
 
@@ -141,29 +146,30 @@ class BisectingKMeansClustering(KMeansClustering):
             points: ArrayLike | PointSet,
             weights: ArrayLike | None = None,
             *,
-            on_iteration: Callable[[Iteration], object] | None = None,
+            on_iteration: Observer | None = None,
             cancel: Event | None = None,
         ) -> BisectingResult: ...
 
-    def _fit(
-        self, points: PointSet, rng: np.random.Generator, seed: int, on_iteration: Callable[[Iteration], object] | None
+    def _search(
+        self, points: LocalPoints, rng: np.random.Generator, seed: int, on_iteration: Observer | None
     ) -> BisectingResult:
-        fitted, began = self._sampled(points, rng), perf_counter()
-        whole = Lloyd(fitted, fitted.take([0]))
-        history = [*run_until(whole, MaxIterations(1), on_iteration)[0]]
-        root, splits = ClusterNode(0, whole.centroids[0], fitted.total_weight, history[0].cost), []
-        costs = {0: root.cost}
+        fitted = self._sampled(points, rng)
+        began = perf_counter()
+        whole = run_fit(fitted, fitted.take([0]), MaxIterations(1), on_iteration=on_iteration, last_assignment=False)
+        history = list(whole.history)
+        root = ClusterNode(0, whole.centroids[0], fitted.total_weight, whole.cost)
+        splits = []
+        costs = _LeafCosts(root)
         for split, moved in islice(self._splits(fitted, root, rng), self.k - 1):
             splits.append(split)
-            costs |= {half.id: half.cost for half in split.halves}
-            rate, elapsed = split.halves[1].weight / root.weight, perf_counter() - began
-            times = elapsed - history[-1].elapsed, elapsed
-            history.append(Iteration(len(costs), moved, rate, sum(costs.values()), _shift(split, points.scale), *times))
+            changes = moved, split.halves[1].weight / root.weight, costs.total_after(split), _shift(split, points.scale)
+            elapsed = perf_counter() - began
+            history.append(Iteration(len(history) + 1, *changes, elapsed - history[-1].elapsed, elapsed))
             if on_iteration is not None:
                 on_iteration(history[-1])
         return BisectingResult._of_leaves(SplitTree(root, tuple(splits)), self.k, points, tuple(history), seed)
 
-    def _splits(self, points: PointSet, root: ClusterNode, rng: np.random.Generator) -> Iterator[tuple[Split, int]]:
+    def _splits(self, points: LocalPoints, root: ClusterNode, rng: np.random.Generator) -> Iterator[tuple[Split, int]]:
         """Each split and the rows that it moves, for as long as a cluster has two distinct rows."""
         largest, next_id = self.split == SplitOrder.LARGEST, 1
         queue = SortedKeyList(key=lambda leaf: leaf[0].weight if largest else leaf[0].cost)
@@ -181,6 +187,24 @@ class BisectingKMeansClustering(KMeansClustering):
                 for half, members in zip(halves, (~second, second), strict=True):
                     if half.cost > 0:
                         queue.add((half, rows, members))
+
+
+class _LeafCosts:
+    """The total cost of the leaves, in constant time for each split.
+
+    A running total keeps the rounding of its largest terms, so it is added up afresh whenever it has halved.
+    """
+
+    def __init__(self, root: ClusterNode) -> None:
+        self._costs = {root.id: root.cost}
+        self._total = self._last_added_up = root.cost
+
+    def total_after(self, split: Split) -> float:
+        self._costs |= {half.id: half.cost for half in split.halves}
+        self._total += sum(half.cost for half in split.halves) - split.parent.cost
+        if self._total < self._last_added_up / 2:
+            self._total = self._last_added_up = math.fsum(self._costs.values())
+        return self._total
 
 
 def _shift(split: Split, scale: Array) -> float:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kmeans_engine.convergence.criteria import ConvergenceCriterion, UnchangedCentroids
-from kmeans_engine.engine.controller import run_until
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy, initial_centroids
 from kmeans_engine.kernels.update.hartigan import halve
 from kmeans_engine.points.labelling import allows_single_moves
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.runtime.types import Array
@@ -31,7 +31,7 @@ class Halves(NamedTuple):
     @classmethod
     def of(
         cls,
-        points: PointSet,
+        points: LocalPoints,
         policy: SelectInitialCentroidsPolicy,
         stop: ConvergenceCriterion,
         rng: np.random.Generator,
@@ -41,12 +41,12 @@ class Halves(NamedTuple):
             if halves := _by_single_moves(points.take(every), points.weights_at(every), points.scale, rng):
                 return halves
         points = points.gathered() if _worth_copying(points) else points
-        lloyd = Lloyd(points, initial_centroids(policy, 2, points, rng))
-        _, reason = run_until(lloyd, stop)
-        last = lloyd.clusters.place(lloyd.centroids, to_means=False) if lloyd.clusters.counts.all() else lloyd.finish()
-        return cls(
-            last.centroids, lloyd.assignment.labels, lloyd.clusters.weights.tolist(), last.costs.tolist(), reason
-        )
+        run = run_fit(points, initial_centroids(policy, 2, points, rng), stop, last_assignment=False)
+        reason = run.stop_reason
+        assert reason is not None
+        if not run.cluster_weights.all():
+            run = run_fit(points, run.centroids, None)
+        return cls(run.centroids, run.labels, run.cluster_weights.tolist(), run.cluster_costs.tolist(), reason)
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,10 @@ class HartiganHalves(SelectInitialCentroidsPolicy):
         return KMeansPlusPlus().select(k, points, rng)
 
 
-def _worth_copying(points: PointSet) -> bool:
+def _worth_copying(points: LocalPoints) -> bool:
     """A subset's rows are picked anew in each pass. A copy may take half as much memory as all rows, or a little."""
     size = len(points) * points.dimension * points.dtype.itemsize
-    return points.sparse or 2 * len(points) <= len(points.source) or size <= _FEW_BYTES
+    return 2 * len(points) <= len(points.blocks.stored) or size <= _FEW_BYTES
 
 
 def _by_single_moves(rows: Array, weights: Array, scale: Array, rng: np.random.Generator) -> Halves | None:

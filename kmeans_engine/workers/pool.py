@@ -1,99 +1,169 @@
-"""The pool of calculators."""
+"""The pool of workers. `kernels/queue/loop.py` has the queue that they consume, and why it is sound."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from queue import Empty, SimpleQueue
 from threading import Event, Thread, get_ident
-from time import perf_counter
 from typing import Any, TypeVar
 
-from kmeans_engine.engine.calculator import CentroidCalculator, Task
+from kmeans_engine.kernels.queue import loop
+from kmeans_engine.kernels.queue.jobs import IN_PYTHON, Job, Step
+from kmeans_engine.kernels.queue.system import free_lock, new_lock
+from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.workers.plan import Plan
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_BLOCKS_AHEAD = 3
-"""The queue's bound: how many blocks a worker may be queued, in hand or waiting for their turn to merge."""
+PATIENCE_NANOSECONDS = 10_000_000
+"""After this long the owner returns to Python, once its block is done, to notice a cancel or a Ctrl-C."""
 
-_SECONDS_ALONE = 0.0004
-"""Starting and joining a thread takes about this long, so a job of just two blocks starts none sooner."""
+THREAD_NANOSECONDS = 400_000
+"""Starting and joining a thread pays only for this much work."""
+
+_BLOCKS_AHEAD = 8
+"""The bound on `map`: how many results for each worker may wait for their turn."""
+
+_PYTHON_JOB = Job(IN_PYTHON)
 
 
 class FitCancelled(Exception):
     """The `cancel` event was set before the fit ended."""
 
 
-class CalculatorPool:
-    """Up to `workers` calculators, for the length of a `with` block.
+class WorkerPool:
+    """Workers for the length of a `with` block.
 
-    The caller's thread is one of them. The others start when a job first has blocks for them, so a
-    small fit starts none. Outside the `with` block, and in any other thread, the caller does all the work.
+    The caller's thread, the *owner*, is one of them. The others start once there is enough work for them, so a
+    small fit starts none. Outside the `with` block, within a job and in any other thread, the caller works alone.
+
+    Attributes:
+        workers: How many there may be. Threads beyond the CPUs would only take turns, so there are no more than those.
     """
 
     def __init__(self, workers: int = 1, cancel: Event | None = None) -> None:
-        self._workers, self._cancel, self._owner = workers, cancel, get_ident()
-        self._queue: SimpleQueue[Task | None] = SimpleQueue()
-        self._threads: list[Thread] = []
-        self._worth_threads = perf_counter() + _SECONDS_ALONE
+        self.workers = workers if workers == 1 else min(workers, available_cpus())
+        self._cancel = cancel
+        self._owner = get_ident() if self.workers > 1 else None
+        self._expected = 0.0
+        self._crew: _Crew | None = None
 
-    def __enter__(self) -> "CalculatorPool":
+    def __enter__(self) -> "WorkerPool":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._workers, self._cancel = 1, None
-        while self._threads and self._take():  # blocks left by an error
-            pass
-        for _thread in self._threads:
-            self._queue.put(None)
-        for thread in self._threads:
-            if thread.ident is not None:
-                thread.join()
-        self._threads.clear()
+        self._owner = None
+        self._cancel = None
+        self._dismiss()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Threads stay behind when a point set or a result is pickled."""
-        return CalculatorPool, ()
+        return WorkerPool, ()
 
-    def map(self, job: Callable[[slice], Result], spans: Sequence[slice]) -> Iterator[Result]:
-        """Run a job on each block, and yield the results in block order. The first block to fail raises."""
-        worth_sharing = len(spans) > 2 or (len(spans) == 2 and perf_counter() > self._worth_threads)
-        if worth_sharing and self._workers > 1 and get_ident() == self._owner:
-            yield from self._share(job, spans)
-        else:
-            for span in spans:
+    def expect(self, nanoseconds: float) -> None:
+        """Say that about this much work which could be shared is coming. It decides only when threads start."""
+        self._expected += nanoseconds
+
+    def run(self, plan: Plan, python_job: Callable[[int], None] | None = None) -> None:
+        """Take the steps of a plan. `python_job` gets the blocks of any step that has no compiled job."""
+        self.check_cancel()
+        if not (plan.shared and self._can_share()):
+            self._work(loop.new_queue(1), plan, python_job)
+            return
+        owner = self._owner
+        try:
+            self._owner = None  # a job that starts another runs it alone
+            if self._crew is None or self._crew.process != os.getpid():
+                self._crew = _Crew(self.workers)
+            self._crew.plan, self._crew.python_job = plan, python_job
+            self._crew.grow(min(self.workers, 1 + int(self._expected / THREAD_NANOSECONDS)))
+            self._work(self._crew.queue, plan, python_job)
+        except BaseException:
+            self._dismiss()
+            raise
+        finally:
+            self._owner = owner
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """Yield `function(item)` for each item in order. Calls may run side by side. The first item to fail raises."""
+        if len(items) < 2 or not self._can_share():
+            for item in items:
                 self.check_cancel()
-                yield job(span)
+                yield function(item)
+            return
+        outcomes: dict[int, tuple[Any, BaseException | None]] = {}
+        owner = get_ident()
 
-    def _share(self, job: Callable[[slice], Result], spans: Sequence[slice]) -> Iterator[Result]:
-        while len(self._threads) < min(self._workers, len(spans)) - 1:
-            # As a daemon it cannot hang the process's exit, should a Ctrl-C cut `__exit__` short.
-            thread = Thread(target=CentroidCalculator(self._queue).run, name="CentroidCalculator", daemon=True)
-            self._threads.append(thread)
-            thread.start()
-        replies: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
-        waiting: dict[int, tuple[Result, BaseException | None]] = {}
-        sent = 0
-        for turn in range(len(spans)):
-            while sent < min(len(spans), turn + _BLOCKS_AHEAD * self._workers):
-                self._queue.put(Task(sent, job, spans[sent], replies))
-                sent += 1
-            while turn not in waiting:
-                self.check_cancel()
-                if replies.empty() and (task := self._take()):
-                    task.run(Exception)  # a Ctrl-C does not wait for its turn
-                else:
-                    number, result, error = replies.get()
-                    waiting[number] = result, error
-            result, error = waiting.pop(turn)
-            if error is not None:
-                raise error
-            yield result
+        def call(number: int) -> None:
+            try:
+                outcomes[number] = function(items[number]), None
+            except BaseException as error:
+                if get_ident() == owner and not isinstance(error, Exception):
+                    raise  # a Ctrl-C does not wait for its turn
+                outcomes[number] = None, error
 
-    def _take(self) -> Task | None:
-        with suppress(Empty):
-            return self._queue.get_nowait()
-        return None
+        wave = _BLOCKS_AHEAD * self.workers
+        for first in range(0, len(items), wave):
+            count = min(wave, len(items) - first)
+            self.run(Plan([Step(_PYTHON_JOB, count, first)]), call)
+            for number in range(first, first + count):
+                result, error = outcomes.pop(number)
+                if error is not None:
+                    raise error
+                yield result
 
     def check_cancel(self) -> None:
         """Called between blocks, and before other steps that can take long."""
         if self._cancel is not None and self._cancel.is_set():
             raise FitCancelled("The fit was cancelled through its `cancel` event.")
+
+    def _can_share(self) -> bool:
+        return self._expected >= THREAD_NANOSECONDS and get_ident() == self._owner
+
+    def _work(self, queue: Any, plan: Plan, python_job: Any) -> None:
+        block = loop.begin(queue, plan.table, plan.repeats, PATIENCE_NANOSECONDS)
+        while block != loop.ENDED:
+            self.check_cancel()
+            if block != loop.PAUSED:
+                python_job(block)
+            block = loop.work(queue, loop.OWNER, int(block != loop.PAUSED), PATIENCE_NANOSECONDS)
+
+    def _dismiss(self) -> None:
+        if self._crew is not None and self._crew.process == os.getpid():  # a forked child has none of the threads
+            self._crew.end()
+        self._crew = None
+
+
+class _Crew:
+    """A queue and its threads. They refer to the crew, and it to the plan, so no job's memory goes before they end."""
+
+    def __init__(self, workers: int) -> None:
+        self.process = os.getpid()
+        self.plan: Plan | None = None
+        self.python_job: Any = None
+        self.queue = loop.new_queue(workers)
+        self._locks: list[int] = []
+        self._threads: list[Thread] = []
+
+    def grow(self, workers: int) -> None:
+        """Start threads until there are this many workers, the owner included."""
+        for worker in range(len(self._locks), workers):
+            self._locks.append(new_lock())
+            loop.enrol(self.queue, worker, self._locks[worker])
+            if worker != loop.OWNER:
+                # As a daemon it cannot hang the process's exit, should a Ctrl-C cut `end` short.
+                self._threads.append(Thread(target=self._serve, args=(worker,), name="CentroidCalculator", daemon=True))
+                self._threads[-1].start()
+
+    def end(self) -> None:
+        loop.close(self.queue)
+        for thread in self._threads:
+            if thread.ident is not None:
+                thread.join()
+        while self._locks:
+            free_lock(self._locks.pop())
+
+    def _serve(self, worker: int) -> None:
+        block = loop.work(self.queue, worker, 0, 0)
+        while block != loop.ENDED:
+            self.python_job(block)
+            block = loop.work(self.queue, worker, 1, 0)

@@ -10,13 +10,13 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
+from kmeans_engine.kernels.seeding import accumulate, locate
 from processes import run
 from test_screens import SCREENS, build
 
 from kmeans_engine.kernels.assign.slack import Losses, renew
 from kmeans_engine.kernels.assign.top_m import TopM
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.seeding import accumulate, locate
 from kmeans_engine.kernels.silhouette import add_by_label, find_rivals, sum_silhouettes
 from kmeans_engine.kernels.simd.memory import load
 from kmeans_engine.kernels.simd.vector import padded

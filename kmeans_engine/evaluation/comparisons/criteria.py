@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.clustering import KMeansClustering
-from kmeans_engine.convergence.criteria import ConvergenceCriterion, CriterionLike, as_criterion
+from kmeans_engine.convergence.criteria import ConvergenceCriterion, CriterionLike, UnchangedCentroids, as_criterion
 from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.engine.controller import run_until
+from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.lloyd import Lloyd
 from kmeans_engine.engine.policy import initial_centroids
 from kmeans_engine.evaluation.comparisons.arguments import labelled, refuse, seed_list
@@ -54,6 +54,11 @@ class _Ending(NamedTuple):
     cost: float
     labels: Array
 
+    @classmethod
+    def of(cls, cost: float, labels: Array, k: int) -> "_Ending":
+        """With a compact copy of the labels."""
+        return cls(cost, labels.astype(np.min_scalar_type(k)))
+
 
 class _Jury(ConvergenceCriterion):
     """Notes where each rule first fires, and is never met itself. Unlike a real rule, it serves a single run.
@@ -62,39 +67,45 @@ class _Jury(ConvergenceCriterion):
     iteration, so an ending is read off that, with no pass of its own.
     """
 
-    def __init__(self, lloyd: Lloyd, rules: Mapping[str, ConvergenceCriterion]) -> None:
+    def __init__(self, clustering: KMeansClustering, rules: Mapping[str, ConvergenceCriterion]) -> None:
         self.stops: dict[str, tuple[int, ConvergenceCriterion]] = {}
         self.endings: dict[int, _Ending] = {}
-        self._lloyd, self._waiting = lloyd, dict(rules)
-        self._stopped_at: Array | None = None
+        self._clustering = clustering
+        self._waiting = dict(rules)
+        self._just_stopped = False
 
     def is_met(self, history: History) -> bool:
-        if self._stopped_at is not None:
-            self.endings[len(history) - 1], self._stopped_at = self._ending(self._stopped_at), None
+        if self._just_stopped:
+            self.endings[len(history) - 1] = self._ending(cast(Lloyd, history.fit))
+            self._just_stopped = False
         for label, rule in list(self._waiting.items()):
             if (reason := rule.fired(history)) is not None:
-                self.stops[label], self._stopped_at = (len(history), reason), self._lloyd.centroids
+                self.stops[label] = len(history), reason
+                self._just_stopped = True
                 del self._waiting[label]
         return False
 
-    def _ending(self, centroids: Array) -> _Ending:
-        lloyd = self._lloyd
+    def _ending(self, lloyd: Lloyd) -> _Ending:
+        centroids = lloyd.assigner.centroids
         placement = lloyd.clusters.place(centroids, to_means=False)
         if placement.empty or placement.stale:  # finishing would change the run, so another one does it
-            lloyd = Lloyd(lloyd.points, centroids)
-            placement = lloyd.finish()
-        return _Ending(placement.cost, lloyd.assignment.labels.astype(np.min_scalar_type(len(centroids))))
+            run = run_fit(lloyd.points, centroids, None, calculator=self._clustering.calculator)
+            return _Ending.of(run.cost, run.labels, len(centroids))
+        return _Ending.of(placement.cost, lloyd.assigner.labels, len(centroids))
 
 
 def _judge(
     clustering: KMeansClustering, points: PointSet, rules: Mapping[str, ConvergenceCriterion], seed: int
 ) -> tuple[dict[str, CriterionRecord], tuple[Iteration, ...]]:
     began = perf_counter()
-    lloyd = Lloyd(points, initial_centroids(clustering.policy, clustering.k, points, np.random.default_rng(seed)))
-    seeding, jury = perf_counter() - began, _Jury(lloyd, rules)
-    history, unchanged = run_until(lloyd, jury)
-    cost = lloyd.finish().cost
-    final = _Ending(cost, lloyd.assignment.labels.astype(np.min_scalar_type(clustering.k)))
+    start = initial_centroids(clustering.policy, clustering.k, points, np.random.default_rng(seed))
+    seeding = perf_counter() - began
+    jury = _Jury(clustering, rules)
+    run = run_fit(points, start, jury, calculator=clustering.calculator)
+    history = run.history
+    cost = run.cost
+    unchanged = UnchangedCentroids()
+    final = _Ending.of(cost, run.labels, clustering.k)
     seconds = (seeding + np.cumsum([iteration.seconds for iteration in history])).tolist()
     endings = jury.endings | {len(history): final}
     changed = {number: np.count_nonzero(ending.labels != final.labels) for number, ending in endings.items()}

@@ -3,15 +3,18 @@
 import numpy as np
 
 from kmeans_engine.kernels.assign.codes import Margins
+from kmeans_engine.kernels.assign.exhaustive import Exhaustive
 from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
 from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import Screen
-from kmeans_engine.kernels.assign.sparse import SparseScreen
 from kmeans_engine.kernels.assign.yinyang import Yinyang
-from kmeans_engine.kernels.rows import Csr, Directions
+from kmeans_engine.kernels.rows import Directions
 from kmeans_engine.runtime.limits import can_spare
 from kmeans_engine.runtime.types import Array
+
+# No screen
+_EXHAUSTIVE_TERMS = 50_000  # n x d x (k + 4), up to which preparing bounds takes longer than they save
 
 # The k-d tree
 _TREE_COLUMNS = 5  # with more columns, the boxes of most leaves lie near every point
@@ -42,15 +45,15 @@ _CROWD_VALUES = 8000  # k x d, above which float32 is slower than int16 even wit
 _CROWD_WIDTHS = 4  # a centroid is crowded if another lies within this many widths of the int16 error bound
 
 
-def choose_screen(points: Array | Directions | Csr, centroids: Array, scale: Array, extent: float, rows: int) -> Screen:
-    """A screen aimed at these centroids, for points of the same kind as these and of this extent.
+def choose_screen(points: Array | Directions, centroids: Array, scale: Array, extent: float, rows: int) -> Screen:
+    """A screen that takes over these centroids, for dense points of the same kind as these and of this extent.
 
     `rows` is how many points will keep bounds from pass to pass: none, if each is seen only once.
     """
-    if isinstance(points, Csr):
-        return SparseScreen(centroids, scale)
     k, d = centroids.shape
     plain = isinstance(points, np.ndarray)  # only the int16 screens read directions
+    if plain and 0 < rows * d * (k + 4) <= _EXHAUSTIVE_TERMS:
+        return Exhaustive(centroids, scale)
     values = points.values if isinstance(points, Directions) else points
     row_bytes = d * values.itemsize
     rescaling = Rescaling.around(centroids, scale, extent, values.dtype if plain else np.dtype(np.float64))

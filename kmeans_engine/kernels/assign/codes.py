@@ -30,7 +30,7 @@ from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
 from kmeans_engine.kernels.rows import as_read, stored
 from kmeans_engine.kernels.simd.dots import to_int16
 from kmeans_engine.kernels.simd.lanes import fma, maximum, splat, sqrt, to_float32, total, where
-from kmeans_engine.kernels.simd.memory import aligned, load, load_first, store
+from kmeans_engine.kernels.simd.memory import load, load_first, shaped, store
 from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 from kmeans_engine.runtime.types import Array
 
@@ -60,8 +60,8 @@ class Coder(NamedTuple):
     starts: Array  # by lane: where its code goes, in ascending order
 
     @classmethod
-    def empty(cls, d: int) -> "Coder":
-        return cls(aligned(LANES, padded(d) | LANES), aligned(LANES), aligned(LANES, dtype=np.uint32))
+    def pattern(cls, d: int) -> "Coder":
+        return cls(shaped(LANES, padded(d) | LANES), shaped(LANES), shaped(LANES, dtype=np.uint32))
 
 
 @inlined

@@ -20,16 +20,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.kd_tree import LEAF, Tree, fit_boxes, rank_nearby, sort_by_home
+from kmeans_engine.kernels.assign.kd_tree import LEAF, Tree, fit_box, rank_nearby, sort_by_home
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import FLOOR, ROUNDING, Moves, PerThread, Screen, list_moves, no_ranks
-from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
+from kmeans_engine.kernels.assign.screen import FLOOR, ROUNDING, Screen, no_ranks
+from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, note_shift, renew, settle
 from kmeans_engine.kernels.assign.tile import fill_tile, rank_centroids
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
+from kmeans_engine.kernels.blocks import SIZE, Blocks, rows_of
+from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.distance import nearest_two
+from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
 from kmeans_engine.kernels.simd.fetching import fetch_short, whereabouts
 from kmeans_engine.kernels.simd.lanes import count_bits, fma, from_bits, lowest_bit, mask, minimum, splat, sqrt
-from kmeans_engine.kernels.simd.memory import aligned, load, scatter, store
+from kmeans_engine.kernels.simd.memory import load, scatter, shaped, store
 from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 from kmeans_engine.runtime.types import Array
 
@@ -44,105 +46,105 @@ class _Targets(NamedTuple):
 class Float32Hamerly(Screen):
     """Scores doubtful points against all centroids. `rows` is how many points will keep bounds."""
 
+    _tree: Tree | None = None
+
     def __init__(self, centroids: Array, rescaling: Rescaling, rows: int) -> None:
+        super().__init__(centroids)
         k, d = centroids.shape
         self._rescaling = rescaling
-        self._centroids = centroids
         self._losses = Losses.empty(k, rescaling, rows)
         ids = np.arange(padded(k, LEAF), dtype=np.int32)
         self._targets = _Targets(ids, np.empty((len(ids) // 4, d, 4), np.float32))
-        self._tile = PerThread(aligned, d + 2, LANES)
-        self._arrange()
-        self._fill()
 
-    def _arrange(self) -> None:
-        """Choose the order of the centroids."""
+    def aiming(self, centroids: Array, workers: int) -> list[Step]:
+        parts = parts_for(3 * centroids.size, workers)
+        aim = _aim(centroids, self.centroids, self._rescaling, self._losses, self._targets, self._tree, parts)
+        if centroids is self.centroids:
+            return [Step(aim, parts)]
+        return [Step(aim, parts), self._losses.setting(self.centroids, self._rescaling, workers)]
 
-    def aim(self, centroids: Array) -> None:
-        set_losses(self._centroids, centroids, self._rescaling, self._losses)
-        self._centroids = centroids
-        self._fill()
+    def new_bounds(self, blocks: int, rows: int) -> Array:
+        return np.empty((blocks, rows), np.float32)
 
-    def _fill(self) -> None:
-        _fill_quads(self._centroids, self._rescaling, self._targets)
+    def labelling(self, blocks: Blocks, labels: Array, bounds: Array, workers: int, *, kept: bool = True) -> Job:
+        size = blocks.cut[SIZE]
+        sorted_rows = 0 if self._tree is None else max(size, len(self._targets.ids)) + LANES
+        pattern = self._tile(), shaped(size + 3 * LANES, dtype=np.uint32), shaped(4, sorted_rows, dtype=np.uint32)
+        targets = self.centroids, self._rescaling, self._losses, self._targets, self._tree
+        return _assign(blocks, labels, bounds, kept, *targets, Rooms.like(pattern, workers))
 
-    def new_bounds(self, rows: int) -> Array:
-        return new_slacks(rows)
+    def labelling_once(self, blocks: Blocks, labels: Array, workers: int) -> Job:
+        if self._tree is not None:
+            return super().labelling_once(blocks, labels, workers)
+        rooms = Rooms.like((self._tile(), shaped(2 * LANES, dtype=np.uint32)), workers)
+        return _label(blocks, labels, self.centroids, self._rescaling, self._targets, rooms)
 
-    def assign(self, points: Array, labels: Array, bounds: Array) -> Moves:
-        n = len(points)
-        tile = self._tile.room
-        rows = np.empty(n + 3 * LANES, np.uint32)
-        previous = labels.copy()
-        targets = self._centroids, self._rescaling, self._losses, self._targets
-        moved, evaluations = _assign(points, labels, bounds, *targets, rows, previous, tile, *self._tree_for(n))
-        return Moves(rows[:moved], previous[:moved], evaluations)
-
-    def label(self, points: Array, out: Array) -> None:
-        rows = np.empty(4 * LANES, np.uint32)[LANES:]  # clear of any neighbour's cache line
-        _label(points, out, self._centroids, self._rescaling, self._targets, rows, self._tile.room)
-
-    def _tree_for(self, rows: int) -> tuple[Tree | None, Array | None]:
-        return None, None
+    def _tile(self) -> Array:
+        return shaped(self.centroids.shape[1] + 2, LANES)
 
 
 class KdTreeHamerly(Float32Hamerly):
     """Scores doubtful points against the centroids around them. For 16 columns at most."""
 
-    def _arrange(self) -> None:
-        self._tree = Tree.arranging(self._targets.ids, self._centroids, self._rescaling.scale)
-
-    def _fill(self) -> None:
-        super()._fill()
-        fit_boxes(self._targets.quads, len(self._centroids), self._tree.boxes)
-
-    label = Screen.label
-
-    def _tree_for(self, rows: int) -> tuple[Tree, Array]:
-        return self._tree, np.empty((4, max(rows, len(self._targets.ids)) + LANES), np.uint32)
+    def __init__(self, centroids: Array, rescaling: Rescaling, rows: int) -> None:
+        super().__init__(centroids, rescaling, rows)
+        self._tree = Tree.arranging(self._targets.ids, centroids, rescaling.scale)
 
 
-@kernel
-def _fill_quads(
+@job
+def _aim(
+    part: int,
+    worker: int,
     centroids: Array,  # read: k x d
+    aimed: Array,  # updated: k x d, the last centroids and then these
     rescaling: Rescaling,  # read
+    losses: Losses,  # written: `shifts`
     targets: _Targets,  # written: `quads`
-) -> None:
-    """Rescale the centroids and lay them out in the order of `targets.ids`."""
+    tree: Tree | None,  # written: `boxes`
+    parts: int,
+) -> int:
+    """Rescale the centroids of one part of the leaves, and lay them out in the order of `targets.ids`."""
     k, d = centroids.shape
-    for position in range(len(targets.ids)):
-        for j in range(d):
-            value = np.inf
+    first, stop = part_of(len(targets.ids) // LEAF, part, parts)
+    for leaf in range(first, stop):
+        for position in range(leaf * LEAF, (leaf + 1) * LEAF):
+            cluster = signed(targets.ids[position])
             if position < k:
-                value = (centroids[targets.ids[position], j] - rescaling.origin[j]) * rescaling.stretch[j]
-            targets.quads[position // 4, j, position % 4] = value
+                note_shift(centroids, aimed, cluster, rescaling, losses)
+            for j in range(d):
+                value = (centroids[cluster, j] - rescaling.origin[j]) * rescaling.stretch[j] if position < k else np.inf
+                targets.quads[position // 4, j, position % 4] = value
+        if tree is not None:
+            fit_box(targets.quads, k, leaf, tree.boxes)
+    return 0
 
 
-@kernel
+@job
 def _assign(
-    points: Array,  # read: n x d
-    labels: Array,  # updated: n
-    slacks: Array,  # updated: n padded to whole words
+    block: int,
+    worker: int,
+    blocks: Blocks,  # read: of an array
+    all_labels: Array,  # updated: n
+    all_slacks: Array,  # updated: block x row, or worker x row
+    by_block: bool,  # read: which of those
     centroids: Array,  # read: k x d
     rescaling: Rescaling,  # read
     losses: Losses,  # read
     targets: _Targets,  # read
-    rows: Array,  # written: n + 48, and starts with the rows that moved
-    previous: Array,  # updated: n, a copy of `labels`; then starts with the labels that the moved rows had
-    tile: Array,  # scratch: (d + 2) x 16
     tree: Tree | None,  # read: None to score every centroid
-    lists: Any,  # scratch: 4 x (max(n, len(targets.ids)) + 16), or None without a tree
-) -> tuple[int, int]:
-    """Bring a block's labels and slacks up to date.
-
-    Returns how many rows moved, and how many distances were worked out.
-    """
+    rooms: Rooms,  # scratch: a tile, a list of rows, and four more for the tree
+) -> int:
+    """Bring a block's labels and slacks up to date. Returns how many distances were worked out."""
+    start, stop, points = rows_of(blocks, block, worker)
+    labels = all_labels[start:stop]
+    slacks = all_slacks[block if by_block else worker]
+    tile, rows, lists = room_of(rooms, worker)
     n, d = points.shape
-    kept = (slacks, labels)
+    kept = slacks, labels
     ordered = rows
     count = find_doubtful(slacks, labels, losses, rows)
     if count == 0:
-        return 0, 0
+        return 0
     if tree is not None:
         ordered, homes = sort_by_home(points, rows, labels, count, tree, lists)
         store(ordered, count, splat(ordered[count - 1]))
@@ -167,20 +169,24 @@ def _assign(
             row = signed(ordered[first + lowest_bit(ties)])
             ties &= ties - 1
             settle(kept, row, nearest_two(points, row, centroids, rescaling.scale), rescaling)
-    return list_moves(labels, previous, rows), evaluations
+    return evaluations
 
 
-@kernel
+@job
 def _label(
-    points: Array,  # read: n x d
-    labels: Array,  # written: n
+    block: int,
+    worker: int,
+    blocks: Blocks,  # read: of an array
+    all_labels: Array,  # written: n
     centroids: Array,  # read: k x d
     rescaling: Rescaling,  # read
     targets: _Targets,  # read
-    rows: Array,  # scratch: 32
-    tile: Array,  # scratch: (d + 2) x 16
-) -> None:
+    rooms: Rooms,  # scratch: a tile, and a list of 32 rows
+) -> int:
     """`_assign` for points that keep no bounds."""
+    start, stop, points = rows_of(blocks, block, worker)
+    labels = all_labels[start:stop]
+    tile, rows = room_of(rooms, worker)
     n, d = points.shape
     for first in range(0, n, LANES):
         store(rows, 0, minimum(load(LANE_NUMBERS, 0) + splat(np.int32(first)), splat(np.int32(n - 1))))
@@ -196,6 +202,7 @@ def _label(
             row = signed(rows[lowest_bit(ties)])
             ties &= ties - 1
             labels[row] = nearest_two(points, row, centroids, rescaling.scale)[0]
+    return n * len(centroids)
 
 
 @inlined

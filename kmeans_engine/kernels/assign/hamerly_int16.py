@@ -4,85 +4,114 @@
 memory allows, a point also keeps its code, so that later passes read a half or a quarter of the bytes.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kmeans_engine.kernels.assign.codes import ceilings, encode, end_to_end, roots
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import GROW, INFINITY, Moves, PerThread, Screen, list_moves, no_ranks, rank
-from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, new_slacks, renew, set_losses, settle
-from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips, score_codes
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
+from kmeans_engine.kernels.assign.screen import GROW, INFINITY, Screen, no_ranks, rank
+from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, note_shift, renew, settle
+from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips_from, score_codes
+from kmeans_engine.kernels.blocks import SIZE, Blocks, rows_of
+from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.distance import is_nearer, quick_square
+from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
 from kmeans_engine.kernels.rows import stored
 from kmeans_engine.kernels.simd.fetching import fetch_short, plan_fetching, whereabouts
 from kmeans_engine.kernels.simd.lanes import from_bits, lowest_bit, splat, where
-from kmeans_engine.kernels.simd.memory import gather, load, pick, scatter, store
+from kmeans_engine.kernels.simd.memory import gather, load, pick, scatter, shaped, store
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
 
-_Bounds = tuple[Array, Array, Array]
-"""A block's slacks, norms and codes. A norm is zero until its row is coded."""
+
+class _Bounds(NamedTuple):
+    """What each block keeps. Without codes, `norms` has no rows."""
+
+    slacks: Array  # block x row
+    norms: Array  # block x row
+    codes: Array  # block x (row, and some for stores that overshoot) x pair of columns
 
 
 class Int16Hamerly(Screen):
     """`rows` is how many points will keep bounds, and `keep_codes` whether they also keep their codes."""
 
     def __init__(self, centroids: Array, rescaling: Rescaling, rows: int, *, keep_codes: bool) -> None:
+        super().__init__(centroids)
         self._rescaling = rescaling
-        self._centroids = centroids
         self._keep_codes = keep_codes
         self._losses = Losses.empty(len(centroids), rescaling, rows)
-        self._tile = PerThread(CodedTile.empty, *centroids.shape)
-        self._strips = Strips.of(centroids, rescaling, self._tile.room)
+        self._strips = Strips.empty(*centroids.shape)
 
-    def aim(self, centroids: Array) -> None:
-        set_losses(self._centroids, centroids, self._rescaling, self._losses)
-        fill_strips(centroids, self._rescaling, self._strips, self._tile.room)
-        self._centroids = centroids
+    def aiming(self, centroids: Array, workers: int) -> list[Step]:
+        parts = min(parts_for(2 * centroids.size, workers), -(-len(centroids) // LANES))
+        tiles = Rooms.like(CodedTile.pattern(1, centroids.shape[1]), workers)
+        aim = _aim(centroids, self.centroids, self._rescaling, self._losses, self._strips, tiles, parts)
+        if centroids is self.centroids:
+            return [Step(aim, parts)]
+        return [Step(aim, parts), self._losses.setting(self.centroids, self._rescaling, workers)]
 
-    def new_bounds(self, rows: int) -> _Bounds:
+    def new_bounds(self, blocks: int, rows: int) -> _Bounds:
         coded = rows * self._keep_codes
         pairs = self._strips.codes.shape[1]
-        return new_slacks(rows), np.zeros(coded, np.float32), np.empty((coded + 1 + 8 // pairs, pairs), np.int32)
+        codes = np.empty((blocks, coded + 1 + 8 // pairs, pairs), np.int32)
+        return _Bounds(np.empty((blocks, rows), np.float32), np.empty((blocks, coded), np.float32), codes)
 
-    def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
-        rows = np.empty(len(labels) + 2 * LANES, np.uint32)
-        previous = labels.copy()
-        targets = self._centroids, self._rescaling, self._losses, self._strips
-        moved, evaluations = _assign(
-            points, labels, bounds[0], bounds[1], bounds[2], *targets, rows, previous, self._tile.room
-        )
-        return Moves(rows[:moved], previous[:moved], evaluations)
+    def labelling(self, blocks: Blocks, labels: Array, bounds: _Bounds, workers: int, *, kept: bool = True) -> Job:
+        pattern = CodedTile.pattern(*self.centroids.shape), shaped(blocks.cut[SIZE] + 2 * LANES, dtype=np.uint32)
+        targets = self.centroids, self._rescaling, self._losses, self._strips
+        return _assign(blocks, labels, bounds, kept, *targets, Rooms.like(pattern, workers))
 
 
-@kernel
+@job
+def _aim(
+    part: int,
+    worker: int,
+    centroids: Array,  # read: k x d
+    aimed: Array,  # updated: k x d, the last centroids and then these
+    rescaling: Rescaling,  # read
+    losses: Losses,  # written: `shifts`
+    strips: Strips,  # written
+    tiles: Rooms,  # scratch: a `CodedTile`
+    parts: int,
+) -> int:
+    """Code one part of the centroids."""
+    k = len(centroids)
+    low, high = part_of(-(-k // LANES), part, parts)
+    for first in range(low * LANES, high * LANES, LANES):
+        for cluster in range(first, min(k, first + LANES)):
+            note_shift(centroids, aimed, cluster, rescaling, losses)
+        fill_strips_from(centroids, first, rescaling, strips, room_of(tiles, worker))
+    return 0
+
+
+@job
 def _assign(
-    points: Any,  # read: n x d, an array or `Directions`
-    labels: Array,  # updated: n
-    slacks: Array,  # updated: n padded to whole words
-    norms: Array,  # updated: n, or empty if no codes are kept
-    codes: Array,  # updated: (len(norms) + spare rows) x pair of columns
+    block: int,
+    worker: int,
+    blocks: Blocks,  # read: of an array or `Directions`
+    all_labels: Array,  # updated: n
+    bounds: _Bounds,  # updated: each block's, or each worker's
+    by_block: bool,  # read: which of those
     centroids: Array,  # read: k x d
     rescaling: Rescaling,  # read
     losses: Losses,  # read
     strips: Strips,  # read
-    rows: Array,  # written: n + 32, and starts with the rows that moved
-    previous: Array,  # updated: n, a copy of `labels`; then starts with the labels that the moved rows had
-    tile: CodedTile,  # scratch
-) -> tuple[int, int]:
-    """Bring a block's labels and slacks up to date.
-
-    Returns how many rows moved, and how many distances were worked out.
-    """
+    rooms: Rooms,  # scratch: a `CodedTile`, and a list of rows
+) -> int:
+    """Bring a block's labels and slacks up to date. Returns how many distances were worked out."""
+    start, stop, points = rows_of(blocks, block, worker)
+    labels = all_labels[start:stop]
+    own = block if by_block else worker
+    slacks, norms, codes = bounds.slacks[own], bounds.norms[own], bounds.codes[own]
+    tile, rows = room_of(rooms, worker)
+    keeping = len(norms) > 0
+    coded = keeping and labels[0] >= 0  # the first pass codes every row
     count = find_doubtful(slacks, labels, losses, rows)
     kept = slacks, labels
     if count == 0:
-        return 0, 0
-    keeping = len(norms) > 0
+        return 0
     steps = len(strips.codes) * codes.shape[1]
-    coded = keeping and norms[0] > 0  # the first pass codes every row
     codes = codes if keeping else tile.rows
     location = whereabouts(codes) if coded else whereabouts(stored(points))
     coder = tile.coder
@@ -109,7 +138,7 @@ def _assign(
             found, rechecked = _nearest_two(points, row, lane, centroids, rescaling, tile)
             settle(kept, row, found, rescaling)
             evaluations += rechecked
-    return list_moves(labels, previous, rows), evaluations
+    return evaluations
 
 
 @inlined

@@ -12,7 +12,7 @@ import numpy as np
 
 from kmeans_engine.kernels.assign.screen import ZERO, no_ranks
 from kmeans_engine.kernels.assign.tile import rank_centroids
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
+from kmeans_engine.kernels.compiler.jit import inlined, unsigned
 from kmeans_engine.kernels.simd.lanes import fma, from_bits, largest, lowest_bit, mask, maximum, smallest, splat
 from kmeans_engine.kernels.simd.memory import load
 from kmeans_engine.kernels.simd.vector import LANES, padded
@@ -36,6 +36,7 @@ class Tree(NamedTuple):
         k, d = centroids.shape
         leaves = 1 << ((k - 1) // LEAF).bit_length()
         boxes = np.empty((2, d, padded(leaves)), np.float32)
+        boxes[0], boxes[1] = np.inf, -np.inf  # an empty leaf's box is infinitely far from any point
         tree = cls(np.zeros(leaves, np.uint32), np.full(leaves, np.inf), boxes, np.empty(k, np.uint32))
         size = leaves * LEAF
         while size > LEAF:  # split every node of one level across its widest column
@@ -56,21 +57,16 @@ class Tree(NamedTuple):
         return tree
 
 
-@kernel
-def fit_boxes(
-    quads: Array,  # read: position // 4 x d x 4
-    k: int,  # read
-    boxes: Array,  # written: 2 x d x padded leaves
-) -> None:
-    """Put a box around the centroids of each leaf. An empty leaf's box is infinitely far from any point."""
+@inlined
+def fit_box(quads: Array, k: int, leaf: int, boxes: Array) -> None:
+    """Put a box around the centroids of a leaf."""
     for j in range(boxes.shape[1]):
-        for leaf in range(boxes.shape[2]):
-            low, high = np.float32(np.inf), np.float32(-np.inf)
-            for position in range(leaf * LEAF, min(k, leaf * LEAF + LEAF)):
-                value = quads[position // 4, j, position % 4]
-                low, high = min(low, value), max(high, value)
-            boxes[0, j, leaf] = low
-            boxes[1, j, leaf] = high
+        low, high = np.float32(np.inf), np.float32(-np.inf)
+        for position in range(leaf * LEAF, min(k, leaf * LEAF + LEAF)):
+            value = quads[position // 4, j, position % 4]
+            low, high = min(low, value), max(high, value)
+        boxes[0, j, leaf] = low
+        boxes[1, j, leaf] = high
 
 
 @inlined

@@ -7,11 +7,11 @@ import numpy as np
 from kmeans_engine.kernels.assign.codes import Coder, Margins, encode, end_to_end, offsets, slopes
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import INFINITY
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
+from kmeans_engine.kernels.compiler.jit import inlined, unsigned
 from kmeans_engine.kernels.simd.dots import STRIP, dot_chosen
 from kmeans_engine.kernels.simd.fetching import Fetching, next_fetches
 from kmeans_engine.kernels.simd.lanes import fma, splat, to_float32
-from kmeans_engine.kernels.simd.memory import aligned, load, store
+from kmeans_engine.kernels.simd.memory import aligned, load, shaped, store
 from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.runtime.types import Array
 
@@ -45,17 +45,17 @@ class Slots(NamedTuple):
     fetching: Fetching
 
     @classmethod
-    def empty(cls, count: int, d: int, panels: Panels) -> "Slots":
+    def pattern(cls, count: int, d: int, panels: Panels) -> "Slots":
         """`count` is a multiple of 16."""
         return cls(
-            Coder.empty(d),
-            aligned(count, padded(d) // 2, dtype=np.int32),
-            aligned(count),
-            aligned(count),
-            aligned(count),
-            aligned(count, len(panels.norms) + LANES),  # rows 2^n apart would share cache sets
-            aligned(count + 2 * LANES, dtype=np.uint32),
-            Fetching.empty(count, d),
+            Coder.pattern(d),
+            shaped(count, padded(d) // 2, dtype=np.int32),
+            shaped(count),
+            shaped(count),
+            shaped(count),
+            shaped(count, len(panels.norms) + LANES),  # rows 2^n apart would share cache sets
+            shaped(count + 2 * LANES, dtype=np.uint32),
+            Fetching.pattern(count, d),
         )
 
 
@@ -73,23 +73,17 @@ def fill_slots(
         store(slots.offsets, slot, offsets(norms, panels.margins))
 
 
-@kernel
-def fill_panels(
-    centroids: Array,  # read: k x d
-    rescaling: Rescaling,  # read
-    panels: Panels,  # written: `codes`, `norms` and `offsets`
-    slots: Slots,  # scratch
-) -> None:
-    """Code the centroids into panels, in the order of `panels.ids`."""
-    for panel in range(len(panels.codes)):
-        first = panel * LANES
-        size = min(LANES, len(panels.ids) - first)
-        fill_slots(centroids, panels.ids, first, size, rescaling, panels, slots)
-        for slot in range(size):
-            panels.norms[first + slot] = slots.norms[slot]
-            panels.offsets[first + slot] = slots.offsets[slot]
-            for pair in range(panels.codes.shape[1]):
-                panels.codes[panel, pair, slot] = slots.codes[slot, pair]
+@inlined
+def fill_panel(centroids: Array, panel: int, rescaling: Rescaling, panels: Panels, slots: Slots) -> None:
+    """Code the centroids of one panel, in the order of `panels.ids`."""
+    first = panel * LANES
+    size = min(LANES, len(panels.ids) - first)
+    fill_slots(centroids, panels.ids, first, size, rescaling, panels, slots)
+    for slot in range(size):
+        panels.norms[first + slot] = slots.norms[slot]
+        panels.offsets[first + slot] = slots.offsets[slot]
+        for pair in range(panels.codes.shape[1]):
+            panels.codes[panel, pair, slot] = slots.codes[slot, pair]
 
 
 @inlined

@@ -5,20 +5,18 @@ hands the near ties to `exact_square`. It keeps bounds for each point between pa
 point whose label cannot have changed is not even read.
 """
 
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any
 
 import numpy as np
 
+from kmeans_engine.kernels.blocks import SIZE, Blocks, span_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed
+from kmeans_engine.kernels.queue.jobs import Job, Step, call, job
 from kmeans_engine.kernels.simd.lanes import count_bits, mask, maximum, minimum, splat, to_bits, where
 from kmeans_engine.kernels.simd.memory import load, load_first, store
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
-
-Scratch = TypeVar("Scratch")
 
 WORD_ROWS = 64
 """The rows in a *word*: one int64 holds a bit for each. Blocks are made of whole words."""
@@ -36,44 +34,76 @@ ZERO = np.float32(0)
 INFINITY = np.float32(np.inf)
 
 
-class Moves(NamedTuple):
-    """What one `assign` did to a block."""
-
-    rows: Array  # those whose label changed, in ascending order
-    previous: Array  # the labels that they had
-    evaluations: int = 0  # point-to-centroid distances worked out: each score, and each recheck in float64
-
-
-class PerThread(threading.local, Generic[Scratch]):
-    """Scratch that each thread makes for itself on first use."""
-
-    def __init__(self, make: Callable[..., Scratch], *arguments: Any) -> None:
-        self.room = make(*arguments)
-        self._recipe = (make, *arguments)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return PerThread, self._recipe
-
-
 class Screen(ABC):
-    """Assigns blocks of points to centroids. Between calls of `aim`, any number of threads may share it."""
+    """Makes the jobs that label blocks of points. While it is not being aimed, any number of threads may share it.
+
+    Attributes:
+        centroids: Those that it is aimed at: the array that it was made with, which aiming changes in place.
+    """
+
+    def __init__(self, centroids: Array) -> None:
+        self.centroids = centroids
 
     @abstractmethod
-    def aim(self, centroids: Array) -> None:
-        """Take these centroids in place of the last. Every block's bounds must then see one `assign`."""
+    def aiming(self, centroids: Array, workers: int) -> list[Step]:
+        """The steps that take these centroids in place of the last. They must precede each pass that keeps bounds.
+
+        A screen that keeps none needs them once, with its own `centroids`.
+        """
 
     @abstractmethod
-    def new_bounds(self, rows: int) -> Any:
-        """The bounds of a block that has no labels yet."""
+    def new_bounds(self, blocks: int, rows: int) -> Any:
+        """Room for the bounds of this many blocks, of this many rows each."""
 
     @abstractmethod
-    def assign(self, points: Any, labels: Array, bounds: Any) -> Moves:
-        """Bring labels and bounds up to date. -1 is no label: it stays where no distance is finite."""
+    def labelling(self, blocks: Blocks, labels: Array, bounds: Any, workers: int, *, kept: bool = True) -> Job:
+        """The job that brings a block's labels and bounds up to date, and answers how many distances it worked out.
 
-    def label(self, points: Any, out: Array) -> None:
-        """Write the labels of points that are seen only once."""
-        out.fill(-1)
-        self.assign(points, out, self.new_bounds(len(out)))
+        A label of -1 is none: it stays where no distance is finite. A block whose first row has none starts its
+        bounds afresh. Unless they are `kept`, the bounds are each worker's and not each block's.
+        """
+
+    def labelling_once(self, blocks: Blocks, labels: Array, workers: int) -> Job:
+        """`labelling` for points that are seen only once."""
+        return self.labelling(blocks, labels, self.new_bounds(workers, blocks.cut[SIZE]), workers, kept=False)
+
+
+@job
+def label_once(
+    block: int,
+    worker: int,
+    cut: Array,  # read
+    labelling: int,  # the job of `Screen.labelling_once`
+    labels: Array,  # written: n
+    lowest: Array,  # written: each block's lowest label
+) -> int:
+    start, stop = span_of(cut, block)
+    own = labels[start:stop]
+    fill(own, -1)
+    call(labelling, block, worker)
+    lowest[block] = lowest_label(own)
+    return 0
+
+
+@inlined
+def fill(values: Array, value: Any) -> None:
+    for at in range(len(values)):
+        values[at] = value
+
+
+@inlined
+def lowest_label(labels: Array) -> int:
+    lowest = labels[0]
+    for at in range(len(labels)):
+        lowest = min(lowest, labels[at])
+    return lowest
+
+
+@inlined
+def follow(centroids: Array, aimed: Array, cluster: int) -> None:
+    """Copy one centroid into a screen's own array, unless that is where it lies."""
+    for j in range(centroids.shape[1] if centroids.ctypes.data != aimed.ctypes.data else 0):
+        aimed[cluster, j] = centroids[cluster, j]
 
 
 @inlined

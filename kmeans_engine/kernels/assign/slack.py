@@ -15,12 +15,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import FLOOR, GROW, SHRINK, WORD_ROWS, ZERO, append_lanes, first_bits
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
+from kmeans_engine.kernels.assign.screen import (
+    FLOOR,
+    GROW,
+    SHRINK,
+    WORD_ROWS,
+    ZERO,
+    append_lanes,
+    fill,
+    first_bits,
+    follow,
+)
+from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.distance import quick_square
+from kmeans_engine.kernels.queue.jobs import Step, job, part_of, parts_for
 from kmeans_engine.kernels.simd.lanes import from_bits, mask, maximum, minimum, splat, to_bits
 from kmeans_engine.kernels.simd.memory import load, load_first, pick, scatter, store
-from kmeans_engine.kernels.simd.vector import LANES, padded
+from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
 
 _RINGS = 32  # the last ring also stands for all larger ones
@@ -43,30 +54,41 @@ class Losses(NamedTuple):
         ring_factor = 2.0 ** (_RINGS - 6 - max(-60, math.frexp(rescaling.spread)[1]))
         return cls(np.zeros((k + 1, _RINGS), np.float32), np.empty(k, np.float32), ring_factor, movers)
 
+    def setting(self, centroids: Array, rescaling: Rescaling, workers: int) -> Step:
+        """The step that fills `by_ring`, once every centroid has been through `note_shift`."""
+        k, d = centroids.shape
+        parts = parts_for(k * (40 + min(k, self.movers) * (1 + d / 8)), workers)
+        return Step(_set_losses(centroids, rescaling, self, parts), parts)
 
-def new_slacks(rows: int) -> Array:
-    """Slacks of zero, which put every row in doubt, padded to whole words."""
-    return np.zeros(padded(rows, WORD_ROWS), np.float32)
+
+@inlined
+def note_shift(centroids: Array, aimed: Array, cluster: int, rescaling: Rescaling, losses: Losses) -> None:
+    """Measure how far a centroid lies from the one that a screen is aimed at, and then follow it."""
+    square = quick_square(aimed, cluster, centroids, cluster, rescaling.scale)
+    losses.shifts[cluster] = math.sqrt(square) * rescaling.unit
+    follow(centroids, aimed, cluster)
 
 
-@kernel
-def set_losses(
-    old: Array,  # read: k x d
+@job
+def _set_losses(
+    part: int,
+    worker: int,
     new: Array,  # read: k x d
     rescaling: Rescaling,  # read
-    losses: Losses,  # written: `by_ring` and `shifts`
-) -> None:
-    """Work out what slacks lose as the centroids move from `old` to `new`.
+    losses: Losses,  # written: `by_ring`, for one part of the clusters
+    parts: int,
+) -> int:
+    """Work out what slacks lose as the centroids move by `losses.shifts` to `new`.
 
     Measuring a centroid against all others takes k distances, so only the fastest few are measured. The shift of
     a slow one counts in every ring of every cluster.
     """
     k = len(new)
+    first, stop = part_of(k, part, parts)
     shifts = losses.shifts
     loss = losses.by_ring
     slow = ZERO
     for cluster in range(k):
-        shifts[cluster] = math.sqrt(quick_square(old, cluster, new, cluster, rescaling.scale)) * rescaling.unit
         slow = shifts[cluster] if shifts[cluster] > slow else slow
     for _ in range(16):  # lower the limit while at most `movers` centroids exceed it
         faster = 0
@@ -76,30 +98,33 @@ def set_losses(
             break
         slow *= _SLOWER
     area = rescaling.unit * rescaling.unit * losses.ring_factor * SHRINK
-    for cluster in range(k):
+    for cluster in range(first, stop):
         for ring in range(_RINGS):
             loss[cluster + 1, ring] = slow
     for mover in range(k):  # a fast centroid counts from the ring in which it lies
         if shifts[mover] > slow:
-            for cluster in range(k):
+            for cluster in range(first, stop):
                 square = np.float32(quick_square(new, cluster, new, mover, rescaling.scale) * area)
                 ring = min(max(signed(square.view(np.int32) >> 23) - 127, 0), _RINGS - 1)
                 loss[cluster + 1, ring] = max(loss[cluster + 1, ring], shifts[mover])
-    for cluster in range(k):  # each ring takes the longest shift within it, plus the cluster's own
+    for cluster in range(first, stop):  # each ring takes the longest shift within it, plus the cluster's own
         longest = ZERO
         for ring in range(_RINGS):
             longest = loss[cluster + 1, ring] if loss[cluster + 1, ring] > longest else longest
             loss[cluster + 1, ring] = (shifts[cluster] + longest) * GROW + FLOOR
+    return 0
 
 
 @inlined
 def find_doubtful(slacks: Array, labels: Array, losses: Losses, rows: Array) -> int:
     """Take the losses from the slacks, and list the rows that have none left. Returns their count.
 
-    The last row of the list is repeated to fill a vector.
+    The last row of the list is repeated to fill a vector. If the first row has no label, all are listed.
     """
+    if labels[0] < 0:
+        fill(slacks, ZERO)
     count = signed(0)
-    for first in range(0, len(slacks), WORD_ROWS):
+    for first in range(0, len(labels), WORD_ROWS):
         sure = 0
         for at in range(first, first + WORD_ROWS, LANES):
             old = load(slacks, at)

@@ -1,189 +1,272 @@
-"""Distances and sums for sparse rows.
+"""The screen for sparse rows: the short formula of `kernels/sparse.py`, with 16 centroids across the lanes.
 
-Centring would make the rows dense, so a squared distance is |x|^2 - 2 x.c + |c|^2 in float64, good
-relative to those norms. That is quick enough to need no screen, and on text bounds prune little.
+It keeps no bounds, since on text they prune little.
+
+**Error bound.** With D a squared distance, |c|^2 <= 2 |x|^2 + 2D. So a score and `exact_square` differ by at most
+t (3 |x|^2 + 2D), where t = (2m + 2d + 16)u for a row of m entries. A centroid that scores above
+s + t (7 |x|^2 + 5s) is thus further away than one that scores s. All others are measured again.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.screen import Moves, Screen, list_moves
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned32
+from kmeans_engine.kernels.assign.screen import Screen, follow
+from kmeans_engine.kernels.blocks import Blocks, rows_of
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned32
+from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
 from kmeans_engine.kernels.rows import Csr
-from kmeans_engine.kernels.simd.lanes import minimum, smallest, splat, where
+from kmeans_engine.kernels.simd.lanes import maximum, minimum, smallest, splat, where
 from kmeans_engine.kernels.simd.memory import load, store
 from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
-from kmeans_engine.kernels.update.sums import HEADER
+from kmeans_engine.kernels.sparse import (
+    ACCURACY,
+    ROUNDING,
+    Norms,
+    checked_square,
+    measure_centroids,
+    refined_square,
+    short_square,
+    walk,
+)
 from kmeans_engine.runtime.types import Array
 
-NOISE = 1e-12
-"""A squared distance below this share of the squared norms is rounding, and counts as zero."""
+_TRANSPOSED_AT_ONCE = 32  # columns
 
 
-class Norms(NamedTuple):
-    """What a sparse distance needs besides coordinates. All columns must have the same scale."""
+class _Targets(NamedTuple):
+    """The centroids as the kernels read them."""
 
-    squares: Array  # |c|^2, padded to whole vectors with infinity
-    factor: float  # the squared scale
+    centroids: Array  # k x d
+    columns: Array  # d x padded k, or empty to read the centroids where they lie
+    norms: Norms
 
-    @classmethod
-    def of(cls, centroids: Array, scale: Array) -> "Norms":
-        squares = np.full(padded(len(centroids)), np.inf)
-        np.einsum("ij,ij->i", centroids, centroids, out=squares[: len(centroids)])
-        return cls(squares, float(scale[0]) ** 2)
+
+class _Ranking(NamedTuple):
+    """A row's m nearest centroids, nearest first."""
+
+    ids: Array  # m: -1 where no finite distance fills the place
+    squares: Array  # m
+    walked: Array  # m: whether each square has the bits of `exact_square`
 
 
 class SparseScreen(Screen):
-    """Scores every row against all centroids, which a transposed table puts across the lanes.
+    """`transposed` says whether enough rows will come to repay a transposed copy of the centroids."""
 
-    They are read where they lie if they are a mere pair, or if all rows to come have fewer `entries` than columns.
-    """
-
-    def __init__(self, centroids: Array, scale: Array, entries: float = np.inf) -> None:
+    def __init__(self, centroids: Array, scale: Array, *, transposed: bool) -> None:
+        super().__init__(centroids)
         k, d = centroids.shape
-        self._columns, self._scale = np.zeros((0 if k <= 2 or entries < d else d, padded(k))), scale
-        self.aim(centroids)
+        columns = np.zeros((d if transposed and k > 2 else 0, padded(k)))
+        self._targets = _Targets(centroids, columns, Norms.empty(k, d, scale))
 
-    def aim(self, centroids: Array) -> None:
-        if len(self._columns):
-            _transpose(centroids, self._columns)
-        self._targets = centroids, self._columns, Norms.of(centroids, self._scale)
+    def aiming(self, centroids: Array, workers: int) -> list[Step]:
+        parts = parts_for(centroids.size, workers)
+        return [Step(_aim(centroids, self._targets, parts), parts)]
 
-    def new_bounds(self, rows: int) -> None:
+    def new_bounds(self, blocks: int, rows: int) -> None:
         return None
 
-    def assign(self, points: Csr, labels: Array, bounds: None) -> Moves:
-        rows, previous = np.empty(len(labels) + 2 * LANES, np.uint32), labels.copy()
-        moved = _assign(points, *self._targets, labels, previous, rows)
-        return Moves(rows[:moved], previous[:moved])
+    def labelling(self, blocks: Blocks, labels: Array, bounds: None, workers: int, *, kept: bool = True) -> Job:
+        pattern = self._scores(), _Ranking(np.empty(1, np.int32), np.empty(1), np.empty(1, np.bool_))
+        return _label(blocks, labels, self._targets, Rooms.like(pattern, workers))
+
+    def finding_runners_up(
+        self, blocks: Blocks, labels: Array, surcharges: Array, ids: Array, squares: Array, workers: int
+    ) -> Job:
+        """As `silhouette.finding_runners_up`."""
+        return _runners_up(blocks, labels, self._targets, surcharges, ids, squares, Rooms.like(self._scores(), workers))
+
+    def rank(self, points: Csr, ids: Array, squares: Array) -> None:
+        """As `TopM.rank`."""
+        _rank(points, self._targets, self._scores(), np.empty(ids.shape[1], np.bool_), ids, squares)
+        np.maximum.accumulate(squares, axis=1, out=squares)  # refined squares can be slightly out of the exact order
 
     def distances(self, points: Csr, out: Array, *, root: bool) -> int:
-        """As `PairwiseDistances.distances`."""
-        return _distances(points, *self._targets, root, np.empty(self._columns.shape[1]), out)
+        """As `Pairwise.distances`."""
+        return _distances(points, self._targets, root, self._scores(), out)
+
+    def _scores(self) -> Array:
+        return np.empty(padded(len(self.centroids)))
 
 
-@kernel
-def _transpose(centroids: Array, columns: Array) -> None:
-    k, d = centroids.shape
-    for first in range(0, d, 32):
-        for cluster in range(k):
-            for j in range(first, min(first + 32, d)):
-                columns[unsigned32(j), cluster] = centroids[cluster, unsigned32(j)]
-
-
-@inlined
-def _distance(own: float, dot: float, norms: Norms, cluster: int) -> float:
-    both = own + norms.squares[cluster]
-    return 0.0 if both - 2 * dot < NOISE * both else (both - 2 * dot) * norms.factor
-
-
-@inlined
-def sparse_square(points: Csr, row: int, centroids: Array, cluster: int, norms: Norms) -> float:
-    dot = 0.0
-    for at in range(points.starts[row], points.starts[row + 1]):
-        dot += points.values[at] * centroids[cluster, points.columns[at]]
-    return _distance(points.squares[row], dot, norms, cluster)
-
-
-@inlined
-def _dots(points: Csr, row: int, columns: Array, first: int) -> Any:
-    """The same sum as in `sparse_square`, for 16 centroids."""
-    sums = splat(0.0)
-    for at in range(points.starts[row], points.starts[row + 1]):
-        sums = sums + splat(points.values[at]) * load(columns, points.columns[at] * columns.shape[1] + first)
-    return sums
-
-
-@inlined
-def _two_dots(points: Csr, row: int, centroids: Array, first: int) -> tuple[float, float]:
-    """The same sum as in `sparse_square`, for a centroid and the next. The last one is its own next."""
-    one, other, second = 0.0, 0.0, unsigned32(min(first + 1, len(centroids) - 1))
-    for at in range(points.starts[row], points.starts[row + 1]):
-        one += points.values[at] * centroids[unsigned32(first), points.columns[at]]
-        other += points.values[at] * centroids[second, points.columns[at]]
-    return one, other
-
-
-@inlined
-def _nearest_in_place(points: Csr, row: int, centroids: Array, norms: Norms) -> int:
-    label, best = -1, np.inf
-    for first in range(0, len(centroids), 2):
-        dots = _two_dots(points, row, centroids, first)
-        for side in range(2):
-            square = points.squares[row] + norms.squares[first + side] - 2 * dots[side]
-            label, best = first + side if square < best else label, square if square < best else best
-    return label
-
-
-@kernel
-def _assign(
-    points: Csr, centroids: Array, columns: Array, norms: Norms, labels: Array, previous: Array, rows: Array
+@job
+def _aim(
+    part: int,
+    worker: int,
+    centroids: Array,  # read: k x d
+    targets: _Targets,  # written: one part of the clusters, and one part of the columns
+    parts: int,
 ) -> int:
-    for row in range(len(labels)):
-        if not len(columns):
-            labels[row] = _nearest_in_place(points, row, centroids, norms)
-        else:
-            best, ids = splat(np.inf), splat(np.int32(-1))
-            for first in range(0, len(norms.squares), LANES):
-                dots = _dots(points, row, columns, first)
-                squares = splat(points.squares[row]) + load(norms.squares, first) - (dots + dots)
-                ids = where(squares < best, load(LANE_NUMBERS, 0) + splat(np.int32(first)), ids)
-                best = minimum(squares, best)
-            labels[row] = smallest(where(best <= splat(smallest(best)), ids, splat(np.int32(2**31 - 1))))
-    return list_moves(labels, previous, rows)
-
-
-@kernel
-def copy_rows(points: Csr, firsts: Array, out: Csr) -> None:
-    """Fill in `out.values` and `out.columns` from the rows that start at `firsts`."""
-    for row in range(len(firsts)):
-        source, to = firsts[row], out.starts[row]
-        for at in range(out.starts[row + 1] - to):
-            out.values[to + at], out.columns[to + at] = points.values[source + at], points.columns[source + at]
-
-
-@kernel
-def measure_rows(points: Csr) -> None:
-    """Fill in `points.squares`."""
-    for row in range(len(points.squares)):
-        square = 0.0
-        for at in range(points.starts[row], points.starts[row + 1]):
-            square += points.values[at] * points.values[at]
-        points.squares[row] = square
-
-
-@kernel
-def add_moves(totals: Array, points: Csr, weights: Array, labels: Array, rows: Array, previous: Array) -> None:
-    """Move the entries of `rows` from the sums of their previous clusters to those of their present ones."""
-    for move in range(len(rows)):
-        row = rows[move]
-        weight = weights[row] if len(weights) else 1.0
-        _add_row(totals[labels[row], HEADER:], points, row, weight)
-        if previous[move] >= 0:
-            _add_row(totals[previous[move], HEADER:], points, row, -weight)
+    k = len(centroids)
+    first, stop = part_of(k, part, parts)
+    for cluster in range(first, stop):
+        follow(centroids, targets.centroids, cluster)
+    measure_centroids(centroids, first, stop, targets.norms)
+    first, stop = part_of(len(targets.columns), part, parts)
+    for start in range(first, stop, _TRANSPOSED_AT_ONCE):
+        for cluster in range(k):
+            for j in range(start, min(start + _TRANSPOSED_AT_ONCE, stop)):
+                targets.columns[unsigned32(j), cluster] = centroids[cluster, unsigned32(j)]
+    return 0
 
 
 @inlined
-def _add_row(sums: Array, points: Csr, row: int, weight: float) -> None:
-    for at in range(points.starts[row], points.starts[row + 1]):
-        sums[points.columns[at]] += weight * points.values[at]
+def _score(points: Csr, row: int, targets: _Targets, scores: Array) -> None:
+    """Fill `scores` by the short formula. Its padding gets infinity."""
+    columns = targets.columns
+    if not len(columns):
+        store(scores, len(scores) - LANES, splat(np.inf))
+        for cluster in range(len(targets.centroids)):
+            scores[cluster] = short_square(points, row, targets.centroids, cluster, targets.norms)
+        return
+    for first in range(0, len(scores), LANES):
+        dots = splat(0.0)
+        for at in range(points.starts[row], points.starts[row + 1]):
+            dots = dots + splat(points.values[at]) * load(columns, points.columns[at] * columns.shape[1] + first)
+        store(scores, first, splat(points.squares[row]) + load(targets.norms.squares, first) - (dots + dots))
+
+
+@inlined
+def _reach(points: Csr, row: int, score: float) -> float:
+    """The highest score of a centroid that may be as near as one with this score."""
+    entries = signed(points.starts[row + 1] - points.starts[row])
+    doubt = (2 * entries + 2 * points.shape[1] + 16) * ROUNDING
+    return score + doubt * (7 * points.squares[row] + 5 * abs(score)) + 2.0**-1000
+
+
+@inlined
+def _rank_within(points: Csr, row: int, targets: _Targets, scores: Array, reach: float, ranking: _Ranking) -> int:
+    """Rank the centroids that score within reach, as `exact_square` would. Returns how many those are."""
+    centroids, _, norms = targets
+    ids, squares, walked = ranking
+    close = 4 * ACCURACY + (points.shape[1] + 8) * 8 * ROUNDING
+    for place in range(len(ids)):
+        ids[place] = -1
+        squares[place] = np.inf
+    rechecked = 0
+    for cluster in range(len(centroids)):
+        if not scores[cluster] <= reach:
+            continue
+        rechecked += 1
+        square, exact = refined_square(points, row, centroids, cluster, norms)
+        for place in range(len(ids) - 1, -1, -1):
+            if abs(square - squares[place]) < close * square + 2.0**-1000:
+                if not exact:
+                    square = walk(points, row, centroids, cluster, norms.support, norms.scale, None, 0.0)
+                if not walked[place]:
+                    other = signed(ids[place])
+                    squares[place] = walk(points, row, centroids, other, norms.support, norms.scale, None, 0.0)
+                exact = walked[place] = True
+            if not square < squares[place]:
+                break
+            if place + 1 < len(ids):
+                ids[place + 1], squares[place + 1], walked[place + 1] = ids[place], squares[place], walked[place]
+            ids[place], squares[place], walked[place] = cluster, square, exact
+    return rechecked
+
+
+@job
+def _label(
+    block: int,
+    worker: int,
+    blocks: Blocks,  # read
+    labels: Array,  # written: n
+    targets: _Targets,  # read
+    rooms: Rooms,  # scratch: padded k scores, and a ranking of one
+) -> int:
+    """Label a block's rows. Returns how many distances were worked out."""
+    start, stop, points = rows_of(blocks, block, worker)
+    scores, ranking = room_of(rooms, worker)
+    evaluations = (stop - start) * len(targets.centroids)
+    for row in range(stop - start):
+        _score(points, row, targets, scores)
+        best = second = splat(np.inf)
+        ids = splat(np.int32(-1))
+        for first in range(0, len(scores), LANES):
+            some = load(scores, first)
+            ids = where(some < best, load(LANE_NUMBERS, 0) + splat(np.int32(first)), ids)
+            best, second = minimum(some, best), minimum(maximum(best, some), second)
+        reach = _reach(points, row, smallest(best))
+        within = best <= splat(reach)
+        label = smallest(where(within, ids, splat(np.int32(2**31 - 1))))
+        others = where(ids != splat(label), best, second)
+        if not reach < smallest(others):
+            evaluations += _rank_within(points, row, targets, scores, reach, ranking)
+            label = ranking.ids[0]
+        labels[start + row] = label
+    return evaluations
 
 
 @kernel
-def _distances(points: Csr, centroids: Array, columns: Array, norms: Norms, root: bool, dots: Array, out: Array) -> int:
+def _rank(
+    points: Csr,  # read: n rows
+    targets: _Targets,  # read
+    scores: Array,  # scratch: padded k
+    walked: Array,  # scratch: m
+    ids: Array,  # written: n x m
+    squares: Array,  # written: n x m
+) -> None:
+    m = ids.shape[1]
+    for row in range(len(ids)):
+        _score(points, row, targets, scores)
+        lowest = squares[row]
+        for place in range(m):
+            lowest[place] = np.inf
+        for score in scores:
+            for place in range(m if score < lowest[m - 1] else 0):
+                score, lowest[place] = max(score, lowest[place]), min(score, lowest[place])
+        _rank_within(
+            points, row, targets, scores, _reach(points, row, lowest[m - 1]), _Ranking(ids[row], lowest, walked)
+        )
+
+
+@inlined
+def _measure(points: Csr, row: int, targets: _Targets, squares: Array) -> None:
+    """Fill `squares` with the row's squared distance to each centroid."""
+    _score(points, row, targets, squares)
+    for cluster in range(len(targets.centroids)):
+        squares[cluster] = checked_square(points, row, targets.centroids, cluster, targets.norms, squares[cluster])
+
+
+@kernel
+def _distances(
+    points: Csr,  # read: n rows
+    targets: _Targets,  # read
+    root: bool,  # read: whether to write distances, or their squares
+    squares: Array,  # scratch: padded k
+    out: Array,  # written: n x k
+) -> int:
     for row in range(len(out)):
-        if not len(columns):
-            for first in range(0, len(centroids), 2):
-                dots[first], dots[first + 1] = _two_dots(points, row, centroids, first)
-        else:
-            for first in range(0, len(dots), LANES):
-                store(dots, first, _dots(points, row, columns, first))
+        _measure(points, row, targets, squares)
         finite = 0
         for cluster in range(out.shape[1]):
-            square = _distance(points.squares[row], dots[cluster], norms, cluster)
-            out[row, cluster] = np.sqrt(square) if root else square
-            finite += square < np.inf
+            out[row, cluster] = np.sqrt(squares[cluster]) if root else squares[cluster]
+            finite += squares[cluster] < np.inf
         if finite < out.shape[1]:
             return row
     return len(out)
+
+
+@job
+def _runners_up(
+    block: int,
+    worker: int,
+    blocks: Blocks,  # read
+    labels: Array,  # read: n
+    targets: _Targets,  # read
+    surcharges: Array,  # read: k
+    ids: Array,  # written: n
+    squares: Array,  # written: n
+    rooms: Rooms,  # scratch: padded k
+) -> Any:
+    start, stop, points = rows_of(blocks, block, worker)
+    own = room_of(rooms, worker)
+    for row in range(start, stop):
+        _measure(points, row - start, targets, own)
+        ids[row] = 0
+        squares[row] = np.inf
+        for cluster in range(len(surcharges)):
+            if own[cluster] + surcharges[cluster] < squares[row] and cluster != labels[row]:
+                ids[row] = cluster
+                squares[row] = own[cluster] + surcharges[cluster]
+    return 0

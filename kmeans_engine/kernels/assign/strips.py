@@ -6,12 +6,12 @@ import numpy as np
 
 from kmeans_engine.kernels.assign.codes import Coder, Margins, encode, end_to_end, offsets, slopes
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
+from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
 from kmeans_engine.kernels.rows import stored
 from kmeans_engine.kernels.simd.dots import STRIP, dot_strip
 from kmeans_engine.kernels.simd.fetching import Fetching, next_fetches, plan_fetching, whereabouts
 from kmeans_engine.kernels.simd.lanes import fma, minimum, splat, to_float32, transpose
-from kmeans_engine.kernels.simd.memory import aligned, gather_quads, load, store
+from kmeans_engine.kernels.simd.memory import gather_quads, load, shaped, store
 from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 from kmeans_engine.runtime.types import Array
 
@@ -25,13 +25,9 @@ class Strips(NamedTuple):
     margins: Margins
 
     @classmethod
-    def of(cls, centroids: Array, rescaling: Rescaling, tile: "CodedTile") -> "Strips":
-        k, d = centroids.shape
+    def empty(cls, k: int, d: int) -> "Strips":
         codes = np.zeros((-(-k // STRIP), (d + 1) // 2, STRIP), np.int32)
-        size = k + LANES
-        strips = cls(codes, np.zeros(size, np.float32), np.zeros(size, np.float32), Margins.of(d))
-        fill_strips(centroids, rescaling, strips, tile)
-        return strips
+        return cls(codes, np.zeros(k + LANES, np.float32), np.zeros(k + LANES, np.float32), Margins.of(d))
 
 
 class CodedTile(NamedTuple):
@@ -47,38 +43,37 @@ class CodedTile(NamedTuple):
     fetching: Fetching
 
     @classmethod
-    def empty(cls, k: int, d: int) -> "CodedTile":
+    def pattern(cls, k: int, d: int) -> "CodedTile":
         pairs = (d + 1) // 2
         return cls(
-            Coder.empty(d),
-            aligned(2 * LANES, pairs, dtype=np.int32),
-            aligned(2 * LANES, dtype=np.uint32),
-            aligned(2, LANES),
-            aligned(LANES),
-            aligned(pairs + 3, LANES, dtype=np.int32),
-            aligned(padded(k, STRIP), LANES),
-            Fetching.empty(LANES, d),
+            Coder.pattern(d),
+            shaped(2 * LANES, pairs, dtype=np.int32),
+            shaped(2 * LANES, dtype=np.uint32),
+            shaped(2, LANES),
+            shaped(LANES),
+            shaped(pairs + 3, LANES, dtype=np.int32),
+            shaped(padded(k, STRIP), LANES),
+            Fetching.pattern(LANES, d),
         )
 
 
-@kernel
-def fill_strips(
-    centroids: Array,  # read: k x d
-    rescaling: Rescaling,  # read
-    strips: Strips,  # written: `codes`, `norms` and `offsets`
-    tile: CodedTile,  # scratch
-) -> None:
-    """Code the centroids into strips."""
+@inlined
+def fill_strips(points: Any, first: int, size: int, rescaling: Rescaling, strips: Strips, tile: CodedTile) -> None:
+    """Code up to 16 rows, those that `tile.lanes` lists, as the centroids from `first`."""
     end_to_end(signed(0), tile.rows, tile.coder)
-    for first in range(0, len(centroids), LANES):
-        size = min(LANES, len(centroids) - first)
-        store(tile.lanes, 0, load(LANE_NUMBERS, 0) + splat(np.int32(first)))
-        encode(centroids, tile.lanes, signed(0), size, rescaling, tile.coder, tile.rows)
-        store(strips.norms, first, load(tile.coder.norms, 0))
-        store(strips.offsets, first, offsets(load(tile.coder.norms, 0), strips.margins))
-        for cluster in range(first, first + size):
-            for pair in range(strips.codes.shape[1]):
-                strips.codes[cluster // STRIP, pair, cluster % STRIP] = tile.rows[cluster - first, pair]
+    encode(points, tile.lanes, signed(0), size, rescaling, tile.coder, tile.rows)
+    store(strips.norms, first, load(tile.coder.norms, 0))
+    store(strips.offsets, first, offsets(load(tile.coder.norms, 0), strips.margins))
+    for cluster in range(first, first + size):
+        for pair in range(strips.codes.shape[1]):
+            strips.codes[cluster // STRIP, pair, cluster % STRIP] = tile.rows[cluster - first, pair]
+
+
+@inlined
+def fill_strips_from(centroids: Array, first: int, rescaling: Rescaling, strips: Strips, tile: CodedTile) -> None:
+    """Code the 16 centroids from `first`, or as many as are left."""
+    store(tile.lanes, 0, load(LANE_NUMBERS, 0) + splat(np.int32(first)))
+    fill_strips(centroids, first, min(LANES, len(centroids) - first), rescaling, strips, tile)
 
 
 @inlined

@@ -11,9 +11,10 @@ import numpy as np
 from kmeans_engine.kernels.assign.codes import ceilings
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import INFINITY, first_bits
-from kmeans_engine.kernels.assign.strips import CodedTile, Strips, score_rows
+from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips_from, score_rows
 from kmeans_engine.kernels.compiler.jit import inlined, kernel
 from kmeans_engine.kernels.distance import is_nearer, quick_square
+from kmeans_engine.kernels.queue.jobs import Rooms, room_of
 from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, maximum, minimum, splat, where
 from kmeans_engine.kernels.simd.memory import load, store
 from kmeans_engine.kernels.simd.vector import LANES
@@ -26,16 +27,30 @@ class TopM:
     def __init__(self, centroids: Array, scale: Array) -> None:
         self._centroids = centroids
         self._rescaling = Rescaling.around(centroids, scale, 0.0, centroids.dtype)
-        self._strips = Strips.of(centroids, self._rescaling, CodedTile.empty(*centroids.shape))
+        self._strips = Strips.empty(*centroids.shape)
+        _code(centroids, self._rescaling, self._strips, self._tile())
 
     def rank(self, points: Any, ids: Array, squares: Array) -> None:
         """Fill two n x m tables, nearest first. A place that no finite distance fills has the id -1."""
         ids.fill(-1)
         squares.fill(np.inf)
-        tile = CodedTile.empty(*self._centroids.shape)
         lowest = np.empty((ids.shape[1], LANES), np.float32)
-        _rank(points, self._centroids, self._rescaling, self._strips, tile, lowest, ids, squares)
+        _rank(points, self._centroids, self._rescaling, self._strips, self._tile(), lowest, ids, squares)
         np.maximum.accumulate(squares, axis=1, out=squares)  # quick squares can be an ulp out of the exact order
+
+    def _tile(self) -> Rooms:
+        return Rooms.like(CodedTile.pattern(*self._centroids.shape), 1)
+
+
+@kernel
+def _code(
+    centroids: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    strips: Strips,  # written
+    room: Rooms,  # scratch: one `CodedTile`
+) -> None:
+    for first in range(0, len(centroids), LANES):
+        fill_strips_from(centroids, first, rescaling, strips, room_of(room, 0))
 
 
 @kernel
@@ -44,12 +59,13 @@ def _rank(
     centroids: Array,  # read: k x d
     rescaling: Rescaling,  # read
     strips: Strips,  # read
-    tile: CodedTile,  # scratch
+    room: Rooms,  # scratch: one `CodedTile`
     lowest: Array,  # scratch: m x 16
     ids: Array,  # updated: n x m, -1 at first
     squares: Array,  # updated: n x m, infinite at first
 ) -> None:
     """Insert each centroid that scores within reach into its row's sorted list."""
+    tile = room_of(room, 0)
     for first in range(0, len(ids), LANES):
         score_rows(points, first, rescaling, strips, tile)
         reach = _reach(len(centroids), strips, tile, lowest)

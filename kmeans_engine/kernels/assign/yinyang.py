@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.assign.codes import ceilings, roots
-from kmeans_engine.kernels.assign.panels import Panels, Slots, fill_panels, fill_slots, score
+from kmeans_engine.kernels.assign.panels import Panels, Slots, fill_panel, fill_slots, score
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import (
     FLOOR,
@@ -22,20 +22,21 @@ from kmeans_engine.kernels.assign.screen import (
     INFINITY,
     SHRINK,
     ZERO,
-    Moves,
-    PerThread,
     Screen,
     append_lanes,
+    fill,
     first_bits,
-    list_moves,
+    follow,
 )
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
+from kmeans_engine.kernels.blocks import SIZE, Blocks, rows_of
+from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
 from kmeans_engine.kernels.distance import is_nearer, nearest_two, quick_square
+from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
 from kmeans_engine.kernels.rows import stored
 from kmeans_engine.kernels.simd.dots import STRIP
 from kmeans_engine.kernels.simd.fetching import plan_fetching, whereabouts
 from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, maximum, minimum, smallest, splat, where
-from kmeans_engine.kernels.simd.memory import aligned, gather, load, scatter, store
+from kmeans_engine.kernels.simd.memory import gather, load, scatter, shaped, store
 from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 from kmeans_engine.runtime.types import Array
 
@@ -50,7 +51,7 @@ class _Groups(NamedTuple):
 
 
 class _Bounds(NamedTuple):
-    """A block's bounds, padded to whole vectors and one more."""
+    """A block's bounds, padded by one vector. Those of all blocks have one more axis in front."""
 
     lower: Array  # group x row
     upper: Array  # by row
@@ -70,9 +71,9 @@ class Yinyang(Screen):
     """`groups` is the most lower bounds that a point may keep."""
 
     def __init__(self, centroids: Array, rescaling: Rescaling, groups: int) -> None:
+        super().__init__(centroids)
         k, d = centroids.shape
         self._rescaling = rescaling
-        self._centroids = centroids
         size = padded(-(-k // groups))  # centroids in a group
         ids = np.arange(k, dtype=np.uint32)
         if k > size:
@@ -85,31 +86,27 @@ class Yinyang(Screen):
             size // LANES, of_cluster, np.zeros(k + 1, np.float32), np.zeros(-(-k // size), np.float32)
         )
         self._panels = Panels.empty(ids, d)
-        self._scratch = PerThread(_new_scratch, k, d, len(self._groups.loss), self._panels)
-        fill_panels(centroids, rescaling, self._panels, self._scratch.room[0])
 
-    def aim(self, centroids: Array) -> None:
-        _measure_shifts(self._centroids, centroids, self._rescaling, self._groups)
-        fill_panels(centroids, self._rescaling, self._panels, self._scratch.room[0])
-        self._centroids = centroids
+    def aiming(self, centroids: Array, workers: int) -> list[Step]:
+        parts = min(parts_for(2 * centroids.size, workers), len(self._groups.loss))
+        rooms = Rooms.like(Slots.pattern(LANES, centroids.shape[1], self._panels), workers)
+        return [Step(_aim(centroids, self.centroids, self._rescaling, self._panels, self._groups, rooms, parts), parts)]
 
-    def new_bounds(self, rows: int) -> _Bounds:
-        size = padded(rows, 2 * LANES) + LANES  # groups 2^n apart would share cache sets
-        return _Bounds(np.zeros((len(self._groups.loss), size), np.float32), np.full(size, INFINITY))
+    def new_bounds(self, blocks: int, rows: int) -> _Bounds:
+        size = rows + LANES  # groups 2^n apart would share cache sets
+        return _Bounds(
+            np.empty((blocks, len(self._groups.loss), size), np.float32), np.empty((blocks, size), np.float32)
+        )
 
-    def assign(self, points: Any, labels: Array, bounds: _Bounds) -> Moves:
-        rows = np.empty(len(labels) + 2 * LANES, np.uint32)
-        previous = labels.copy()
-        targets = self._centroids, self._rescaling, self._panels, self._groups
-        moved, evaluations = _assign(points, labels, bounds, *targets, rows, previous, *self._scratch.room)
-        return Moves(rows[:moved], previous[:moved], evaluations)
-
-
-def _new_scratch(k: int, d: int, groups: int, panels: Panels) -> tuple[Slots, _Ranks]:
-    # Whole vectors and whole strips of slots, and few enough that their codes and scores stay in cache.
-    count = 48 * max(1, min(8, max(2**16 // k, d) // 48, 2**10 // d + 1))
-    others = (aligned(count, dtype=kind) for kind in (np.float32, np.int32, np.uint32, np.float32))
-    return Slots.empty(count, d, panels), _Ranks(aligned(groups, count), *others)
+    def labelling(self, blocks: Blocks, labels: Array, bounds: _Bounds, workers: int, *, kept: bool = True) -> Job:
+        k, d = self.centroids.shape
+        # Whole vectors and whole strips of slots, and few enough that their codes and scores stay in cache.
+        count = 48 * max(1, min(8, max(2**16 // k, d) // 48, 2**10 // d + 1))
+        others = (shaped(count, dtype=kind) for kind in (np.float32, np.int32, np.uint32, np.float32))
+        ranks = _Ranks(shaped(len(self._groups.loss), count), *others)
+        pattern = Slots.pattern(count, d, self._panels), ranks, shaped(blocks.cut[SIZE] + 2 * LANES, dtype=np.uint32)
+        targets = self.centroids, self._rescaling, self._panels, self._groups
+        return _assign(blocks, labels, bounds, kept, *targets, Rooms.like(pattern, workers))
 
 
 def _arrange(centroids: Array, ids: Array, size: int) -> Array:
@@ -127,42 +124,59 @@ def _arrange(centroids: Array, ids: Array, size: int) -> Array:
     return np.concatenate([_arrange(centroids, ids[:half], size), _arrange(centroids, ids[half:], size)])
 
 
-@kernel
-def _measure_shifts(
-    old: Array,  # read: k x d
-    new: Array,  # read: k x d
+@job
+def _aim(
+    part: int,
+    worker: int,
+    centroids: Array,  # read: k x d
+    aimed: Array,  # updated: k x d, the last centroids and then these
     rescaling: Rescaling,  # read
+    panels: Panels,  # written
     groups: _Groups,  # written: `shifts` and `loss`
-) -> None:
-    """Bound the shift of each centroid from above, and find the largest in each group."""
-    for group in range(len(groups.loss)):
+    rooms: Rooms,  # scratch: `Slots`
+    parts: int,
+) -> int:
+    """For one part of the groups: code the centroids, bound their shifts from above, and find each group's largest."""
+    first, last = part_of(len(groups.loss), part, parts)
+    for group in range(first, last):
+        start, stop = _span(group, panels, groups)
         groups.loss[group] = 0
-    for cluster in range(len(new)):
-        shift = math.sqrt(quick_square(old, cluster, new, cluster, rescaling.scale)) * rescaling.unit * GROW + FLOOR
-        groups.shifts[cluster + 1] = shift
-        group = groups.of_cluster[cluster + 1]
-        if shift > groups.loss[group]:
-            groups.loss[group] = shift
+        for position in range(start * LANES, min(stop * LANES, len(centroids))):
+            cluster = signed(panels.ids[position])
+            square = quick_square(aimed, cluster, centroids, cluster, rescaling.scale)
+            groups.shifts[cluster + 1] = shift = math.sqrt(square) * rescaling.unit * GROW + FLOOR
+            if shift > groups.loss[group]:
+                groups.loss[group] = shift
+            follow(centroids, aimed, cluster)
+        for panel in range(start, stop):
+            fill_panel(centroids, panel, rescaling, panels, room_of(rooms, worker))
+    return 0
 
 
-@kernel
+@job
 def _assign(
-    points: Any,  # read: n x d, an array or `Directions`
-    labels: Array,  # updated: n
-    bounds: _Bounds,  # updated: from `new_bounds(n)`
+    block: int,
+    worker: int,
+    blocks: Blocks,  # read: of an array or `Directions`
+    all_labels: Array,  # updated: n
+    all_bounds: _Bounds,  # updated: each block's, or each worker's
+    by_block: bool,  # read: which of those
     centroids: Array,  # read: k x d
     rescaling: Rescaling,  # read
     panels: Panels,  # read
     groups: _Groups,  # read
-    rows: Array,  # written: n + 32, and starts with the rows that moved
-    previous: Array,  # updated: n, a copy of `labels`; then starts with the labels that the moved rows had
-    slots: Slots,  # scratch
-    ranks: _Ranks,  # scratch
-) -> tuple[int, int]:
-    """Bring a block's labels and bounds up to date.
-
-    Returns how many rows moved, and how many distances were worked out.
-    """
+    rooms: Rooms,  # scratch: `Slots`, `_Ranks` and a list of rows
+) -> int:
+    """Bring a block's labels and bounds up to date. Returns how many distances were worked out."""
+    begin, end, points = rows_of(blocks, block, worker)
+    labels = all_labels[begin:end]
+    own = block if by_block else worker
+    bounds = _Bounds(all_bounds.lower[own], all_bounds.upper[own])
+    slots, ranks, rows = room_of(rooms, worker)
+    if labels[0] < 0:
+        fill(bounds.upper, INFINITY)
+        for group in range(len(groups.loss)):
+            fill(bounds.lower[group], ZERO)
     count = _find_doubtful(labels, bounds, groups, rows)
     capacity = len(slots.norms)
     location = whereabouts(stored(points))
@@ -188,7 +202,7 @@ def _assign(
                     points, row, slot, bounds, centroids, rescaling, panels, groups, slots, ranks
                 )
                 evaluations += rechecked
-    return list_moves(labels, previous, rows), evaluations
+    return evaluations
 
 
 @inlined

@@ -50,3 +50,11 @@ def new_reference(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     if getattr(context, "enable_nrt", True):
         context.nrt.incref(builder, kind, array)
     return array
+
+
+def call_without_errors(context: Any, builder: Any, function: Any, signature: Any, arguments: list[Any]) -> Any:
+    """Call a compiled function that raises nothing from a plain LLVM function, and widen its integer answer."""
+    compiled = function.dispatcher.overloads[signature.args]
+    context.add_linking_libs([compiled.library])
+    _, answer = context.call_internal_no_propagate(builder, compiled.fndesc, signature, arguments)
+    return context.cast(builder, answer, signature.return_type, numba.int64)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
-from kmeans_engine.kernels.simd.memory import aligned, fetch
+from kmeans_engine.kernels.simd.memory import fetch, shaped
 from kmeans_engine.runtime.types import Array
 
 _SHORT = 128  # bytes in a row, up to which no pacing is needed
@@ -18,8 +18,8 @@ class Fetching(NamedTuple):
     cursor: Array  # 3: the place in `lines`, its end, and the advance in a step, all in 256ths of a line
 
     @classmethod
-    def empty(cls, rows: int, d: int) -> "Fetching":
-        return cls(aligned(rows * (d // 8 + 2) + 2 * d + 16, dtype=np.int64), aligned(3, dtype=np.int64))
+    def pattern(cls, rows: int, d: int) -> "Fetching":
+        return cls(shaped(rows * (d // 8 + 2) + 2 * d + 16, dtype=np.int64), shaped(3, dtype=np.int64))
 
 
 @inlined

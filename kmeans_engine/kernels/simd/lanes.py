@@ -80,6 +80,11 @@ def where(_: Any, condition: Any, yes: Any, no: Any) -> Any:
 
 
 @intrinsic
+def lane(_: Any, a: Any, at: Any) -> Any:
+    return emitting(a.dtype(a, types.int32), lambda e, a, at: e.builder.extract_element(a, at))
+
+
+@intrinsic
 def smallest(_: Any, a: Any) -> Any:
     return emitting(a.dtype(a), lambda e, a: e.fold(e.lower, a))
 

@@ -14,9 +14,14 @@ from kmeans_engine.runtime.types import Array
 
 
 def aligned(*shape: int, dtype: type = np.float32) -> Array:
-    """Zeros on cache lines of their own. A thread that shared a line with another's scratch would crawl."""
+    """Zeros that start on a cache line, so that no vector straddles two."""
     buffer = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 128, np.uint8)
     return np.ndarray(shape, dtype, buffer, -ctypes.addressof(ctypes.c_char.from_buffer(buffer.data)) % 64)
+
+
+def shaped(*shape: int, dtype: type = np.float32) -> Array:
+    """An array of which only the type and the shape count, for the pattern of some `Rooms`."""
+    return np.empty(shape, dtype)
 
 
 @intrinsic

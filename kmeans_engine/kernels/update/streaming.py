@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.sparse import add_moves
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.distance import quick_square
-from kmeans_engine.kernels.rows import Csr, as_read, stored
+from kmeans_engine.kernels.queue.jobs import Rooms, job, part_of, room_of
+from kmeans_engine.kernels.rows import Csr, as_read, by_kind, stored
 from kmeans_engine.kernels.simd.lanes import splat, total
 from kmeans_engine.kernels.simd.memory import load_first
 from kmeans_engine.kernels.simd.vector import LANES
-from kmeans_engine.kernels.update.sums import COUNT, HEADER, SQUARES, WEIGHT, merge, place_and_measure, tally
+from kmeans_engine.kernels.sparse import Support, list_support
+from kmeans_engine.kernels.update.sums import COUNT, HEADER, SQUARES, WEIGHT, add_gaps, merge, place_and_measure, tally
 from kmeans_engine.runtime.types import Array
 
 WEIGHTS, COSTS, SIZES, IDLE, MET, SHIFTS, STATISTICS = range(7)
@@ -36,13 +37,13 @@ _MOST_RECOUNTS = 64  # each gains about 15 of float64's 630 decimal orders, so o
 class Arrivals(NamedTuple):
     """The rows of a batch that have weight, by cluster: those of c are `rows[starts[c] : starts[c + 1]]`."""
 
-    points: Any  # n x d; for sparse rows n x 1, their lengths
+    points: Any  # n x d, of any kind
     weights: Array  # n, or empty for ones
     scale: Array  # d
     spherical: bool
     starts: Array  # k + 2
     rows: Array  # n
-    zeros: Array  # n zeros: as labels, they send each row to the one cluster of a `Sums`
+    zeros: Array  # n zeros: as labels, they send each row to the one cluster of a `OneCluster`
     nowhere: Array  # n times -1: as previous labels, they take no row out of a cluster
 
     @classmethod
@@ -54,18 +55,18 @@ class Arrivals(NamedTuple):
         return cls(points, weights, scale, spherical, starts, rows, zeros, ~zeros)
 
 
-class Sums(NamedTuple):
+class OneCluster(NamedTuple):
     """Scratch for the sums of one cluster, as `sums.py` has them."""
 
     origin: Array  # 1 x d
     totals: Array  # 1 x (HEADER + d)
-    table: Array  # 1 x (HEADER + the columns of `Arrivals.points`)
+    table: Array  # 1 x (HEADER + d), or for sparse rows only the header
     places: Array  # 1
 
     @classmethod
-    def empty(cls, d: int, batch: Arrivals) -> "Sums":
-        table = np.empty((1, HEADER + batch.points.shape[1]))
-        return cls(np.zeros((1, d)), np.empty((1, HEADER + d)), table, np.empty(1, np.int32))
+    def pattern(cls, d: int, *, sparse: bool) -> "OneCluster":
+        table = np.empty((1, HEADER + (0 if sparse else d)))
+        return cls(np.empty((1, d)), np.empty((1, HEADER + d)), table, np.empty(1, np.int32))
 
 
 @kernel
@@ -87,21 +88,24 @@ def _group(
             starts[at_next] += 1
 
 
-@kernel
+@job
 def absorb_batch(
+    part: int,
+    worker: int,
     batch: Arrivals,  # read
-    sparse: Csr | None,  # read: the batch's rows if they are sparse
     decay: float,  # read
     before: tuple[Array, Array],  # read: centroids k x d, and statistics STATISTICS x k
     after: tuple[Array, Array],  # written: the same shapes, only for these clusters
-    first: int,  # read
-    stop: int,  # read
-    sums: Sums,  # scratch
-) -> None:
-    """Decay the past of the clusters from `first` to `stop`, and add their rows of the batch."""
+    rooms: Rooms,  # scratch: `OneCluster`
+    supports: Support | None,  # scratch: for each worker's origin, if the rows are sparse
+    parts: int,
+) -> int:
+    """Decay the past of one part of the clusters, and add their rows of the batch."""
+    sums = room_of(rooms, worker)
+    support = _own_support(batch.points, supports, worker)
+    first, stop = part_of(len(before[0]), part, parts)
     old, known = before
     new, statistics = after
-    about_zero = sparse is not None
     for cluster in range(first, stop):
         own = slice(cluster, cluster + 1)
         rows = batch.rows[batch.starts[cluster] : batch.starts[cluster + 1]]
@@ -116,24 +120,31 @@ def absorb_batch(
         if not len(rows):
             _copy(old, cluster, new, cluster)
             continue
-        if sparse is None and weight > 0:
+        if supports is not None:  # sparse rows are summed about zero unless that loses digits
+            for j in range(sums.origin.shape[1] if support.counts[0] else 0):
+                sums.origin[0, j] = 0.0
+            support.counts[0] = 0
+        elif weight > 0:
             _copy(old, cluster, sums.origin, signed(0))
-        elif sparse is None:  # a centroid without weight may lie anywhere
-            _copy(batch.points, signed(rows[0]), sums.origin, signed(0))
+        else:  # a centroid without weight may lie anywhere
+            _copy_dense(batch.points, signed(rows[0]), sums.origin)
+        costs = statistics[COSTS][own]
+        shifts = statistics[SHIFTS][own]
         for _recount in range(_MOST_RECOUNTS):  # stale sums are taken again, about the centroid that they gave
             _recall(old, cluster, weight, cost, batch.spherical, sums.origin, batch.scale, sums.totals)
-            _add(batch, sparse, rows, sums)
-            costs = statistics[COSTS][own]
-            _, shift, stale, _ = place_and_measure(
-                sums.totals, sums.origin, batch.scale, old[own], True, batch.spherical, about_zero, new[own], costs
+            _add(batch, rows, sums, support)
+            place_and_measure(
+                sums.totals, sums.origin, batch.scale, old[own], True, batch.spherical, new[own], costs, shifts
             )
-            if not stale or about_zero:
+            if costs[0] >= 0:
                 break
             _copy(new, cluster, sums.origin, signed(0))
+            if supports is not None:
+                list_support(sums.origin, signed(0), support)
         statistics[WEIGHTS, cluster] = sums.totals[0, WEIGHT]
-        statistics[SHIFTS, cluster] = shift * shift
         pull = statistics[WEIGHTS, cluster] - batch.spherical * costs[0]  # under cosine, the length of the rows' sum
-        statistics[MET, cluster] = max(0.0, costs[0] - cost + pull * shift * shift)
+        statistics[MET, cluster] = max(0.0, costs[0] - cost + pull * shifts[0])
+    return 0
 
 
 @inlined
@@ -142,17 +153,26 @@ def _copy(points: Any, row: int, out: Array, place: int) -> None:
         out[place, j] = as_read(points, row, stored(points)[row, j])
 
 
+def _worker_support(points: Csr, supports: Support, worker: int) -> Support:
+    return Support(supports.columns[worker : worker + 1], supports.counts[worker : worker + 1], supports.room)
+
+
+_own_support = by_kind(lambda points, supports, worker: None, _worker_support)
+_copy_dense = by_kind(lambda points, row, out: _copy(points, row, out, signed(0)), lambda points, row, out: None)
+
+
 @inlined
-def _add(batch: Arrivals, sparse: Csr | None, rows: Array, sums: Sums) -> None:
+def _add(batch: Arrivals, rows: Array, sums: OneCluster, support: Support | None) -> None:
     """Add these rows of the batch to `sums.totals`."""
     origin, totals, table, places = sums
+    points, weights = batch.points, batch.weights
     for first in range(0, len(rows), _TALLIED_ROWS):
         part = rows[first : first + _TALLIED_ROWS]
-        tally(batch.points, batch.weights, batch.zeros, part, batch.nowhere, origin, batch.scale, places, table)
-        if sparse is not None:
-            table[0, HEADER] = 0
-            add_moves(totals, sparse, batch.weights, batch.zeros, part, batch.nowhere)
+        tally(points, weights, batch.zeros, part, batch.nowhere, origin, support, batch.scale, places, table)
         merge(totals, places, table)
+    if support is not None:
+        for row in rows:
+            add_gaps(points, signed(row), origin, signed(0), support, weights[row] if len(weights) else 1.0, totals)
 
 
 @inlined

@@ -11,7 +11,8 @@ about a centroid c is Q - 2 g.S + W |g|^2, which errs by at most 2 (E_Q + E_W |g
 o + S / W errs by at most (sqrt(E_W E_Q) + E_W |g|) / W, under 5e-10 of the cluster's spread. A
 stale cluster is summed again about its centroid, which makes it fresh.
 
-Sparse rows are summed about zero, and their errors are weighed against Q instead of the cost.
+The origin of a sparse cluster is zero in all but a few columns, its `Support`, so that a row's gap from it is sparse
+too. A block's table then holds only the header, and the gaps go straight into the totals.
 """
 
 import math
@@ -19,12 +20,13 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned, unsigned32
-from kmeans_engine.kernels.rows import as_read, stored
+from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned, unsigned32
+from kmeans_engine.kernels.rows import Csr, as_read, by_kind, stored
 from kmeans_engine.kernels.simd.fetching import whereabouts
 from kmeans_engine.kernels.simd.lanes import splat, splat_quad, total
 from kmeans_engine.kernels.simd.memory import fetch, load, load_first, load_quad, store
 from kmeans_engine.kernels.simd.vector import LANES
+from kmeans_engine.kernels.sparse import Support, walk
 from kmeans_engine.runtime.types import Array
 
 COUNT, WEIGHT, SQUARES, WEIGHT_ERROR, SQUARES_ERROR, TERMS, HEADER = range(7)
@@ -33,29 +35,33 @@ COUNT, WEIGHT, SQUARES, WEIGHT_ERROR, SQUARES_ERROR, TERMS, HEADER = range(7)
 _ROUNDING = 2.0**-53
 
 
-@kernel
+@inlined
 def tally(
-    points: Any,
-    weights: Array,
-    labels: Array,
-    rows: Array,
-    previous: Array,
-    origins: Array,
-    scale: Array,
-    places: Array,
-    table: Array,
+    points: Any,  # read: n x d, of any kind
+    weights: Array,  # read: n, or empty for ones
+    labels: Array,  # read: n, none of them -1
+    rows: Array,  # read: those that moved
+    previous: Array,  # read: the label that each of them had, or -1
+    origins: Array,  # read: k x d
+    support: Support | None,  # read: of the origins, if the rows are sparse
+    scale: Array,  # read: d
+    places: Array,  # written: k, each cluster's row in `table`, or -1 where nothing changed
+    table: Array,  # written: a row for each cluster that changed
 ) -> tuple[int, float]:
-    """Sum the moves of `rows` from their previous clusters to their present ones, in row order.
+    """Sum the moves of rows from their previous clusters to their present ones, in row order.
 
-    Each cluster that changes takes the next row of `table`, noted in `places`. Empty `weights`
-    mean ones. Returns how many rows moved, and their weight.
+    Returns how many rows of positive weight moved, and their weight.
     """
-    used, moved, moved_weight, (address, size) = 0, 0, 0.0, whereabouts(stored(points))
+    used = 0
+    moved = 0
+    moved_weight = 0.0
+    address, size = _whereabouts(points)
     for cluster in range(len(places)):
         places[cluster] = -1
     lead = 1 + 1024 // max(64, size)
     for at in range(len(rows)):
-        row, upcoming = rows[at], address + rows[unsigned(min(at + lead, len(rows) - 1))] * size
+        row = rows[at]
+        upcoming = address + rows[unsigned(min(at + lead, len(rows) - 1))] * size
         fetch(upcoming)
         weight = weights[row] if len(weights) else 1.0
         if weight == 0:
@@ -63,14 +69,16 @@ def tally(
         moved += 1
         moved_weight += weight
         for side in range(1 + (previous[at] >= 0)):
-            cluster, sign = unsigned32(previous[at] if side else labels[row]), -1.0 if side else 1.0
+            cluster = unsigned32(previous[at] if side else labels[row])
+            sign = -1.0 if side else 1.0
             if places[cluster] < 0:
                 places[cluster] = used
                 for column in range(table.shape[1]):
                     table[used, column] = 0.0
                 used += 1
-            place, change = unsigned32(places[cluster]), sign * weight
-            square = _add_row(points, row, origins, cluster, scale, change, table, place, upcoming)
+            place = unsigned32(places[cluster])
+            change = sign * weight
+            square = _add_row(points, row, origins, cluster, support, scale, change, table, place, upcoming)
             table[place, COUNT] += sign
             table[place, WEIGHT] += change
             table[place, SQUARES] += change * square
@@ -80,12 +88,12 @@ def tally(
     return moved, moved_weight
 
 
-@inlined
-def _add_row(
+def _add_dense_row(
     points: Any,
     row: int,
     origins: Array,
     cluster: int,
+    support: None,
     scale: Array,
     change: float,
     table: Array,
@@ -96,8 +104,12 @@ def _add_row(
 
     It fetches as much of the row at the address `upcoming`.
     """
-    (_, d), values, square = points.shape, stored(points), 0.0
-    source, origin, to = signed(row) * d, signed(cluster) * d, signed(place) * table.shape[1] + HEADER
+    d = points.shape[1]
+    values = stored(points)
+    source = signed(row) * d
+    origin = signed(cluster) * d
+    to = signed(place) * table.shape[1] + HEADER
+    square = 0.0
     if d >= LANES:
         squares = splat(0.0)
         for j in range(0, d & -LANES, LANES):
@@ -128,9 +140,44 @@ def _add_row(
     return square
 
 
-@kernel
+def _measure_sparse_row(
+    points: Csr,
+    row: int,
+    origins: Array,
+    cluster: int,
+    support: Support,
+    scale: Array,
+    change: float,
+    table: Array,
+    place: int,
+    upcoming: int,
+) -> Any:
+    """Only the square of a row's gap. `add_gaps` adds the gap itself."""
+    if not support.counts[cluster]:
+        return points.squares[row] * scale[0] * scale[0]
+    return walk(points, signed(row), origins, signed(cluster), support, scale[0], None, 0.0)
+
+
+_add_row = by_kind(_add_dense_row, _measure_sparse_row)
+_whereabouts = by_kind(lambda points: whereabouts(stored(points)), lambda points: (signed(0), signed(0)))
+
+
+@inlined
+def add_gaps(
+    points: Csr, row: int, origins: Array, cluster: int, support: Support, change: float, totals: Array
+) -> None:
+    """Add `change` times a sparse row's gap from a cluster's origin to that cluster's sums."""
+    sums = totals[cluster][HEADER:]
+    if support.counts[cluster]:
+        walk(points, row, origins, cluster, support, 1.0, sums, change)
+    else:
+        for at in range(points.starts[row], points.starts[row + 1]):
+            sums[points.columns[at]] += change * points.values[at]
+
+
+@inlined
 def merge(totals: Array, places: Array, table: Array) -> None:
-    """Add a block's table to the totals."""
+    """Add a block's table to the totals of some clusters, given their `places` in it."""
     width = table.shape[1]
     for cluster in range(len(places)):
         place = places[cluster]
@@ -144,31 +191,26 @@ def merge(totals: Array, places: Array, table: Array) -> None:
                 totals[cluster, error] += _ROUNDING * (steps * table[place, error] + abs(totals[cluster, value]))
 
 
-@kernel
+@inlined
 def place_and_measure(
-    totals: Array,
-    origins: Array,
-    scale: Array,
-    old: Array,
-    to_means: bool,
-    spherical: bool,
-    sparse: bool,
-    new: Array,
-    costs: Array,
-) -> tuple[float, float, int, int]:
-    """Put each `new` centroid at its cluster's mean, or where it was, and measure the cluster's cost about it.
-
-    A stale cluster's cost is NaN. Returns the total cost, the largest shift, and how many clusters
-    are stale and how many empty.
-    """
+    totals: Array,  # updated: k x (HEADER + d), where an empty cluster's are cleared
+    origins: Array,  # read: k x d
+    scale: Array,  # read: d
+    old: Array,  # read: k x d
+    to_means: bool,  # read: whether the centroids move
+    spherical: bool,  # read: whether a mean is brought to unit length
+    new: Array,  # written: k x d
+    costs: Array,  # written: k, NaN for a stale cluster
+    shifts: Array,  # written: k, the square of each move
+) -> None:
+    """Put each `new` centroid at its cluster's mean, or where it was, and measure the cluster's cost about it."""
     k, d = old.shape
-    cost, longest, stale, empty = 0.0, 0.0, 0, 0
     for cluster in range(k):
         if totals[cluster, COUNT] == 0:
-            empty += 1
             for column in range(HEADER + d):
                 totals[cluster, column] = 0.0
-        weight, weight_error = totals[cluster, WEIGHT], totals[cluster, WEIGHT_ERROR]
+        weight = totals[cluster, WEIGHT]
+        weight_error = totals[cluster, WEIGHT_ERROR]
         moves = to_means and weight > 2 * weight_error
         if moves:
             for j in range(d):
@@ -176,31 +218,28 @@ def place_and_measure(
         if not moves or (spherical and not _normalise(new, cluster)):
             for j in range(d):
                 new[cluster, j] = old[cluster, j]
-        changes = offsets = shifts = splat(0.0)
+        changes = offsets = shift = splat(0.0)
         for j in range(0, d, LANES):
-            factors, placed = load_first(scale, j, d - j), load_first(new, cluster * d + j, d - j)
+            factors = load_first(scale, j, d - j)
+            placed = load_first(new, cluster * d + j, d - j)
             sums = load_first(totals, cluster * (HEADER + d) + HEADER + j, d - j) * factors
             gaps = (placed - load_first(origins, cluster * d + j, d - j)) * factors
             steps = (placed - load_first(old, cluster * d + j, d - j)) * factors
             changes = changes + gaps * (gaps * splat(weight) - (sums + sums))
-            offsets, shifts = offsets + gaps * gaps, shifts + steps * steps
-        squares, shift = totals[cluster, SQUARES] + total(changes), total(shifts)
+            offsets = offsets + gaps * gaps
+            shift = shift + steps * steps
+        cost = totals[cluster, SQUARES] + total(changes)
         error = totals[cluster, SQUARES_ERROR] + weight_error * total(offsets)
-        yardstick = totals[cluster, SQUARES] + weight * total(offsets) if sparse else squares
-        if error <= 2.5e-10 * yardstick + 1e-305 and weight_error <= 2.5e-10 * weight:
-            costs[cluster] = squares if squares > 0 else 0.0
-        else:
-            costs[cluster] = np.nan
-            stale += 1
-        cost += costs[cluster]
-        longest = shift if shift > longest else longest
-    return cost, math.sqrt(longest), stale, empty
+        fresh = error <= 2.5e-10 * cost + 1e-305 and weight_error <= 2.5e-10 * weight and cost < np.inf
+        costs[cluster] = max(cost, 0.0) if fresh else np.nan
+        shifts[cluster] = total(shift)
 
 
 @inlined
 def _normalise(centroids: Array, cluster: int) -> bool:
     """Bring a mean to unit length, unless it has that already. False if it has no direction."""
-    d, squares = centroids.shape[1], splat(0.0)
+    d = centroids.shape[1]
+    squares = splat(0.0)
     for j in range(0, d, LANES):
         values = load_first(centroids, cluster * d + j, d - j)
         squares = squares + values * values

@@ -4,10 +4,9 @@ import numpy as np
 
 from kmeans_engine.kernels.simd.vector import padded
 from kmeans_engine.kernels.update.columns import narrow, widen
-from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.rows.kinds import SparseRows
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.variants.streaming.batch import Batch
 
 
 class UsedColumns:
@@ -17,14 +16,14 @@ class UsedColumns:
     distance between the two, and a mean of rows and a centroid shrinks all those coordinates alike.
     """
 
-    def __init__(self, points: PointSet, centroids: Array) -> None:
-        rows, is_used = points.source.data, np.zeros(padded(points.dimension), bool)
+    def __init__(self, points: LocalPoints, centroids: Array) -> None:
+        rows, is_used = points.blocks.stored.data, np.zeros(padded(points.dimension), bool)
         is_used[rows.columns] = True
         self._wide, self._used = centroids, np.flatnonzero(is_used).astype(np.uint32)
         numbers, d = np.empty(points.dimension, np.uint32), len(self._used) + 1
         numbers[self._used] = np.arange(d - 1)
         narrowed = rows._replace(columns=numbers.take(rows.columns), shape=(len(points), d))
-        self.points = Batch(SparseRows(narrowed), points, points.given_weights)
+        self.points = points.holding(SparseRows(narrowed), points.given_weights)
         self.centroids = np.empty((len(centroids), d))
         narrow(centroids, self._used, (~is_used).astype(np.float32), self.centroids)
 

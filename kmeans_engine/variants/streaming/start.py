@@ -9,6 +9,7 @@ from kmeans_engine.kernels.simd.vector import padded
 from kmeans_engine.kernels.update.streaming import WEIGHTS
 from kmeans_engine.kernels.update.ward import merge_cheapest
 from kmeans_engine.model import KMeansModel
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.runtime.types import Array
@@ -28,7 +29,7 @@ class MergedDraws(SelectInitialCentroidsPolicy):
     """
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
-        if points.sparse or not 1 < k <= _MOST_CANDIDATES // 2:
+        if not isinstance(points, LocalPoints) or points.sparse or not 1 < k <= _MOST_CANDIDATES // 2:
             return KMeansPlusPlus().select(k, points, rng)
         nearest = points.nearest(points.take(points.draw(1, rng)[0]))
         wanted = min(3 * k, max(2 * k, len(points) // 3), _MOST_CANDIDATES)
@@ -36,11 +37,11 @@ class MergedDraws(SelectInitialCentroidsPolicy):
             if nearest.total > 0:
                 nearest.add(points.take(np.unique(nearest.draw(2 + int(share * wanted), rng)[0])))
         state = StreamState.starting(nearest.centroids, points).after(points, 0.0)
-        taken = state.facts[WEIGHTS] > 0  # a second copy of a row takes none
-        means, weights = state.centroids[taken], state.facts[WEIGHTS, taken]
+        taken = state.statistics[WEIGHTS] > 0  # a second copy of a row takes none
+        means, weights = state.centroids[taken], state.statistics[WEIGHTS, taken]
         m = len(means)
         prices, lowest = np.full((m, padded(m)), np.inf), np.full(padded(m), np.inf)
         prices[:, :m] = KMeansModel(means).distances(means, workers=1)
         merge_cheapest(means, weights, prices, m - k, lowest, np.empty(m, np.int64))
-        directed = means.any(axis=1) | (points.metric != "cosine")  # opposite rows may have cancelled out
+        directed = means.any(axis=1) | (not points.metric.spherical)  # opposite rows may have cancelled out
         return means[(weights > 0) & directed]

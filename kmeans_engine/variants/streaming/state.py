@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kmeans_engine.kernels.queue.jobs import Rooms, Step
+from kmeans_engine.kernels.sparse import Support
 from kmeans_engine.kernels.update.streaming import (
     COSTS,
     MET,
@@ -12,22 +14,27 @@ from kmeans_engine.kernels.update.streaming import (
     STATISTICS,
     WEIGHTS,
     Arrivals,
-    Sums,
+    OneCluster,
     absorb_batch,
     find_dead,
 )
+from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.points.blocks import split
-from kmeans_engine.points.labelling import Labelling, nearest_labels, single_pass
-from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.points.values import RowValues
+from kmeans_engine.points.labelling import Labelling, nearest_labels
+from kmeans_engine.points.local import LocalPoints
+from kmeans_engine.points.local_values import LocalValues
 from kmeans_engine.rows.arrays import check_squares, largest_value, read_only
+from kmeans_engine.rows.passes import refuse_change
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.variants.streaming.columns import UsedColumns
+from kmeans_engine.workers.plan import Plan
 
 _IDLE_ROWS, _DEAD_SHARE = 10, 0.3
 """A cluster is dead once k times that many rows pass it by, and it saves under this share of a cluster's cost."""
+
+_PARTS_A_WORKER = 4  # clusters differ in size, so a worker may have to take over some from another
+_PART_NANOSECONDS = 20_000
 
 _STEP = 0.03
 """A dead centroid starts again this far on the way from a live one to a row. In many dimensions a row is far
@@ -39,81 +46,87 @@ class StreamState:
     """All that a stream remembers. It is never changed, so a failed update leaves no trace.
 
     Attributes:
-        facts: A column for each cluster, with the rows that `kernels/update/streaming.py` names.
-        reach: Of the past: no coordinate of a centroid is larger than the first, nor the total weight than the second.
+        statistics: A column for each cluster, with the rows that `kernels/update/streaming.py` names.
+        largest_coordinate: No coordinate of a centroid has been larger.
+        largest_weight: The total weight is no larger.
         columns: The names of the first batch's columns, if it was a frame.
     """
 
     centroids: Array
-    facts: Array
-    reach: tuple[float, float]
+    statistics: Array
+    largest_coordinate: float
+    largest_weight: float
     columns: tuple[str, ...] | None
-    metric: str
+    metric: Metric
 
     @classmethod
-    def of(cls, centroids: Array, known: Array, columns: tuple[str, ...] | None, metric: str) -> "StreamState":
-        """`known` has the first facts of the first clusters. The others are zero."""
-        facts = np.zeros((STATISTICS, len(centroids)))
-        facts[: known.shape[0], : known.shape[1]] = known
-        reach = largest_value("centroids", read_only(centroids)), float(facts[WEIGHTS].sum())
-        return cls(centroids, facts, reach, columns, metric)
+    def of(cls, centroids: Array, known: Array, columns: tuple[str, ...] | None, metric: Metric) -> "StreamState":
+        """`known` has the first statistics of the first clusters. The others are zero."""
+        statistics = np.zeros((STATISTICS, len(centroids)))
+        statistics[: known.shape[0], : known.shape[1]] = known
+        extent = largest_value("centroids", read_only(centroids))
+        return cls(centroids, statistics, extent, float(statistics[WEIGHTS].sum()), columns, metric)
 
     @classmethod
-    def starting(cls, centroids: Array, points: PointSet) -> "StreamState":
-        return cls.of(points.projected(centroids), np.empty((0, 0)), points.columns, points.metric)
+    def starting(cls, centroids: Array, points: LocalPoints) -> "StreamState":
+        return cls.of(points.metric.projected(centroids), np.empty((0, 0)), points.columns, points.metric)
 
     @property
     def batch_cost(self) -> float:
         """What the last batch cost about the centroids that it met."""
-        return float(self.facts[MET].sum())
+        return float(self.statistics[MET].sum())
 
     @property
     def total_shift(self) -> float:
         """The sum of the squares of the moves that the last batch caused."""
-        return float(self.facts[SHIFTS].sum())
+        return float(self.statistics[SHIFTS].sum())
 
     @cached_property
     def model(self) -> KMeansModel:
-        weights = self.facts[WEIGHTS]
-        squares = np.divide(self.facts[COSTS], weights, out=np.zeros(len(weights)), where=weights > 0)
-        radii = squares if self.metric == "cosine" else np.sqrt(squares)
-        return KMeansModel(self.centroids, None, self.facts[SIZES], radii, self.columns, self.metric)
+        radii = self.metric.radii(self.statistics[COSTS], self.statistics[WEIGHTS])
+        return KMeansModel(self.centroids, None, self.statistics[SIZES], radii, self.columns, self.metric.name)
 
-    def after(self, batch: PointSet, decay: float) -> "StreamState":
+    def after(self, batch: LocalPoints, decay: float) -> "StreamState":
         """The state once the past has decayed and each cluster has taken the rows nearest to it."""
-        extent, weight = max(self.reach[0], batch.extent), self.reach[1] * decay + batch.total_weight
+        extent = max(self.largest_coordinate, batch.extent)
+        weight = self.largest_weight * decay + batch.total_weight
         check_squares("The stream", extent, batch.dimension * weight)
         used = UsedColumns(batch, self.centroids) if batch.sparse else None
         points, old = (used.points, used.centroids) if used else (batch, self.centroids)
-        labels, k = nearest_labels(points, old), len(old)
-        new, facts = _pooled(points, labels, decay, old, self.facts)
-        centroids, dead = used.widened(new) if used else new, np.empty(k, np.int32)
-        if count := find_dead(centroids, facts, batch.scale, _IDLE_ROWS * k, _DEAD_SHARE, dead):
-            _refill(dead[:count], batch, Labelling(points, labels, new), centroids, facts)
-        return StreamState(centroids, facts, (extent, weight), self.columns, self.metric)
+        labels = nearest_labels(points, old)
+        new, statistics = _absorbed(points, labels, decay, old, self.statistics)
+        centroids = used.widened(new) if used else new
+        dead = np.empty(len(old), np.int32)
+        if count := find_dead(centroids, statistics, batch.scale, _IDLE_ROWS * len(old), _DEAD_SHARE, dead):
+            _refill(dead[:count], batch, Labelling(points, labels, new), centroids, statistics)
+        return StreamState(centroids, statistics, extent, weight, self.columns, self.metric)
 
 
-def _pooled(points: PointSet, labels: Array, decay: float, old: Array, known: Array) -> tuple[Array, Array]:
-    """The centroids and facts of the past and the batch together. Calculators share out the clusters."""
-    (k, d), n, source = old.shape, len(labels), points.source
-    rows, sparse = (
-        (read_only(np.sqrt(source.row_squares())[:, None]), source.data) if points.sparse else (source.data, None)
-    )
-    batch = Arrivals.of(rows, points.given_weights, points.scale, points.metric == "cosine", labels, k)
-    after = np.empty((k, d)), np.empty((STATISTICS, k))
+def _absorbed(points: LocalPoints, labels: Array, decay: float, old: Array, known: Array) -> tuple[Array, Array]:
+    """The centroids and statistics of the past and the batch together. The workers share out the clusters."""
+    k, d = old.shape
+    stored = points.blocks.stored
+    work = len(points) * (4 + stored.width / 3) + 2 * k * d
+    parts = min(k, _PARTS_A_WORKER * points.pool.workers, 1 + int(work / _PART_NANOSECONDS))
+    workers = points.pool.workers if parts > 1 else 1
+    batch = Arrivals.of(stored.data, points.given_weights, points.scale, points.metric.spherical, labels, k)
+    centroids = np.empty((k, d))
+    statistics = np.empty((STATISTICS, k))
+    rooms = Rooms.like(OneCluster.pattern(d, sparse=points.sparse), workers)
+    supports = Support.empty(workers, d) if points.sparse else None
+    job = absorb_batch(batch, decay, (old, known), (centroids, statistics), rooms, supports, parts)
+    points.pool.expect(work)
+    points.pool.run(Plan([Step(job, parts)]))
+    if not statistics[COSTS].sum() < np.inf:
+        refuse_change()
+    return centroids, statistics
 
-    def pool(span: slice) -> None:
-        absorb_batch(batch, sparse, decay, (old, known), after, span.start, span.stop, Sums.empty(d, batch))
 
-    parts = min(k, len(split(n, 1, single_pass(n, 4 + source.width / 3 + 2 * k * d / n))))
-    list(points.pool.map(pool, [slice(k * part // parts, k * (part + 1) // parts) for part in range(parts)]))
-    return after
-
-
-def _refill(dead: Array, batch: PointSet, labelling: Labelling, centroids: Array, facts: Array) -> None:
+def _refill(dead: Array, batch: LocalPoints, labelling: Labelling, centroids: Array, statistics: Array) -> None:
     """Start dead clusters afresh, near rows that are drawn in proportion to their cost."""
-    if (squares := RowValues(batch, labelling.squares)).total > 0:
-        rng = np.random.default_rng(int(facts[SIZES].sum()))  # so that a loaded stream draws the same
+    if (squares := LocalValues(batch.blocks, labelling.squares)).total > 0:
+        rng = np.random.default_rng(int(statistics[SIZES].sum()))  # so that a loaded stream draws the same
         rows = np.unique(squares.draw(len(dead), rng)[0])
-        dead, homes = dead[: len(rows)], centroids[labelling.labels[rows]]
-        centroids[dead], facts[:MET, dead] = batch.projected(homes + _STEP * (batch.take(rows) - homes)), 0
+        homes = centroids[labelling.labels[rows]]
+        centroids[dead[: len(rows)]] = batch.metric.projected(homes + _STEP * (batch.take(rows) - homes))
+        statistics[:MET, dead[: len(rows)]] = 0

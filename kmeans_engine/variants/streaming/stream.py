@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import PolicyLike, filled, initial_centroids
 from kmeans_engine.kernels.update.streaming import WEIGHTS
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.rows.arrays import as_centroids, as_vector
 from kmeans_engine.rows.frames import is_frame, read_frame
 from kmeans_engine.runtime import storage
@@ -20,9 +21,9 @@ from kmeans_engine.runtime.limits import check_fit
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.variants.streaming.start import MergedDraws
 from kmeans_engine.variants.streaming.state import StreamState
-from kmeans_engine.workers.pool import CalculatorPool
+from kmeans_engine.workers.pool import WorkerPool
 
-_SAVED_FACTS = ("weights", "costs", "sizes", "idle")
+_SAVED_STATISTICS = ("weights", "costs", "sizes", "idle")
 
 
 class StreamingKMeans:
@@ -74,29 +75,24 @@ class StreamingKMeans:
     @property
     def weights(self) -> Array:
         """The weight that each cluster remembers."""
-        return self._started().facts[WEIGHTS].copy()
+        return self._started().statistics[WEIGHTS].copy()
 
     def update(self, batch: Any, weights: ArrayLike | None = None) -> "StreamingKMeans":
         """Learn from a batch of rows. A frame's columns are matched by name. A refused batch changes nothing."""
-        with self._lock(), CalculatorPool(self._settings.workers) as pool:
+        with self._lock(), WorkerPool(self._settings.workers) as pool:
             if self._state and self._state.columns and is_frame(batch):
                 batch, _ = read_frame(batch, self._state.columns)
-            self._take(PointSet(batch, weights, metric=self._settings.metric, pool=pool))
+            self._take(GivenPoints(batch, weights, metric=self._settings.metric, pool=pool))
         return self
-
-    def absorb(self, points: PointSet) -> StreamState:
-        """For `MiniBatchKMeans`: `update` with rows that it has checked, on their pool. Returns the new state."""
-        if points.metric != (metric := self._settings.metric):
-            raise ValueError(f"metric={points.metric!r}, but the stream began with {metric!r}; keep that, or refit.")
-        with self._lock():
-            return self._take(points)
 
     def save(self, file: storage.File) -> None:
         """Write all that `load` needs to go on exactly as this stream would. A path is replaced atomically."""
         state = self._started()
-        arrays = {"centroids": state.centroids, **dict(zip(_SAVED_FACTS, state.facts, strict=False))}
+        arrays = {"centroids": state.centroids, **dict(zip(_SAVED_STATISTICS, state.statistics, strict=False))}
         names = {} if state.columns is None else {"columns": state.columns}
-        storage.write(file, "stream", {"k": self.k, "decay": self.decay, "metric": state.metric, **arrays, **names})
+        storage.write(
+            file, "stream", {"k": self.k, "decay": self.decay, "metric": state.metric.name, **arrays, **names}
+        )
 
     @classmethod
     def load(cls, file: storage.File, *, workers: int | None = None) -> "StreamingKMeans":
@@ -106,29 +102,30 @@ class StreamingKMeans:
             centroids = as_centroids("centroids", entries["centroids"])
             k, metric = whole_number("k", entries["k"].item(), len(centroids)), str(entries["metric"])
             stream = cls(k, entries["decay"].item(), workers=workers, metric=metric)
-            facts = np.array([as_vector(name, entries[name], len(centroids)) for name in _SAVED_FACTS])
+            statistics = np.array([as_vector(name, entries[name], len(centroids)) for name in _SAVED_STATISTICS])
             checked = KMeansModel(centroids, columns=entries["columns"].tolist() if "columns" in entries else None)
-            stream._state = StreamState.of(centroids, facts, checked.columns, metric)
+            stream._state = StreamState.of(centroids, statistics, checked.columns, as_metric(metric))
             return stream
 
     def _lock(self) -> threading.Lock:
         return self._locks.setdefault(os.getpid(), threading.Lock())
 
-    def _take(self, points: PointSet) -> StreamState:
+    def _take(self, points: LocalPoints) -> None:
         state = self._state or self._first_state(points)
         if points.dimension != (d := state.centroids.shape[1]):
             raise ValueError(f"batch has {points.dimension} columns, but the stream has {d}; pass rows that wide.")
         if len(state.centroids) < self.k:
-            state = StreamState.of(filled(state.centroids, self.k, points), state.facts, state.columns, state.metric)
+            state = StreamState.of(
+                filled(state.centroids, self.k, points), state.statistics, state.columns, state.metric
+            )
         self._state = state.after(points, self._decay)
-        return self._state
 
     def _started(self) -> StreamState:
         if self._state is None:
             raise ValueError("The stream has no centroids yet; call update(batch) first.")
         return self._state
 
-    def _first_state(self, points: PointSet) -> StreamState:
+    def _first_state(self, points: LocalPoints) -> StreamState:
         check_fit(len(points), points.dimension, self.k, sparse=points.sparse)
         rng = np.random.default_rng(self._settings.seed)
         return StreamState.starting(initial_centroids(self._settings.policy, self.k, points, rng), points)

@@ -1,0 +1,119 @@
+"""The passes that measure every row once, as compiled jobs on the workers."""
+
+import math
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from kmeans_engine.kernels import measure
+from kmeans_engine.kernels.assign.choice import choose_screen
+from kmeans_engine.kernels.assign.screen import Screen, label_once
+from kmeans_engine.kernels.assign.sparse import SparseScreen
+from kmeans_engine.kernels.queue.jobs import Step
+from kmeans_engine.kernels.silhouette import finding_runners_up
+from kmeans_engine.rows.arrays import magnitude_bits
+from kmeans_engine.rows.blocks import RowBlocks, labelling_work
+from kmeans_engine.rows.kinds import check_uniform
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.workers.plan import Plan
+
+_VALUES_A_BLOCK = 2**17
+"""Reading this many values takes so little time that no job is made for fewer."""
+
+
+class RunnersUp(NamedTuple):
+    """For each row, the nearest cluster other than its own and the squared distance to it."""
+
+    ids: Array
+    squares: Array
+
+
+def largest_value(rows: RowBlocks) -> float:
+    """The largest magnitude among all stored rows. Refuses NaN and infinity."""
+    values = rows.stored.values
+    if values is not None and values.size > _VALUES_A_BLOCK:
+        bits, without_sign = magnitude_bits(values)
+        peaks = np.empty(-(-values.size // _VALUES_A_BLOCK), bits.dtype)
+        rows.pool.expect(values.nbytes / 16)
+        rows.pool.run(Plan([Step(measure.largest_magnitudes(bits, without_sign, _VALUES_A_BLOCK, peaks), len(peaks))]))
+        if (peak := float(peaks.max().view(values.dtype))) < math.inf:
+            return peak
+        return _checked_peak(rows)
+    return rows.stored.peak(0, rows.columns)
+
+
+def _checked_peak(rows: RowBlocks) -> float:
+    """A block at a time, since finding the place of a bad value takes memory."""
+    return max(rows.map(lambda block: block.stored.peak(block.start, rows.columns)))
+
+
+def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reused: bool = False) -> Screen:
+    """A screen that takes over these centroids, for rows of this kind.
+
+    `bounded_rows` is how many rows will keep bounds from pass to pass, and `reused` whether other rows will follow.
+    """
+    stored = rows.stored
+    if not stored.sparse:
+        return choose_screen(stored.data, centroids, rows.scale, rows.extent or 0.0, bounded_rows)
+    check_uniform(rows.scale)
+    many_entries = len(stored) * stored.width >= len(rows.scale)
+    return SparseScreen(centroids, rows.scale, transposed=many_entries or reused)
+
+
+def aimed_screen(rows: RowBlocks, centroids: Array, *, reused: bool = False) -> Screen:
+    """A screen that is ready to label rows of this kind, from any number of threads."""
+    screen = screen_for(rows, centroids, reused=reused)
+    rows.pool.run(Plan(screen.aiming(screen.centroids, rows.pool.workers)))
+    return screen
+
+
+def labels(rows: RowBlocks, screen: Screen) -> Array:
+    """The id of each row's nearest centroid."""
+    cut = rows.cut(labelling_work(rows.stored, len(screen.centroids)))
+    found = np.empty(len(rows), np.int32)
+    lowest = np.empty(cut.count, np.int32)
+    job = label_once(cut.blocks.cut, screen.labelling_once(cut.blocks, found, cut.workers), found, lowest)
+    cut.run(job)
+    if lowest.min() < 0:
+        refuse_row(rows, int(found.argmin()))
+    return found
+
+
+def squares(rows: RowBlocks, centroids: Array, labels: Array) -> Array:
+    """Each row's squared distance to the centroid that its label names."""
+    found = np.empty(len(rows))
+    ruler = rows.stored.ruler(centroids, rows.scale)
+    if rows.picked is None and len(rows) * rows.stored.width <= _VALUES_A_BLOCK:
+        measure.squares_to_own(rows.stored.data, centroids, ruler, labels, found)
+    else:
+        cut = rows.cut(1 + rows.stored.width / 2)
+        cut.run(measure.own_squares(cut.blocks, centroids, ruler, labels, found))
+    return found
+
+
+def runners_up(rows: RowBlocks, centroids: Array, labels: Array, surcharges: Array) -> RunnersUp:
+    """A cluster's surcharge is added to the squared distances to it. There must be at least two clusters."""
+    cut = rows.cut(4 * labelling_work(rows.stored, len(centroids)))
+    found = RunnersUp(np.empty(len(rows), np.int32), np.empty(len(rows)))
+    if rows.stored.sparse and isinstance(screen := aimed_screen(rows, centroids), SparseScreen):
+        job = screen.finding_runners_up(cut.blocks, labels, surcharges, *found, cut.workers)
+    else:
+        job = finding_runners_up(cut.blocks, labels, centroids, rows.scale, surcharges, *found)
+    cut.run(job)
+    return found
+
+
+def refuse_row(rows: RowBlocks, row: int) -> NoReturn:
+    """Say why a row has no finite distance to any centroid."""
+    if rows.extent is not None:
+        refuse_change()
+    _checked_peak(rows)
+    raise ValueError(f"points has values in row {row} whose squares pass the range of float64; drop that row.")
+
+
+def refuse_change() -> NoReturn:
+    """For what cannot happen to values that were checked."""
+    raise ValueError(
+        "points or weights changed after they were checked, and no longer give finite distances; "
+        "leave them alone until the call returns, or pass a copy."
+    )

@@ -1,0 +1,58 @@
+"""Bringing rows from the executors to the driver."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kmeans_engine.points.values import RowValues
+from kmeans_engine.spark.jobs import PackedFrame
+from kmeans_engine.spark.partition import Partition
+from kmeans_engine.spark.picked import Picked, joined
+
+Recipe = Callable[[Partition], RowValues]
+"""How any task can work out the values of its partition."""
+
+
+class RowReader:
+    """Rows are numbered through the partitions in order. It remembers the last that it brought, to save a job.
+
+    Attributes:
+        frame: Runs the jobs.
+    """
+
+    def __init__(self, frame: PackedFrame) -> None:
+        self.frame = frame
+        self._rows = frame.layout.whole.rows
+        self._latest: Picked | None = None
+
+    def pick(
+        self,
+        function: Callable[[Partition], Picked | None],
+        combine: Callable[[Picked | None, Picked | None], Picked | None] = joined,
+    ) -> Picked:
+        """The rows that a function picks from each partition. Taking them next needs no further job."""
+        self._latest = self.frame.run(function, combine)
+        return self._nothing() if self._latest is None else self._latest
+
+    def fetch(self, indices: ArrayLike, recipe: Recipe | None = None) -> Picked:
+        """These rows, and their values if there is a recipe for those."""
+        if not np.size(indices):
+            return self._nothing()
+        wanted = np.ravel(indices).astype(np.int64, casting="same_kind")
+        if wanted.min() < -self._rows or wanted.max() >= self._rows:
+            raise IndexError(f"indices runs from {wanted.min()} to {wanted.max()}, but there are {self._rows} points.")
+        wanted %= self._rows
+        if recipe is None and self._latest is not None and (found := self._latest.find(wanted)) is not None:
+            return found
+        distinct, places = np.unique(wanted, return_inverse=True)
+
+        def own_rows(partition: Partition) -> Picked | None:
+            own = distinct[slice(*np.searchsorted(distinct, [partition.start, partition.start + len(partition)]))]
+            return Picked.of(partition, own - partition.start, recipe(partition) if recipe and len(own) else None)
+
+        return self.pick(own_rows).part(places)
+
+    def _nothing(self) -> Picked:
+        rows = np.empty((0, self.frame.layout.whole.columns))
+        return Picked(np.empty(0, np.int64), rows, np.empty(0), np.empty(0))
