@@ -70,7 +70,7 @@ class _Joined(ConvergenceCriterion):
 
     @classmethod
     def joining(cls, *rules: ConvergenceCriterion) -> ConvergenceCriterion:
-        return cls(tuple(part for rule in rules for part in (rule.rules if isinstance(rule, cls) else [rule])))
+        return cls(tuple(part for rule in rules for part in (rule.rules if type(rule) is cls else [rule])))
 
     @property
     def is_budget(self) -> bool:
