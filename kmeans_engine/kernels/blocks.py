@@ -60,7 +60,7 @@ def stage(
     picked: Array,  # read: n, the rows of a subset
     cut: Array,  # read
     room: Any,  # written: workers x size rows, of the same kind
-    reader: int,  # the job to run next
+    reader: int,  # read: the job to run next
 ) -> int:
     """Copy a block of a subset into the worker's room, and run a job that reads it there."""
     start, stop = span_of(cut, block)

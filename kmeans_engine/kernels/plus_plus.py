@@ -293,7 +293,7 @@ def code_stock(
     rescaling: Rescaling,  # read
     strips: Strips,  # written: one part of the candidates
     tiles: Rooms,  # scratch: a `CodedTile`
-    parts: int,
+    parts: int,  # read
 ) -> int:
     tile = room_of(tiles, worker)
     low, high = part_of(-(-state[STOCKED] // LANES), part, parts)

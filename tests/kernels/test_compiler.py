@@ -101,20 +101,24 @@ print(holds_in_a_child(lambda: {PREDICT} == 1))
 
 
 def test_only_the_compiler_folder_uses_private_members():
-    private = re.compile(r"numba\.(?!extending\b)\w|llvmlite\.binding|cgutils|context\.(?!get_value_type\b)\w")
+    private = re.compile(
+        r"numba\.(?!extending\b)\w|llvmlite\.binding|cgutils|context\.(?!get_value_type\b)\w|\._getvalue|\.meminfo"
+    )
     outside = [path for path in KERNELS.rglob("*.py") if path.parent.name != "compiler"]
     assert len(outside) > 20
     assert [path.name for path in outside if private.search(path.read_text("utf-8"))] == []
 
 
-def test_each_argument_of_a_kernel_says_whether_it_is_read_or_written():
+def test_each_argument_of_a_kernel_or_job_says_whether_it_is_read_or_written():
     described = {}
     for path in KERNELS.rglob("*.py"):
         source = path.read_text("utf-8")
         for function in ast.parse(source).body:
-            if "kernel" in map(ast.unparse, getattr(function, "decorator_list", [])):
-                lines = [source.splitlines()[argument.lineno - 1] for argument in function.args.args]
+            decorators = set(map(ast.unparse, getattr(function, "decorator_list", [])))
+            if decorators & {"kernel", "job"}:
+                arguments = function.args.args[2 if "job" in decorators else 0 :]  # after the block and the worker
+                lines = [source.splitlines()[argument.lineno - 1] for argument in arguments]
                 comments = [re.search("# (read|written|updated|scratch)", line) for line in lines]
-                described[path.name, function.name] = all(comments)
-    assert len(described) > 25
-    assert [name for name, whole in described.items() if not whole and name[0] not in ("sparse.py", "sums.py")] == []
+                described[path, function.name] = all(comments)
+    assert len(described) > 50
+    assert [name for name, whole in described.items() if not whole] == []

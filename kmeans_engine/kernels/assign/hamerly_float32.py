@@ -101,7 +101,7 @@ def _aim(
     losses: Losses,  # written: `shifts`
     targets: _Targets,  # written: `quads`
     tree: Tree | None,  # written: `boxes`
-    parts: int,
+    parts: int,  # read
 ) -> int:
     """Rescale the centroids of one part of the leaves, and lay them out in the order of `targets.ids`."""
     k, d = centroids.shape

@@ -73,7 +73,7 @@ def _aim(
     losses: Losses,  # written: `shifts`
     strips: Strips,  # written
     tiles: Rooms,  # scratch: a `CodedTile`
-    parts: int,
+    parts: int,  # read
 ) -> int:
     """Code one part of the centroids."""
     k = len(centroids)

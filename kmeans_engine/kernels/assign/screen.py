@@ -73,7 +73,7 @@ def label_once(
     block: int,
     worker: int,
     cut: Array,  # read
-    labelling: int,  # the job of `Screen.labelling_once`
+    labelling: int,  # read: the job of `Screen.labelling_once`
     labels: Array,  # written: n
     lowest: Array,  # written: each block's lowest label
 ) -> int:

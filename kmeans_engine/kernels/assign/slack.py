@@ -76,7 +76,7 @@ def _set_losses(
     new: Array,  # read: k x d
     rescaling: Rescaling,  # read
     losses: Losses,  # written: `by_ring`, for one part of the clusters
-    parts: int,
+    parts: int,  # read
 ) -> int:
     """Work out what slacks lose as the centroids move by `losses.shifts` to `new`.
 

@@ -95,7 +95,7 @@ def _aim(
     worker: int,
     centroids: Array,  # read: k x d
     targets: _Targets,  # written: one part of the clusters, and one part of the columns
-    parts: int,
+    parts: int,  # read
 ) -> int:
     k = len(centroids)
     first, stop = part_of(k, part, parts)

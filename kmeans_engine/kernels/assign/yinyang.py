@@ -134,7 +134,7 @@ def _aim(
     panels: Panels,  # written
     groups: _Groups,  # written: `shifts` and `loss`
     rooms: Rooms,  # scratch: `Slots`
-    parts: int,
+    parts: int,  # read
 ) -> int:
     """For one part of the groups: code the centroids, bound their shifts from above, and find each group's largest."""
     first, last = part_of(len(groups.loss), part, parts)

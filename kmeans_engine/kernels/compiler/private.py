@@ -1,6 +1,7 @@
 """Looking up members that numba does not document, and so may drop. Whoever asks for one has a way without it."""
 
 import pkgutil
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -43,6 +44,19 @@ def array_members(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if has("numba.core.base:BaseContext.make_array"):
         return context.make_array(kind)(context, builder, value)
     return cgutils.create_struct_proxy(kind)(context, builder, value=value)
+
+
+def borrowed_array(context: Any, builder: Any, kind: Any, value: Any, change: Callable[[Any], None]) -> Any:
+    """An array without its owner, and with what `change` does to its members."""
+    array = array_members(context, builder, kind, value)
+    array.meminfo = array.meminfo.type(None)
+    change(array)
+    return array._getvalue()
+
+
+def bytes_of(context: Any, kind: Any) -> int:
+    """The size of one of LLVM's types."""
+    return int(context.get_abi_sizeof(kind))
 
 
 def new_reference(context: Any, builder: Any, kind: Any, array: Any) -> Any:

@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from kmeans_engine.kernels.compiler.jit import inlined, kernel
-from kmeans_engine.kernels.compiler.private import call_without_errors
+from kmeans_engine.kernels.compiler.private import borrowed_array, bytes_of, call_without_errors
 from kmeans_engine.kernels.queue.system import WORD
 from kmeans_engine.kernels.simd.vector import Emitter, emitting
 from kmeans_engine.runtime.types import Array
@@ -84,7 +84,7 @@ def _bind(typing: Any, memory: Any, body: Any, arguments: Any) -> Any:
     called = typing.resolve_function_type(body, (types.int64, types.int64, *arguments), {})
 
     def write(e: Emitter, _: Any, __: Any, values: Any) -> Any:
-        assert e.context.get_abi_sizeof(values.type) < 8 * _JOB_WORDS
+        assert bytes_of(e.context, values.type) < 8 * _JOB_WORDS
         entry = ir.Function(e.builder.module, _ENTRY, e.builder.module.get_unique_name("entry"))
         entry.linkage = "internal"
         inner = ir.IRBuilder(entry.append_basic_block())
@@ -154,8 +154,5 @@ def _with_arrays(e: Emitter, kind: Any, value: Any, change: Callable[[Any], None
             changed = _with_arrays(e, member, e.builder.extract_value(value, at), change)
             value = e.builder.insert_value(value, changed, at)
     elif isinstance(kind, types.Array):
-        array = e.members(kind, value)
-        array.meminfo = array.meminfo.type(None)
-        change(array)
-        value = array._getvalue()
+        value = borrowed_array(e.context, e.builder, kind, value, change)
     return value

@@ -16,11 +16,12 @@ The other words, and all that jobs read and write, are plain memory.
 3. A step ends only when all lanes are empty, and an offer writes only the lanes that get blocks. So once it has
    written the last of those, when the step may end at any moment, it touches nothing that the next offer writes.
 4. A worker reads `OFFERS` before it looks for blocks, and sleeps only if that is unchanged after it has set `ASLEEP`.
-   An offer, the end of a plan and closing each raise `OFFERS` before they read `ASLEEP`. So one of the two sees the
-   other. Whoever clears `ASLEEP` for a sleeper releases its lock, exactly once.
+   An offer of several blocks, the end of a plan and closing each raise `OFFERS` before they read `ASLEEP`. So one of
+   the two sees the other. Whoever clears `ASLEEP` for a sleeper releases its lock, exactly once.
 5. An offer wakes only a few sleepers, and each of those a few more. Progress does not depend on them, for the
    thread that offered goes on to claim from every lane, or is the owner and soon comes back to.
-6. After `CLOSED` no block is claimed. The owner joins the threads before it lets go of any job's memory.
+6. A worker reads `CLOSED` before each claim, so after closing it runs at most one more block, and may offer the next
+   step. The owner therefore joins the threads before it lets go of a lock, the plan or any job's memory.
 """
 
 import numpy as np
@@ -56,22 +57,25 @@ def new_queue(workers: int) -> Array:
 
 
 @kernel
-def enrol(queue: Array, worker: int, lock: int) -> None:
-    """Before a queue is shared, and between plans: give the next worker, first the owner, a new lock to sleep on.
-
-    queue: words, read and written.
-    """
+def enrol(
+    queue: Array,  # updated
+    worker: int,  # read
+    lock: int,  # updated: the address of a lock that nobody holds
+) -> None:
+    """Before a queue is shared, and between plans: give the next worker, first the owner, a new lock to sleep on."""
     acquire(lock, 0)
     queue[LOCK + worker * LINE] = lock
     exchange(queue, OTHERS, worker)
 
 
 @kernel
-def begin(queue: Array, plan: Array, repeats: bool, patience: int) -> int:
-    """For the owner: offer a plan's first step, and then `work`.
-
-    queue: words, read and written. plan: steps x 4, read until the plan ends; the rows are those of `Step`.
-    """
+def begin(
+    queue: Array,  # updated
+    plan: Array,  # read until the plan ends: steps x 4, each row a `Step` of at least one block
+    repeats: bool,  # read
+    patience: int,  # read: nanoseconds
+) -> int:
+    """For the owner: offer a plan's first step, and then `work`."""
     queue[PLAN] = plan.ctypes.data
     queue[STEPS] = len(plan)
     queue[REPEATS] = repeats
@@ -81,12 +85,15 @@ def begin(queue: Array, plan: Array, repeats: bool, patience: int) -> int:
 
 
 @kernel
-def work(queue: Array, worker: int, finished: int, patience: int) -> int:
+def work(
+    queue: Array,  # updated
+    worker: int,  # read
+    finished: int,  # read: how many blocks this worker has yet to report
+    patience: int,  # read: nanoseconds
+) -> int:
     """Run blocks until one is for Python, whose number is returned. Having run it, pass `finished=1`.
 
     The owner also returns when the plan ends, or after `patience` nanoseconds; the others when the queue closes.
-
-    queue: words, read and written.
     """
     deadline = now() + patience
     while True:
@@ -115,11 +122,10 @@ def work(queue: Array, worker: int, finished: int, patience: int) -> int:
 
 
 @kernel
-def close(queue: Array) -> None:
-    """Let no further block be claimed, and wake every worker so that it returns.
-
-    queue: words, read and written.
-    """
+def close(
+    queue: Array,  # updated
+) -> None:
+    """Stop the claiming of blocks, and wake every worker so that it returns."""
     exchange(queue, CLOSED, 1)
     add(queue, OFFERS, 1)
     _wake(queue, signed(0), _workers(queue), _workers(queue))
@@ -131,7 +137,10 @@ def _workers(queue: Array) -> int:
 
 
 @kernel
-def _offer_next(queue: Array, worker: int) -> None:
+def _offer_next(
+    queue: Array,  # updated
+    worker: int,  # read
+) -> None:
     step = queue[STEP] + 1 + queue[SKIP]
     if queue[SKIP] != STOP and (step < queue[STEPS] or queue[REPEATS]):
         _offer(queue, step % queue[STEPS], worker)
@@ -142,7 +151,11 @@ def _offer_next(queue: Array, worker: int) -> None:
 
 
 @kernel
-def _offer(queue: Array, step: int, worker: int) -> None:
+def _offer(
+    queue: Array,  # updated
+    step: int,  # read
+    worker: int,  # read
+) -> None:
     """A lone block goes to the lane of the worker that offers it, and disturbs no other."""
     workers = _workers(queue)
     count = word_at(queue[PLAN], 4 * step + 1)
@@ -200,7 +213,12 @@ def _wait(queue: Array, worker: int, offers: int, deadline: int) -> None:
 
 
 @kernel
-def _wake(queue: Array, first: int, stop: int, most: int) -> None:
+def _wake(
+    queue: Array,  # updated
+    first: int,  # read
+    stop: int,  # read
+    most: int,  # read: how many of the workers from `first` to `stop` to wake
+) -> None:
     for worker in range(first, stop):
         if most and read(queue, ASLEEP + worker * LINE) and exchange(queue, ASLEEP + worker * LINE, 0):
             release(queue[LOCK + worker * LINE])

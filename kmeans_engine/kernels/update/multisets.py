@@ -66,7 +66,7 @@ def calculate(
     slots: Slots,  # written: this block's
     begun: Array,  # updated: whether each block has labels
     wanted: Array,  # read: k, the clusters to sum whole in place of labelling; or empty
-    labelling: int,  # the job that labels a block, and answers with the distances that it worked out
+    labelling: int,  # read: the job that labels a block, and answers with the distances that it worked out
 ) -> int:
     """What a calculator does with a block: label it, and sum what that adds to each cluster and takes from it."""
     start, stop, points = rows_of(blocks, block, worker)
@@ -125,7 +125,7 @@ def merge_wave(
     cut: Array,  # read
     sums: Sums,  # updated: `totals` for one part of the clusters; `traffic` by the first part
     slots: Slots,  # read
-    parts: int,
+    parts: int,  # read
     sparse: Any,  # read: for sparse rows, their blocks, their labels and the origins' support; or else None
 ) -> int:
     """Add a wave's local multisets to the totals, in block order."""
@@ -158,7 +158,7 @@ def place(
     to_means: bool,  # read
     new: Array,  # written: k x d
     costs: Array,  # written: k
-    parts: int,
+    parts: int,  # read
 ) -> int:
     """`place_and_measure` for one part of the clusters."""
     first, stop = part_of(len(old), part, parts)

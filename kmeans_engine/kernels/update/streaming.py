@@ -98,7 +98,7 @@ def absorb_batch(
     after: tuple[Array, Array],  # written: the same shapes, only for these clusters
     rooms: Rooms,  # scratch: `OneCluster`
     supports: Support | None,  # scratch: for each worker's origin, if the rows are sparse
-    parts: int,
+    parts: int,  # read
 ) -> int:
     """Decay the past of one part of the clusters, and add their rows of the batch."""
     sums = room_of(rooms, worker)
