@@ -44,8 +44,8 @@ def output(process):
     return printed.strip()
 
 
-def run(script, *arguments, **options):
-    with started("-c", textwrap.dedent(script), *arguments, **options) as process:
+def run(script, *arguments, prelude="", **options):
+    with started("-c", prelude + textwrap.dedent(script), *arguments, **options) as process:
         return output(process)
 
 

@@ -99,17 +99,17 @@ def test_a_subset_fits_like_a_copy_of_its_rows():
     assert bits(KMeansClustering(5).fit(subset)) == bits(KMeansClustering(5).fit(POINTS[chosen], weights[chosen]))
 
 
-def test_real_fits_go_through_calculators_on_several_threads(monkeypatch):
-    threads, calculate, both = set(), CentroidCalculator.calculate, threading.Barrier(2, timeout=30)
+def test_real_fits_go_through_calculators_on_several_threads():
+    threads, both = set(), threading.Barrier(2, timeout=30)
 
-    def watched(*given):
-        if threading.current_thread() not in threads:
-            threads.add(threading.current_thread())
-            both.wait()
-        return calculate(*given)
+    class Watched(CentroidCalculator):
+        def assign(self, block, centroids):
+            if threading.current_thread() not in threads:
+                threads.add(threading.current_thread())
+                both.wait()
+            return super().assign(block, centroids)
 
-    monkeypatch.setattr(CentroidCalculator, "calculate", staticmethod(watched))
-    KMeansClustering(30, workers=2, stop=MaxIterations(2)).fit(np.tile(POINTS, (100, 1)))
+    KMeansClustering(30, workers=2, stop=MaxIterations(2), calculator=Watched).fit(np.tile(POINTS, (100, 1)))
     assert [thread.is_alive() for thread in threads - {threading.current_thread()}] == [False]
 
 

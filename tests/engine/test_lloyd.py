@@ -4,18 +4,22 @@ import numpy as np
 import pytest
 from oracle import KINDS, assert_sound, bits, mean_and_spread, squares
 
-from kmeans_engine import GivenCentroids, KMeansClustering, MaxIterations, PointSet
+from kmeans_engine import CentroidCalculator, GivenCentroids, KMeansClustering, MaxIterations, PointSet
+from kmeans_engine.convergence.triggers import ALWAYS
 from kmeans_engine.engine.lloyd import Lloyd
 
 SHAPES = [(1500, 1, 7), (3000, 2, 150), (900, 9, 20), (700, 37, 50), (300, 130, 3)]
 
 
 def assert_iterations_match(points, weights, start, count):
-    lloyd, before = Lloyd(PointSet(points, weights), start), np.full(len(points), -1)
+    lloyd = Lloyd(PointSet(points, weights), start.copy(), CentroidCalculator, once=False)
+    before = np.full(len(points), -1)
     weights, centroids = np.ones(len(points)) if weights is None else weights, start
-    for iteration in lloyd.iterations():
+    for number in range(1, count + 1):
+        [iteration] = lloyd.iterate(ALWAYS)
+        assert iteration.number == number
         labels = squares(points, centroids).argmin(axis=1)
-        np.testing.assert_array_equal(lloyd.assignment.labels, labels)
+        np.testing.assert_array_equal(lloyd.assigner.labels, labels)
         moved = (labels != before) & (weights > 0)
         assert iteration.moved == moved.sum()
         assert iteration.moving_rate == pytest.approx(weights[moved].sum() / weights.sum())
@@ -26,9 +30,7 @@ def assert_iterations_match(points, weights, start, count):
         own = ((points - lloyd.centroids[labels]) ** 2).sum(axis=1)
         assert iteration.cost == pytest.approx(weights @ own, rel=1e-9, abs=0)
         assert iteration.max_shift == pytest.approx(np.linalg.norm(lloyd.centroids - centroids, axis=1).max())
-        before, centroids = labels, lloyd.centroids
-        if iteration.number == count:
-            return
+        before, centroids = labels, lloyd.centroids.copy()
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)

@@ -20,8 +20,8 @@ from kmeans_engine import (
     compare_criteria,
     compare_policies,
     plot,
+    run_fit,
 )
-from kmeans_engine.engine.lloyd import Lloyd
 
 POINTS = np.random.default_rng(0).random((1500, 3))
 RULES = [
@@ -67,9 +67,8 @@ def test_records_equal_real_fits_on_sparse_rows_and_under_cosine(form, metric):
 
 def test_records_equal_real_fits_when_the_last_assignment_empties_a_cluster():
     points, start = np.array([[-1.2], [-1.1], [-1], [1], [1.1], [1.3]]), np.array([[-2.1], [0], [2.1]])
-    lloyd = Lloyd(PointSet(points), start)
-    next(lloyd.iterations())
-    assert 1 not in oracle.nearest(points, lloyd.centroids)
+    run = run_fit(PointSet(points), start, "max-iterations(1)", last_assignment=False)
+    assert 1 not in oracle.nearest(points, run.centroids)
     assert_records_match_real_fits(points, 3, RULES, policy=GivenCentroids(start))
 
 

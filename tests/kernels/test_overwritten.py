@@ -10,23 +10,28 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
-from kmeans_engine.kernels.seeding import accumulate, locate
 from processes import run
-from test_screens import SCREENS, build
+from screens import SCREENS, UNWRITTEN, Driven
 
 from kmeans_engine.kernels.assign.slack import Losses, renew
 from kmeans_engine.kernels.assign.top_m import TopM
+from kmeans_engine.kernels.draws import accumulate, locate
 from kmeans_engine.kernels.measure import squares_to_own
-from kmeans_engine.kernels.silhouette import add_by_label, find_rivals, sum_silhouettes
+from kmeans_engine.kernels.queue.jobs import Rooms, Step
+from kmeans_engine.kernels.silhouette import add_by_label, sum_silhouettes
 from kmeans_engine.kernels.simd.memory import load
 from kmeans_engine.kernels.simd.vector import padded
 from kmeans_engine.kernels.update import streaming
 from kmeans_engine.kernels.update.hartigan import halve, move_singly
 from kmeans_engine.kernels.update.ward import merge_cheapest
+from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import read_only
+from kmeans_engine.rows.blocks import RowBlocks
+from kmeans_engine.rows.kinds import Rows
+from kmeans_engine.workers.plan import Plan
+from kmeans_engine.workers.pool import WorkerPool
 
 BAD = np.array([np.nan, -np.nan, np.inf, -np.inf, 1e308, -1e300, 1e160, 1e38, 1e19])
-UNWRITTEN = -7
 
 
 def spoil(values, rng):
@@ -79,21 +84,20 @@ def screens():
         for rng, points, centroids in cases(150, most_columns):
             points = points.astype(rng.choice([np.float32, np.float64]))
             n, k = len(points), len(centroids)
-            method = build(screen, points, spoil(centroids, rng) if rng.random() < 0.3 else centroids)
-            fenced = np.full(n + 64, UNWRITTEN, np.int32)
-            labels = fenced[:n]
-            method.label(read_only(spoil(points.copy(), rng)), labels)
-            assert_within(labels, -1, k)
-            labels.fill(-1)
-            bounds = method.new_bounds(n)
+            first = spoil(centroids, rng) if rng.random() < 0.3 else centroids
+            once = Driven(screen, spoil(points.copy(), rng), first, words=1)
+            assert_within(once.label_once(), -1, k)
+            assert (once.fence == UNWRITTEN).all()
+            method, centroids = Driven(screen, changing := points.copy(), first, words=rng.integers(1, 4)), first
             for _ in range(4):
-                moves = method.assign(read_only(spoil(points.copy(), rng)), labels, bounds)
-                assert_within(labels, -1, k)
+                changing[:] = spoil(points.copy(), rng)
+                moves = method.assign(centroids)
+                assert_within(method.labels, -1, k)
                 assert_within(moves.rows, 0, n)
                 assert_within(moves.previous, -1, k)
                 assert 0 <= moves.evaluations <= 2 * n * k
-                assert (fenced[n:] == UNWRITTEN).all()
-                method.aim(spoil(rng.normal(size=centroids.shape), rng))
+                assert (method.fence == UNWRITTEN).all()
+                centroids = spoil(rng.normal(size=centroids.shape), rng)
 
 
 def screens_beside_a_writer():
@@ -102,11 +106,11 @@ def screens_beside_a_writer():
     points, centroids = rng.normal(size=(17, 3)), rng.normal(size=(5, 3))
     with flickering(points[-1]):
         for screen in SCREENS:
-            method = build(screen, points, centroids)
+            method = Driven(screen, points, centroids)
             for _ in range(2000):
-                labels = np.full(17, -1, np.int32)
-                method.assign(read_only(points), labels, method.new_bounds(17))
-                assert_within(labels, -1, 5)
+                method.labels.fill(-1)  # which starts the bounds afresh
+                method.assign(centroids)
+                assert_within(method.labels, -1, 5)
 
 
 def top_m():
@@ -129,15 +133,13 @@ def draws():
         assert_within(rows, 0, n)
 
 
-def rivals():
+def runners_up():
     for rng, points, centroids in cases(200):
         n, (k, d) = len(points), centroids.shape
-        table = np.full((padded(k), d + 1), np.inf)
-        table[:k] = np.c_[spoil(centroids, rng), spoil(np.zeros(k), rng)]
-        panels = np.ascontiguousarray(table.reshape(-1, 16, d + 1).transpose(0, 2, 1))
-        found, labels = np.full(n, UNWRITTEN, np.int32), rng.integers(-1, k, n, np.int32)
-        find_rivals(read_only(spoil(points, rng)), labels, panels, ones(d), found, np.empty(n))
-        assert_within(found, 0, k)
+        rows = RowBlocks(Rows(read_only(spoil(points, rng))), WorkerPool(), ones(d))
+        labels = rng.integers(-1, k, n, np.int32)
+        found = passes.runners_up(rows, spoil(centroids, rng), labels, spoil(np.zeros(k), rng))
+        assert_within(found.ids, 0, k)
 
 
 def rows_without_a_label():
@@ -175,7 +177,8 @@ def batches():
         batch = streaming.Arrivals.of(read_only(spoil(points, rng)), read_only(weights), ones(d), spherical, labels, k)
         before = spoil(centroids, rng), np.ones((streaming.STATISTICS, k))
         after = np.empty((k, d)), np.empty((streaming.STATISTICS, k))
-        streaming.absorb_batch(batch, None, 0.5, before, after, 0, k, streaming.Sums.empty(d, batch))
+        rooms = Rooms.like(streaming.OneCluster.pattern(d, sparse=False), 1)
+        WorkerPool().run(Plan([Step(streaming.absorb_batch(batch, 0.5, before, after, rooms, None, 2), 2)]))
         assert after[1][streaming.SIZES].sum() == k + np.count_nonzero((labels >= 0) & (weights > 0))
         dead = np.full(k, UNWRITTEN, np.int32)
         assert_within(dead[: streaming.find_dead(*after, ones(d), 0, 0.3, dead)], 0, k)
@@ -191,7 +194,7 @@ def merges():
         assert_within(partners, 0, m)
 
 
-CHECKS = [screens, screens_beside_a_writer, top_m, draws, rivals, rows_without_a_label, halves, batches, merges]
+CHECKS = [screens, screens_beside_a_writer, top_m, draws, runners_up, rows_without_a_label, halves, batches, merges]
 
 
 @pytest.mark.parametrize("check", [check.__name__ for check in CHECKS])

@@ -7,31 +7,13 @@ import sys
 import numpy as np
 import pytest
 from oracle import KINDS, nearest
+from screens import SCREENS, Driven
 
-from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
-from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
-from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.yinyang import Yinyang
 from kmeans_engine.rows.arrays import read_only
-
-SCREENS = {
-    "hamerly": (lambda centroids, rescaling: Float32Hamerly(centroids, rescaling, rows=5000), 70),
-    "kd-tree": (lambda centroids, rescaling: KdTreeHamerly(centroids, rescaling, rows=2000), 8),
-    "int16": (lambda centroids, rescaling: Int16Hamerly(centroids, rescaling, rows=0, keep_codes=False), 70),
-    "int16-kept": (lambda centroids, rescaling: Int16Hamerly(centroids, rescaling, rows=5000, keep_codes=True), 70),
-    "one-group": (lambda centroids, rescaling: Yinyang(centroids, rescaling, groups=1), 70),
-    "yinyang": (lambda centroids, rescaling: Yinyang(centroids, rescaling, groups=5), 70),
-}
-
-
-def build(screen, points, centroids):
-    rescaling = Rescaling.around(centroids, read_only(np.ones(points.shape[1])), 0.0, points.dtype)
-    return SCREENS[screen][0](centroids, rescaling)
 
 
 def labelled(screen, points, centroids):
-    build(screen, points, centroids).label(points, labels := np.empty(len(points), np.int32))
-    return labels
+    return Driven(screen, points, centroids).label_once()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -45,16 +27,15 @@ def test_labels_stay_exact_as_centroids_move(screen, kind, dtype):
         centroids = points[rng.integers(n, size=k)].astype(float)
         centroids[0] = points[np.abs(points).max(axis=1).argmax()]
         np.testing.assert_array_equal(labelled(screen, points, centroids), nearest(points, centroids))
-        method = build(screen, points, centroids)
-        labels, bounds = np.full(n, -1, np.int32), method.new_bounds(n)
+        method, before = Driven(screen, points, centroids, words=[1, 2, 3, 11][seed]), np.full(n, -1)
         for step in (1e-9, 0.3, 1e-2, 1e-3, 1.0, 1e-7, 0):
-            before, moves = labels.copy(), method.assign(points, labels, bounds)
+            moves, labels = method.assign(centroids), method.labels.copy()
             np.testing.assert_array_equal(labels, nearest(points, centroids))
             np.testing.assert_array_equal(moves.rows, np.flatnonzero(labels != before))
             np.testing.assert_array_equal(moves.previous, before[moves.rows])
             pull = step * (rng.random((k, 1)) < 0.5)
             centroids = centroids * (1 - pull) + points[rng.integers(n, size=k)] * pull
-            method.aim(centroids)
+            before = labels
 
 
 @pytest.mark.parametrize("screen", SCREENS)
@@ -73,12 +54,11 @@ def test_a_settled_tie_still_sees_a_third_centroid_come(screen):
         rng = np.random.default_rng(seed)
         place, (points, offsets) = np.full(5, 100.0), rng.normal(size=(2, 400, 5))
         points, centroids = read_only(place + points), np.concatenate([place + 2 * offsets[:4], offsets[4:30]])
-        method, labels = build(screen, points, centroids), np.full(400, -1, np.int32)
-        bounds = method.new_bounds(400)
+        method = Driven(screen, points, centroids)
         for _ in range(30):
-            method.assign(points, labels, bounds)
-            np.testing.assert_array_equal(labels, nearest(points, centroids))
-            method.aim(centroids := centroids + 0.05 * (place - centroids) * (np.arange(30) == 3)[:, None])
+            method.assign(centroids)
+            np.testing.assert_array_equal(method.labels, nearest(points, centroids))
+            centroids = centroids + 0.05 * (place - centroids) * (np.arange(30) == 3)[:, None]
 
 
 @pytest.mark.parametrize("screen", SCREENS)

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
-from test_screens import SCREENS, build
+from oracle import KINDS
+from screens import BOUNDED, SCREENS, Driven
 
+from kmeans_engine import KMeansClustering
 from kmeans_engine.kernels.assign import choice
+from kmeans_engine.kernels.assign.exhaustive import Exhaustive
 from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
 from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
 from kmeans_engine.kernels.assign.yinyang import Yinyang
@@ -29,21 +32,20 @@ def blobs(n, d, k):
     return read_only(centroids[np.arange(n) % k] + 1e-3 * normal(n, d)), centroids
 
 
-def work(screen, points, *centroids):
+def work(screen, points, *centroids, words=5):
     """The distances worked out in a first pass, and in one more for each later table of centroids."""
-    method = build(screen, points, centroids[0])
-    labels = np.full(len(points), -1, np.int32)
-    bounds = method.new_bounds(len(points))
-    counts = [method.assign(points, labels, bounds).evaluations]
-    for later in centroids[1:]:
-        method.aim(later)
-        counts.append(method.assign(points, labels, bounds).evaluations)
-    return counts
+    method = Driven(screen, points, centroids[0], words)
+    return [method.assign(each).evaluations for each in centroids]
 
 
 @pytest.mark.parametrize(
     ("rows", "k", "d", "expected"),
     [
+        (150, 3, 4, Exhaustive),
+        (1000, 8, 2, Exhaustive),
+        (20, 5, 100, Exhaustive),
+        (0, 3, 4, Float32Hamerly),
+        (5000, 8, 2, Float32Hamerly),
         (100_000, 100, 2, Float32Hamerly),
         (100_000, 100, 8, Float32Hamerly),
         (100_000, 8, 16, Float32Hamerly),
@@ -68,6 +70,7 @@ def test_each_shape_gets_its_screen(rows, k, d, expected):
 
 def test_directions_get_a_screen_that_reads_them():
     assert type(chosen(normal(300, 2), 100_000, directions=True)) is Int16Hamerly
+    assert type(chosen(normal(3, 4), 150, directions=True)) is Int16Hamerly
 
 
 def test_centroids_that_int16_cannot_tell_apart_get_float32():
@@ -77,12 +80,12 @@ def test_centroids_that_int16_cannot_tell_apart_get_float32():
     assert type(chosen(centroids, 100_000)) is Float32Hamerly
 
 
-@pytest.mark.parametrize(("spare", "groups", "coded"), [(True, 16, 100), (False, 8, 0)])
+@pytest.mark.parametrize(("spare", "groups", "coded"), [(True, 16, 128), (False, 8, 0)])
 def test_bounds_and_codes_take_what_memory_allows(monkeypatch, spare, groups, coded):
     monkeypatch.setattr(choice, "can_spare", lambda *_: spare)
-    assert len(chosen(normal(256, 64), 100_000).new_bounds(100).lower) == groups
-    _, norms, _ = chosen(normal(32, 64), 100_000).new_bounds(100)
-    assert len(norms) == coded
+    assert chosen(normal(256, 64), 100_000).new_bounds(3, 128).lower.shape[:2] == (3, groups)
+    _, norms, _ = chosen(normal(32, 64), 100_000).new_bounds(3, 128)
+    assert norms.shape == (3, coded)
 
 
 @pytest.mark.parametrize("screen", SCREENS)
@@ -90,14 +93,14 @@ def test_padding_is_not_counted(screen):
     assert work(screen, *blobs(101, 7, 5)) == [101 * 5]
 
 
-@pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.parametrize("screen", BOUNDED)
 def test_rechecks_are_counted(screen):
     """Each point is equally far from both centroids, so it is scored against both and rechecked against both."""
     points = read_only(np.c_[np.zeros(21), np.arange(21.0)])
     assert work(screen, points, np.array([[-1.0, 0], [1.0, 0]])) == [21 * 4]
 
 
-@pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.parametrize("screen", BOUNDED)
 def test_bounds_skip_every_point_after_a_small_shift(screen):
     points, centroids = blobs(1000, 7, 40)
     first, *later = work(screen, points, centroids, centroids + 0.1, centroids + 0.2)
@@ -115,7 +118,7 @@ def test_a_far_centroid_spoils_no_bound_however_fast_it_moves(screen):
 @pytest.mark.parametrize(("d", "share"), [(2, 0.1), (4, 0.2)])
 def test_the_tree_skips_most_centroids_from_the_first_pass(d, share):
     points, centroids = np.split(np.random.default_rng(0).random((9024, d)), [8000])
-    counts = work("kd-tree", read_only(points), centroids, centroids + 0.1)
+    counts = work("kd-tree", read_only(points), centroids, centroids + 0.1, words=125)  # one block
     assert 8000 < min(counts) <= max(counts) < share * 8000 * 1024
 
 
@@ -134,3 +137,19 @@ def test_yinyang_groups_centroids_that_lie_together():
     centroids[:, 0] += 5000 * (np.arange(80) % 5)
     points = read_only(np.tile(centroids, (10, 1)))
     assert 800 * 16 <= work("yinyang", points, centroids, centroids + 100)[1] < 800 * 2 * 16
+
+
+@pytest.mark.parametrize(("n", "d", "k"), [(20_000, 3, 30), (20_000, 2, 400), (10_000, 48, 40), (6000, 100, 150)])
+def test_whole_fits_skip_most_distances_once_few_rows_move(n, d, k):
+    points = KINDS["clustered"](np.random.default_rng(0), n, 3) @ normal(3, d)
+    history = KMeansClustering(k, stop="unchanged-centroids").fit(points).history
+    counts = np.array([iteration.evaluations for iteration in history])
+    assert len(counts) > 15
+    assert counts[0] >= n
+    assert all(iteration.evaluations >= iteration.moved for iteration in history)
+    assert counts[len(counts) // 2 :].mean() < 0.2 * n * k
+
+
+def test_a_tiny_fit_counts_every_distance():
+    history = KMeansClustering(3).fit(normal(150, 4)).history
+    assert {iteration.evaluations for iteration in history} == {150 * 3}

@@ -21,7 +21,7 @@ from kmeans_engine import (
     RandomPoints,
     UnchangedCentroids,
 )
-from kmeans_engine.points.nearest import NearestDistances
+from kmeans_engine.points.seeding import Seeding
 from kmeans_engine.points.values import first_distinct
 
 DRAWING = [RandomPoints(), KMeansPlusPlus(), KMeansPlusPlus(trials=1), KMeansParallel(), KMeansParallel(5, 0.5)]
@@ -106,7 +106,7 @@ def test_marked_rows_give_the_gains_of_all_rows(kind, d, dtype):
     rows, weights = oracle.KINDS[kind](rng, 3000, d).astype(dtype), rng.integers(3, size=3000)
     nearest = PointSet(rows, weights).nearest(rows[:5])
     stock, indices = stock_of(nearest, 64)
-    assert bool(len(stock._marks)) == (d > 9)  # fewer columns go 16 rows abreast instead
+    assert bool(len(stock._seeding.trial.marks)) == (d > 9)  # fewer columns go 16 rows abreast instead
     for candidate in range(3):
         before = oracle.squares(rows, nearest.centroids).min(axis=1)
         np.testing.assert_allclose(nearest.at(np.arange(3000)), before, rtol=1e-12)
@@ -117,12 +117,19 @@ def test_marked_rows_give_the_gains_of_all_rows(kind, d, dtype):
 
 @pytest.mark.parametrize("trials", [1, 4])
 def test_marking_rows_changes_no_choice(trials, monkeypatch):
-    points, mark, marked = PointSet(np.random.default_rng(0).normal(size=(20_000, 17))), NearestDistances._mark, []
-    monkeypatch.setattr(NearestDistances, "_mark", lambda *given: marked.append(mark(*given)) or marked[-1])
+    points, seedings, plan = PointSet(np.random.default_rng(0).normal(size=(20_000, 17))), [], Seeding.plan
+
+    def watched(seeding, uniforms):
+        seedings.append(seeding)
+        seeding.trial.marks.fill(0)
+        return plan(seeding, uniforms)
+
+    monkeypatch.setattr(Seeding, "plan", watched)
     quick = KMeansPlusPlus(trials).select(60, points, np.random.default_rng(1))
-    assert any(len(marks) for marks in marked)
-    monkeypatch.setattr(NearestDistances, "_mark", lambda *given: mark(*given)[:0])
+    assert seedings[0].trial.marks.any()
+    monkeypatch.setattr("kmeans_engine.kernels.plus_plus.marks_pay", lambda *_: False)
     np.testing.assert_array_equal(quick, KMeansPlusPlus(trials).select(60, points, np.random.default_rng(1)))
+    assert seedings[1].trial.marks.size == 0
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -114,17 +114,17 @@ def test_bad_settings_are_named():
 
 
 @pytest.mark.parametrize(("k", "d"), [(2, 1), (16, 3), (17, 20), (40, 2)])
-def test_rivals_match_brute_force(k, d):
+def test_runners_up_match_brute_force(k, d):
     rng = np.random.default_rng(k)
     points, centroids, scale = rng.integers(4, size=(300, d)), rng.integers(4, size=(k, d)), 2.0 ** (np.arange(d) % 3)
     labels, surcharges = rng.integers(k, size=300, dtype=np.int32), rng.integers(3, size=k)
 
-    rivals = Labelling(PointSet(points).scaled(scale), labels, centroids.astype(float)).rivals(surcharges)
+    runners_up = Labelling(PointSet(points).scaled(scale), labels, centroids.astype(float)).runners_up(surcharges)
 
     table = squares(points, centroids, scale) + surcharges
     table[np.arange(300), labels] = np.inf
-    np.testing.assert_array_equal(rivals.ids, table.argmin(axis=1))
-    np.testing.assert_array_equal(rivals.squares, table.min(axis=1))
+    np.testing.assert_array_equal(runners_up.ids, table.argmin(axis=1))
+    np.testing.assert_array_equal(runners_up.squares, table.min(axis=1))
 
 
 def test_single_moves_save_what_they_claim_and_leave_no_saving():

@@ -1,6 +1,7 @@
 """A child forked at any moment gives the parent's answer. Each test has a process of its own."""
 
 import pytest
+from crowding import ALL_WORKERS
 from processes import posix_only, run
 
 pytestmark = posix_only
@@ -50,15 +51,15 @@ held = [holds_in_a_child(lambda: bits(fit()) == expected) for _ in range(10)]
 done.set()
 print(all(held))
 """
-    assert run(START + script) == "True"
+    assert run(START + script, prelude=ALL_WORKERS) == "True"
 
 
 def test_a_fork_while_a_thread_builds_a_model_or_updates_a_stream():
     script = """
 class Slow(np.ndarray):
-    def __truediv__(self, other):
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
         pause()
-        return np.asarray(self) / other
+        return getattr(ufunc, method)(*map(np.asarray, inputs), **options)
 
 result = fit()
 vars(result)["cluster_costs"] = result.cluster_costs.view(Slow)

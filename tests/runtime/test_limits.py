@@ -63,7 +63,8 @@ def test_dense_centroids_of_sparse_rows_must_fit(door):
 def test_rows_copies_and_results_must_fit():
     model, points = KMeansModel(np.arange(2000.0)[:, None]), np.zeros((100_000, 1))
     assert refuses(MemoryError, "Clustering 20,000,000 rows", FITS["fit"], np.zeros((20_000_000, 1), np.float32), 2)
-    assert refuses(MemoryError, "A copy of points", FITS["fit"], np.broadcast_to(1, (10**12, 8)), 2)
+    assert refuses(MemoryError, "A copy of points", FITS["fit"], np.broadcast_to(1, (10**9, 8000)), 2)
+    assert refuses(ValueError, "the limit is 2,000,000,000", FITS["fit"], np.broadcast_to(1, (10**12, 8)), 2)
     assert refuses(MemoryError, "`distances` takes about 1.60 GB", model.distances, points)
     assert refuses(MemoryError, "`nearest` takes about 1.20 GB", model.nearest, points, 1000)
 

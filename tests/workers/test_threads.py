@@ -10,15 +10,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from crowding import ALL_WORKERS
 from oracle import bits
 from processes import PATIENCE, posix_only, run
 
 from kmeans_engine import FitCancelled, KMeansClustering, KMeansModel, KMeansParallel, StreamingKMeans
-from kmeans_engine.workers.pool import CalculatorPool
+from kmeans_engine.workers.pool import THREAD_NANOSECONDS, WorkerPool
 
 POINTS = np.random.default_rng(0).random((20_000, 8), np.float32)
 CLUSTERING = KMeansClustering(16, workers=3, stop="max-iterations(8)")
 SPANS = [slice(at, at + 1) for at in range(40)]
+
+
+def busy_pool(workers):
+    pool = WorkerPool(workers)
+    pool.expect(workers * THREAD_NANOSECONDS)
+    return pool
 
 
 @pytest.fixture(autouse=True)
@@ -78,6 +85,21 @@ def test_a_large_fit_uses_its_workers_and_no_more(started_threads, workers):
     assert len(started_threads) == workers - 1
 
 
+@pytest.mark.parametrize(("cpus", "threads"), [(1, 0), (2, 1), (5, 4)])
+def test_there_are_no_more_workers_than_cpus(monkeypatch, started_threads, cpus, threads):
+    monkeypatch.setattr("kmeans_engine.workers.pool.available_cpus", lambda: cpus)
+    KMeansClustering(64, workers=16, stop="max-iterations(2)").fit(np.tile(POINTS, (5, 1)))
+    assert len(started_threads) == threads
+
+
+def test_threads_start_as_the_work_grows(started_threads):
+    with WorkerPool(4) as pool:
+        for expected, threads in [(0.5, 0), (0.75, 1), (1, 2), (100, 3)]:
+            pool.expect(expected * THREAD_NANOSECONDS)
+            assert list(pool.map(lambda span: span.start, SPANS)) == list(range(40))
+            assert len(started_threads) == threads
+
+
 def test_an_error_in_a_worker_reaches_the_caller():
     caller, failed = threading.current_thread(), threading.Event()
 
@@ -100,12 +122,12 @@ def test_the_error_of_the_earliest_block_is_the_one_raised():
 
     for _ in range(20):
         later_failed.clear()
-        with pytest.raises(LookupError, match="block 0"), CalculatorPool(3) as pool:
+        with pytest.raises(LookupError, match="block 0"), busy_pool(3) as pool:
             list(pool.map(job, SPANS))
 
 
 def test_a_job_whose_error_was_caught_does_not_fail_the_next():
-    with CalculatorPool(2) as pool:
+    with busy_pool(2) as pool:
         for _ in range(50):
             with pytest.raises(ZeroDivisionError):
                 list(pool.map(lambda span: 1 / 0, SPANS))
@@ -115,7 +137,7 @@ def test_a_job_whose_error_was_caught_does_not_fail_the_next():
 def test_jobs_may_run_jobs_and_fail_in_them():
     script = """
         import time
-        from kmeans_engine.workers.pool import CalculatorPool
+        from kmeans_engine.workers.pool import WorkerPool
 
         def inner(span):
             time.sleep(1e-4)
@@ -124,14 +146,15 @@ def test_jobs_may_run_jobs_and_fail_in_them():
         spans = [slice(at, at + 1) for at in range(8)]
         for failing in [None, *range(8)] * 8:
             try:
-                with CalculatorPool(3) as pool:
+                with WorkerPool(3) as pool:
+                    pool.expect(1e12)
                     assert list(pool.map(lambda _: sum(pool.map(inner, spans)), spans)) == [8] * 8
             except ZeroDivisionError:
                 continue
             assert failing is None
         print("done")
     """
-    assert run(script) == "done"
+    assert run(script, prelude=ALL_WORKERS) == "done"
 
 
 def test_an_error_in_a_callback_reaches_the_caller_and_the_next_fit_works():
@@ -155,13 +178,16 @@ class Countdown:
 @pytest.mark.parametrize("options", [{}, {"policy": KMeansParallel()}, {"standardize": True, "sample": 9000}])
 def test_a_fit_can_be_cancelled_at_any_stage(options):
     clustering = KMeansClustering(16, workers=2, stop="max-iterations(3)", **options)
-    expected = bits(clustering.fit(POINTS, cancel=(counted := Countdown(10**9))))
-    looks = 10**9 - counted.looks
-    assert looks > 15
-    for stage in range(0, looks // 2, 1 + looks // 30):
-        with pytest.raises(FitCancelled):
-            clustering.fit(POINTS, cancel=Countdown(stage))
-    assert bits(clustering.fit(POINTS, cancel=threading.Event())) == expected
+    expected, stage = bits(clustering.fit(POINTS)), 0
+    while True:
+        try:
+            result = clustering.fit(POINTS, cancel=(cancel := Countdown(stage)))
+            break
+        except FitCancelled:
+            stage += 1 + stage // 20
+    assert cancel.looks >= 0  # no fit that saw the event set went on
+    assert stage > 10
+    assert bits(result) == expected
 
 
 def test_no_iteration_follows_a_cancel_and_a_late_one_spares_the_result():

@@ -1,0 +1,87 @@
+"""Each screen, driven as the engine drives it, but on any shape and any cut into blocks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kmeans_engine.kernels.assign.exhaustive import Exhaustive
+from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
+from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
+from kmeans_engine.kernels.assign.rescaling import Rescaling
+from kmeans_engine.kernels.assign.screen import WORD_ROWS, label_once
+from kmeans_engine.kernels.assign.yinyang import Yinyang
+from kmeans_engine.kernels.queue.jobs import Step
+from kmeans_engine.kernels.simd.vector import padded
+from kmeans_engine.kernels.update import multisets
+from kmeans_engine.kernels.update.sums import HEADER
+from kmeans_engine.rows.arrays import read_only
+from kmeans_engine.rows.blocks import Cut, RowBlocks
+from kmeans_engine.rows.kinds import Rows
+from kmeans_engine.workers.plan import Plan
+from kmeans_engine.workers.pool import WorkerPool
+
+BOUNDED = {
+    "hamerly": (lambda centroids, rescaling: Float32Hamerly(centroids, rescaling, rows=5000), 70),
+    "kd-tree": (lambda centroids, rescaling: KdTreeHamerly(centroids, rescaling, rows=2000), 8),
+    "int16": (lambda centroids, rescaling: Int16Hamerly(centroids, rescaling, rows=0, keep_codes=False), 70),
+    "int16-kept": (lambda centroids, rescaling: Int16Hamerly(centroids, rescaling, rows=5000, keep_codes=True), 70),
+    "one-group": (lambda centroids, rescaling: Yinyang(centroids, rescaling, groups=1), 70),
+    "yinyang": (lambda centroids, rescaling: Yinyang(centroids, rescaling, groups=5), 70),
+}
+SCREENS = BOUNDED | {"exhaustive": (lambda centroids, rescaling: Exhaustive(centroids, rescaling.scale), 70)}
+"""How to make each, and a limit on its columns."""
+
+UNWRITTEN = -7
+
+
+class Moves(NamedTuple):
+    """The rows that a pass listed as moved, the labels that they had, and the distances that it worked out."""
+
+    rows: np.ndarray
+    previous: np.ndarray
+    evaluations: int
+
+
+class Driven:
+    """A screen on some points, which may be changed in place between passes.
+
+    Attributes:
+        labels: Those of the latest `assign`.
+        fence: The memory that follows them.
+    """
+
+    def __init__(self, screen, points, centroids, words=2):
+        """Each block has this many words of rows."""
+        self._scale = read_only(np.ones(points.shape[1]))
+        self._screen = SCREENS[screen][0](centroids.copy(), Rescaling.around(centroids, self._scale, 0.0, points.dtype))
+        self._cut = Cut(RowBlocks(Rows(read_only(points)), WorkerPool(), self._scale), words * WORD_ROWS)
+        self._bounds = self._screen.new_bounds(self._cut.count, self._cut.size)
+        self._begun = np.zeros(self._cut.count, np.bool_)
+        self.labels, self.fence = np.split(np.full(len(points) + 64, UNWRITTEN, np.int32), [len(points)])
+
+    def label_once(self):
+        """A pass that keeps no bounds, as for `predict`."""
+        cut, screen = self._cut, self._screen
+        WorkerPool().run(Plan(screen.aiming(screen.centroids, 1)))
+        lowest = np.empty(cut.count, np.int32)
+        cut.run(label_once(cut.blocks.cut, screen.labelling_once(cut.blocks, self.labels, 1), self.labels, lowest))
+        assert lowest.min() == self.labels.min()
+        return self.labels
+
+    def assign(self, centroids):
+        """A pass of a fit. The aiming is cut for three workers."""
+        cut, (k, d) = self._cut, centroids.shape
+        pool = WorkerPool()
+        pool.run(Plan(self._screen.aiming(centroids, 3)))
+        labelling = self._screen.labelling(cut.blocks, self.labels, self._bounds, 1)
+        sums = multisets.Sums(np.zeros((k, HEADER + d)), np.zeros((k, d)), self._scale, False, np.empty(k), np.zeros(0))
+        slots = multisets.Slots.empty(1, k, (padded(k), HEADER + d), 1, cut.size)
+        job = multisets.calculate(cut.blocks, self.labels, sums, None, slots, self._begun, np.empty(0, bool), labelling)
+        rows, previous, evaluations = [], [], 0
+        for block in range(cut.count):
+            pool.run(Plan([Step(job, first=block)]))
+            listed = int(slots.traffic[0, multisets.LISTED])
+            rows.append(block * cut.size + slots.rows[0, :listed].astype(int))
+            previous.append(slots.previous[0, :listed].copy())
+            evaluations += int(slots.traffic[0, multisets.EVALUATIONS])
+        return Moves(np.concatenate(rows), np.concatenate(previous), evaluations)
