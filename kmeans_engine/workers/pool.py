@@ -1,6 +1,8 @@
 """The pool of workers. `kernels/queue/loop.py` has the queue that they consume, and why it is sound."""
 
 import os
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from threading import Event, Thread, get_ident
 from typing import Any, TypeVar
@@ -22,6 +24,9 @@ THREAD_NANOSECONDS = 400_000
 
 _BLOCKS_AHEAD = 8
 """The bound on `map`: how many results for each worker may wait for their turn."""
+
+_STRAGGLER_SECONDS = 1.0
+"""How long to wait for a thread that cannot be joined. It may never have started."""
 
 _PYTHON_JOB = Job(IN_PYTHON)
 
@@ -128,9 +133,11 @@ class WorkerPool:
             block = loop.work(queue, loop.OWNER, int(block != loop.PAUSED), PATIENCE_NANOSECONDS)
 
     def _dismiss(self) -> None:
-        if self._crew is not None and self._crew.process == os.getpid():  # a forked child has none of the threads
-            self._crew.end()
-        self._crew = None
+        try:
+            if self._crew is not None and self._crew.process == os.getpid():  # a forked child has none of the threads
+                self._crew.end()
+        finally:
+            self._crew = None  # a closed queue would skip every later plan
 
 
 class _Crew:
@@ -155,12 +162,25 @@ class _Crew:
                 self._threads[-1].start()
 
     def end(self) -> None:
-        loop.close(self.queue)
-        for thread in self._threads:
-            if thread.ident is not None:
-                thread.join()
-        while self._locks:
-            free_lock(self._locks.pop())
+        try:
+            loop.close(self.queue)
+            for thread in self._threads:
+                if thread.is_alive():
+                    thread.join()
+        finally:
+            if self._threads_have_ended():
+                while self._locks:
+                    free_lock(self._locks.pop())
+
+    def _threads_have_ended(self) -> bool:
+        """After a Ctrl-C within its `start` or `join`, a thread may run although it says that it is not alive."""
+        deadline = time.monotonic() + _STRAGGLER_SECONDS
+        while not set(self._threads).isdisjoint(threading.enumerate()):
+            if time.monotonic() > deadline:
+                return False
+            loop.close(self.queue)
+            time.sleep(1e-4)
+        return True
 
     def _serve(self, worker: int) -> None:
         block = loop.work(self.queue, worker, 0, 0)

@@ -5,6 +5,7 @@ import gc
 import signal
 import sys
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -220,6 +221,25 @@ def test_ctrl_c_at_any_moment_ends_a_fit_and_the_next_one_works(policy):
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert bits(clustering.fit(points)) == expected
+
+
+@pytest.mark.parametrize("moment", ["start", "join"])
+def test_ctrl_c_as_a_thread_starts_or_is_joined_leaves_none_behind(moment, monkeypatch):
+    """Python then takes the thread for one that has not started, or has ended, although it is running."""
+    run, original = threading.Thread.run, getattr(threading.Thread, moment)
+
+    def interrupted(thread):
+        if moment == "start":
+            original(thread)
+        thread.is_alive = lambda: False
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "run", lambda thread: run(thread) or time.sleep(0.05))
+    monkeypatch.setattr(threading.Thread, moment, interrupted)
+    before = threading.enumerate()
+    with pytest.raises(KeyboardInterrupt), busy_pool(3) as pool:
+        list(pool.map(str, SPANS))
+    assert threading.enumerate() == before
 
 
 def test_an_event_loop_runs_beside_a_fit_and_can_cancel_it():
