@@ -35,13 +35,20 @@ class Scorer:
     """
 
     def __init__(self, points: LocalPoints, labels: Array, origins: Array) -> None:
-        summed_about = np.zeros(origins.shape) if points.sparse else origins
+        summed_about = np.zeros(origins.shape) if points.sparse else origins.copy()
         clusters = MergedMultiset(summed_about, points, spherical=False)  # scores need plain means, even of unit rows
-        recount(points.blocks, labels, np.ones(len(origins), bool), clusters, 2.0 * points.blocks.stored.width)
+        work = 2.0 * points.blocks.stored.width
+        recount(points.blocks, labels, np.ones(len(origins), bool), clusters, work)
+        placement = clusters.place(origins, to_means=True)
+        if placement.stale and np.isfinite(placement.centroids).all():  # their sums lost digits: again about the means
+            stale = np.isnan(placement.costs)
+            clusters.forget(stale, placement.centroids[stale])
+            recount(points.blocks, labels, stale, clusters, work)
+            placement = clusters.place(origins, to_means=True)
         self._points = points
         self._labels = labels
         self._weights = clusters.weights
-        self._means = clusters.place(origins, to_means=True).centroids
+        self._means = placement.centroids
         self._labelling = Labelling(points, labels, self._means)
         self._unit = float(points.given_weights.min(initial=1.0, where=points.given_weights > 0))
 
