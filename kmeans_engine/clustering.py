@@ -32,6 +32,7 @@ from kmeans_engine.points.standardize import standardized
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.rows.frames import float32_columns, is_frame
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.runtime.limits import check_clusters, check_fit
@@ -149,7 +150,9 @@ class KMeansClustering:
                     f"k={self.k} exceeds the number of points ({len(checked)}); lower k or pass more points."
                 )
             check_fit(len(checked), checked.dimension, self.k, sparse=checked.sparse)
-            yield standardized(checked) if self.standardize else checked
+            if self.standardize:
+                checked = standardized(checked, float32_columns(points) if is_frame(points) else None)
+            yield checked
 
     def fit_opened(self, points: LocalPoints, on_iteration: Observer | None = None) -> ClusteringResult:
         """`fit` for what `open` gave, with no warning of fewer clusters."""

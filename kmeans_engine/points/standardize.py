@@ -12,10 +12,11 @@ _ROUNDING_STEPS = 16
 """Values that lie within this many steps of their float type from each other differ only by rounding."""
 
 
-def standardized(points: LocalPoints) -> LocalPoints:
+def standardized(points: LocalPoints, float32: Array | None = None) -> LocalPoints:
     """The same rows, with distances in weighted standard deviations of each column. Nothing is copied.
 
     A constant column keeps its unit. One that varies only by rounding is shrunk until that rounding cannot count.
+    `float32` says which columns were of that type before the rows were read, where that is known.
     """
     if points.sparse:
         raise ValueError("standardize=True needs dense points; scale the columns of a sparse matrix beforehand.")
@@ -35,12 +36,12 @@ def standardized(points: LocalPoints) -> LocalPoints:
     mean = points.fold(lambda block: average(block, gaps(block) / unit))
     deviation = unit * np.sqrt(points.fold(lambda block: average(block, (gaps(block) / unit - mean) ** 2)))
     deviation[deviation <= 1e-305] = 1.0
-    rounded = _only_rounded(points, np.abs(anchor) + reach, reach)
+    rounded = _only_rounded(points, np.abs(anchor) + reach, reach, float32)
     deviation[rounded] = np.maximum(1.0, np.abs(anchor[rounded]))
     return points.scaled(1 / deviation)
 
 
-def _only_rounded(points: LocalPoints, size: Array, reach: Array) -> Array:
+def _only_rounded(points: LocalPoints, size: Array, reach: Array, float32: Array | None) -> Array:
     """Which columns vary only by rounding, given their largest magnitude and how far they reach from one row.
 
     Rounding leaves fractions wherever the type has room for them, so whole numbers are taken as exact, as ids and
@@ -63,5 +64,7 @@ def _only_rounded(points: LocalPoints, size: Array, reach: Array) -> Array:
 
     fractional, past_float32, fills_float32 = points.fold(traits, operator.or_)
     in_float32 = (points.dtype == np.float32) | (fractional & fills_float32 & ~past_float32)
+    if float32 is not None:
+        in_float32 |= float32[suspects]
     step = np.where(in_float32, coarse_step[suspects], step[suspects])
     return np.asarray(suspects[(reach[suspects] <= _ROUNDING_STEPS * step) & (fractional | (step > 1))])

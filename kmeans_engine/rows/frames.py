@@ -42,6 +42,14 @@ def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, 
     return _numbers(frame, dtype), tuple(map(str, schema)) if named else None
 
 
+def float32_columns(given: Any) -> Array:
+    """Which of the columns that `read_frame` gives were float32 in the frame."""
+    nw = import_module("narwhals")
+    if hasattr(getattr(given, "schema", None), "pandas_metadata"):
+        given = _arrow_table(given, None)
+    return np.array([kind == nw.Float32 for kind in nw.from_native(given, eager_only=True).schema.values()])
+
+
 def _places(wanted: Sequence[str], names: Sequence[object]) -> list[int]:
     places = {str(name): place for place, name in enumerate(names)}
     if missing := [name for name in wanted if name not in places]:
