@@ -82,7 +82,12 @@ class LocalValues(RowValues):
             chances = np.random.Generator(np.random.PCG64(seed).advance(skip + block.start)).random(len(block.stored))
             return block.start + np.flatnonzero(chances * cut < values[block.span] * block.weights)
 
-        return np.concatenate(list(self._rows.map(own_winners, 8.0)))
+        winners = np.concatenate(list(self._rows.map(own_winners, 8.0)))
+        if not len(winners):  # the caller may try again, for ever if the total is infinite or no longer true
+            self._running = None
+            if self.total == np.inf:
+                refuse_change()
+        return winners
 
     def _running_totals(self) -> Array:
         values = self.array
