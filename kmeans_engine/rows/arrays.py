@@ -114,7 +114,7 @@ def largest_value(name: str, rows: Array, start: int = 0, columns: Sequence[str]
     bits, without_sign = magnitude_bits(rows)
     peak = float(bits.dtype.type(largest_magnitude(bits, without_sign)).view(rows.dtype))
     if not peak < np.inf:
-        row, column = np.argwhere(~np.isfinite(rows))[0]
+        row, column = divmod(int(np.isfinite(rows).argmin()), rows.shape[1])  # another thread may have mended it
         refuse_value(name, rows[row, column], start + row, column if columns is None else repr(columns[column]))
     return peak
 
