@@ -89,10 +89,14 @@ def cancelled_soon(rng):
 
 @contextmanager
 def interrupted_soon(rng):
-    """Python's own `Thread.start` can be left holding a lock, so a Ctrl-C that falls there comes a little later."""
+    """A Ctrl-C comes a little later if it falls where Python itself mishandles one.
+
+    `Thread.start` can be left holding a lock, and the callback for a thread's weak reference swallows errors.
+    """
 
     def interrupt(_, frame):
-        if any(each.f_code is threading.Thread.start.__code__ for each, _ in traceback.walk_stack(frame)):
+        starting = any(each.f_code is threading.Thread.start.__code__ for each, _ in traceback.walk_stack(frame))
+        if starting or frame.f_globals["__name__"] == "_weakrefset":
             signal.setitimer(signal.ITIMER_REAL, 1e-4)
         else:
             raise KeyboardInterrupt
@@ -248,6 +252,8 @@ def test_the_owner_sleeps_while_another_worker_holds_the_last_block():
 
 if __name__ == "__main__":
     crowd_workers(pytest.MonkeyPatch())
+    with crowd(np.random.default_rng(0)) as first:  # so that no Ctrl-C falls into the compiler
+        first.run(Laps(np.random.default_rng(0), 1).plan)
     for seed in range(int(sys.argv[2])):
         globals()[sys.argv[1]](np.random.default_rng(seed))
         assert_no_worker_is_left()
