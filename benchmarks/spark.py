@@ -17,6 +17,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import array, col, randn, xxhash64
 
 from benchmarks.timing import OURS, Timing, race
+from kmeans_engine.metrics.euclidean import EUCLIDEAN
 from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.spark import KMeans
 from kmeans_engine.spark.columns import features_of
@@ -47,7 +48,7 @@ def blobs(spark: SparkSession, n: int, d: int) -> DataFrame:
 def overheads(dataset: DataFrame) -> Iterable[Timing]:
     """The time of a job that does nothing, and of one that only moves the cached blocks into Python."""
     features = dataset.select(features_of(dataset, "features").alias("features"))
-    with PackedFrame(features, "euclidean", StorageLevel.MEMORY_ONLY) as frame:
+    with PackedFrame(features, EUCLIDEAN, StorageLevel.MEMORY_ONLY) as frame:
         runners = {
             OURS: lambda: frame.run(len, max),
             "moving": lambda: frame.chunks.mapInArrow(lambda rows: (b[:0] for b in rows), frame.chunks.schema).count(),

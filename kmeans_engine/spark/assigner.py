@@ -49,7 +49,7 @@ class SparkAssigner(Assigner):
     def __init__(self, points: SparkPoints, centroids: Array) -> None:
         super().__init__(centroids.copy(), exact=True, workers=1)
         self._points = points
-        self._passes: list[Pass] = []  # the latest, once there is one
+        self._latest: Pass | None = None
 
     @property
     def labels(self) -> Array:
@@ -57,13 +57,13 @@ class SparkAssigner(Assigner):
 
     def assign(self, clusters: MergedMultiset, centroids: Array, then: Sequence[Step] = ()) -> None:
         self.centroids[:] = centroids
-        previous = self._passes
+        previous = self._latest
         latest = Pass(uuid.uuid4().hex, centroids.copy())
         origins = clusters.sums.origins
 
         def own_change(partition: Partition) -> Change:
-            if previous:
-                assigner = previous[0].assigner(partition)
+            if previous is not None:
+                assigner = previous.assigner(partition)
             else:
                 assigner = CompiledAssigner(partition, latest.centroids, once=False)
             own = MergedMultiset(origins, partition, spherical=partition.metric.spherical)
@@ -72,12 +72,12 @@ class SparkAssigner(Assigner):
             return Change(own.sums.totals, own.sums.traffic)
 
         clusters.add(*self._points.frame.run(own_change, Change.joined))
-        self._passes = [latest]
+        self._latest = latest
         if then:
             self._points.pool.run(Plan(then))
 
     def recount(self, clusters: MergedMultiset, wanted: Array) -> None:
-        [latest] = self._passes
+        latest = self._latest_pass()
         origins = clusters.sums.origins
 
         def own_totals(partition: Partition) -> Array:
@@ -88,13 +88,17 @@ class SparkAssigner(Assigner):
         clusters.add(self._points.frame.run(own_totals, added_totals))
 
     def sizes(self) -> Array:
-        [latest] = self._passes
+        latest = self._latest_pass()
         return self._points.frame.run(lambda partition: latest.assigner(partition).sizes(), operator.add)
 
     def squares(self, centroids: Array) -> RowValues:
-        [latest] = self._passes
+        latest = self._latest_pass()
         fixed = centroids.copy()
         return SparkValues(self._points.reader, lambda partition: latest.assigner(partition).squares(fixed))
+
+    def _latest_pass(self) -> Pass:
+        assert self._latest is not None
+        return self._latest
 
 
 @assigner_for.register

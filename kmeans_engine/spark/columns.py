@@ -14,7 +14,7 @@ from pyspark.sql.types import ArrayType, FloatType, NumericType
 from scipy.sparse import csr_array, issparse
 
 from kmeans_engine.metrics.cosine import unit_factors
-from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.rows.arrays import NO_WEIGHTS, check_shape
 from kmeans_engine.rows.kinds import read_rows
 from kmeans_engine.runtime.limits import MOST_DENSE_COLUMNS
@@ -24,19 +24,28 @@ _CHUNK_BYTES = 2**23
 _DENSE = -1  # in place of a sparse vector's size
 
 
-class Facts(NamedTuple):
-    """What the driver needs to know of some rows."""
+class Tally(NamedTuple):
+    """What the driver needs to know of some rows.
+
+    Attributes:
+        itemsize: The bytes in each value.
+        stored: How many values the rows hold. A sparse vector holds only those that it lists.
+        weight: The total weight.
+        peak: The largest magnitude, once the rows are prepared for the metric.
+        checksum: Of the values and weights. It is the same in any order of the rows.
+        most_entries: The most values that one row holds.
+    """
 
     rows: int = 0
     columns: int = 0
     itemsize: int = 8
-    stored: int = 0  # values, the zeros left out of sparse vectors aside
+    stored: int = 0
     weight: float = 0.0
     peak: float = 0.0
-    checksum: int = 0  # the same in any order of the rows
-    most_entries: int = 0  # in one row, zeros aside
+    checksum: int = 0
+    most_entries: int = 0
 
-    def plus(self, more: "Facts") -> "Facts":
+    def plus(self, more: "Tally") -> "Tally":
         return more._replace(
             rows=self.rows + more.rows,
             stored=self.stored + more.stored,
@@ -48,7 +57,7 @@ class Facts(NamedTuple):
 
     @property
     def sparse(self) -> bool:
-        """Dense rows are quicker and exact far from zero, so only wide rows that are mostly zeros stay sparse."""
+        """Dense rows are quicker, so only wide rows that are mostly zeros stay sparse."""
         return self.columns > MOST_DENSE_COLUMNS or (self.columns > 64 and 8 * self.stored < self.rows * self.columns)
 
 
@@ -58,7 +67,7 @@ class Chunk(NamedTuple):
     rows: Any  # an array, or a SciPy CSR array
     weights: Array  # empty where every row weighs 1
     factors: Array  # what brings each row to unit length: empty unless the metric is cosine
-    facts: Facts
+    tally: Tally
 
 
 def features_of(dataset: DataFrame, name: str) -> Column:
@@ -66,8 +75,9 @@ def features_of(dataset: DataFrame, name: str) -> Column:
     kind = _type_of(dataset, "featuresCol", name)
     if isinstance(kind, VectorUDT):
         # A dense vector's size and indices are null, and Spark writes null arrays to Arrow ten times as slowly.
-        vector, none = unwrap_udt(dataset[name]), array().cast("array<int>")
-        size, indices = coalesce(vector["size"], lit(_DENSE)), coalesce(vector["indices"], none)
+        vector = unwrap_udt(dataset[name])
+        size = coalesce(vector["size"], lit(_DENSE))
+        indices = coalesce(vector["indices"], array().cast("array<int>"))
         return struct(size.alias("size"), indices.alias("indices"), vector["values"].alias("values"))
     if isinstance(kind, ArrayType) and isinstance(kind.elementType, NumericType):
         return dataset[name] if isinstance(kind.elementType, FloatType) else dataset[name].cast("array<double>")
@@ -98,7 +108,7 @@ def this_partition() -> int:
     return task.partitionId()
 
 
-def read_chunks(batches: Iterable[pa.RecordBatch], metric: str, width: int | None = None) -> Iterator[Chunk]:
+def read_chunks(batches: Iterable[pa.RecordBatch], metric: Metric, width: int | None = None) -> Iterator[Chunk]:
     """Check and convert a partition's batches: of features, and perhaps of weights."""
     start = 0
     for batch in batches:
@@ -108,7 +118,8 @@ def read_chunks(batches: Iterable[pa.RecordBatch], metric: str, width: int | Non
                 chunk = _read_chunk(batch.slice(first, step), start, metric, width)
             except ValueError as error:
                 raise ValueError(f"In partition {this_partition()} of the DataFrame, {error}") from None
-            start, width = start + chunk.facts.rows, chunk.facts.columns
+            start += chunk.tally.rows
+            width = chunk.tally.columns
             yield chunk
 
 
@@ -119,19 +130,27 @@ def _type_of(dataset: DataFrame, setting: str, name: str) -> Any:
         raise ValueError(f"{setting}={name!r} does not name one column; choose from {dataset.columns}.") from None
 
 
-def _read_chunk(batch: pa.RecordBatch, start: int, metric: str, width: int | None) -> Chunk:
+def _read_chunk(batch: pa.RecordBatch, start: int, metric: Metric, width: int | None) -> Chunk:
     table = _read_table(batch[0], start, width)
     weights = _read_weights(batch[1], start) if batch.num_columns > 1 else NO_WEIGHTS
     values = table.data if issparse(table) else table
     checksum = sum(int(part.view(f"u{part.itemsize}").sum(dtype=np.uint64)) for part in (values, weights))
-    weight = float(weights.sum() if len(weights) else len(batch))
-    most_entries = int(np.diff(table.indptr).max()) if issparse(table) else table.shape[1]
-    facts = Facts(len(batch), table.shape[1], values.itemsize, values.size, weight, 1.0, checksum, most_entries)
-    rows, _ = read_rows(table := table if facts.sparse else as_dense(table))
-    peak = rows.peak(start, None)
-    if as_metric(metric).spherical:
-        return Chunk(table, weights, unit_factors(rows, start, None), facts)
-    return Chunk(table, weights, np.empty(0), facts._replace(peak=peak))
+    tally = Tally(
+        rows=len(batch),
+        columns=table.shape[1],
+        itemsize=values.itemsize,
+        stored=values.size,
+        weight=float(weights.sum() if len(weights) else len(batch)),
+        checksum=checksum,
+        most_entries=int(np.diff(table.indptr).max()) if issparse(table) else table.shape[1],
+    )
+    if not tally.sparse:
+        table = as_dense(table)
+    rows, _ = read_rows(table)
+    peak = rows.peak(start, None)  # refuses NaN and infinity, so every metric needs it
+    if metric.spherical:
+        return Chunk(table, weights, unit_factors(rows, start, None), tally._replace(peak=1.0))
+    return Chunk(table, weights, np.empty(0), tally._replace(peak=peak))
 
 
 def _read_table(features: pa.Array, start: int, width: int | None) -> Any:
@@ -140,9 +159,11 @@ def _read_table(features: pa.Array, start: int, width: int | None) -> Any:
     if lists.null_count:
         row = start + lists.is_null().index(True).as_py()
         raise ValueError(f"points has a null in row {row}; drop such rows with dropna(), or fill them in.")
-    values, lengths = _numbers(lists.flatten()), _numbers(lists.value_lengths())
+    values = _numbers(lists.flatten())
+    lengths = _numbers(lists.value_lengths())
     sizes = _numbers(features.field("size")) if vectors else np.array(_DENSE)
-    widths = np.where(sparse := sizes != _DENSE, sizes, lengths)
+    sparse = sizes != _DENSE
+    widths = np.where(sparse, sizes, lengths)
     shape = len(widths), width or int(widths[0])
     check_shape("points", shape)
     if len(odd := np.flatnonzero(widths != shape[1])):

@@ -19,7 +19,7 @@ from kmeans_engine.runtime.limits import check_clusters, check_fit
 from kmeans_engine.spark import assigner as _assigner  # noqa: F401 - registers itself for SparkPoints
 from kmeans_engine.spark.columns import check_free, features_of, weights_of
 from kmeans_engine.spark.jobs import PackedFrame
-from kmeans_engine.spark.model import KMeansModel, KMeansSummary
+from kmeans_engine.spark.model import KMeansModel, attach_summary
 from kmeans_engine.spark.points import SparkPoints
 from kmeans_engine.spark.saving import Saved
 
@@ -98,7 +98,9 @@ class KMeans(Estimator[KMeansModel], Saved):
         return self._set(stop=value)
 
     def _fit(self, dataset: DataFrame) -> KMeansModel:
-        k, policy, stop = whole_number("k", self.getK()), self._policy(), self._stop()
+        k = whole_number("k", self.getK())
+        policy = self._policy()
+        stop = self._stop()
         check_clusters(k)
         self._one_of("solver", "auto", "row", "block")
         real_number("maxBlockSizeInMB", self.getMaxBlockSizeInMB())
@@ -116,7 +118,7 @@ class KMeans(Estimator[KMeansModel], Saved):
 
         warn_if_fewer(len(run.centroids), k, stacklevel=3)
         model = self._copyValues(KMeansModel(local)._resetUid(self.uid))
-        model._summary = KMeansSummary(model.copy(), dataset, run.cost, run.history, run.stop_reason)
+        attach_summary(model, dataset, run)
         return model
 
     def _contents(self) -> dict[str, str]:

@@ -21,9 +21,10 @@ from pyspark.sql.functions import col
 from pyspark.sql.types import BinaryType, IntegerType, StructType
 from pyspark.sql.utils import is_remote
 
+from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.spark import tasks
-from kmeans_engine.spark.columns import Facts
-from kmeans_engine.spark.partition import CHANGED, Layout, Partition
+from kmeans_engine.spark.columns import Tally
+from kmeans_engine.spark.partition import CHANGED, Layout, Partition, Place
 from kmeans_engine.spark.shelf import Shelf
 
 Result = TypeVar("Result")
@@ -31,7 +32,7 @@ Result = TypeVar("Result")
 logger = logging.getLogger("kmeans_engine")
 
 MOST_ANSWERS = 64
-"""With more partitions than this, executors combine the answers in groups, and the driver gets about the root."""
+"""With more partitions than this, executors combine the answers in groups: about the square root as many."""
 
 _ANSWERS = StructType().add("partition", IntegerType()).add("answer", BinaryType())
 _PACKED = StructType().add("partition", IntegerType()).add("chunk", BinaryType()).add("answer", BinaryType())
@@ -43,15 +44,18 @@ class PackedFrame:
     Attributes:
         chunks: The packed rows, in Spark's cache.
         layout: What tasks know of the whole.
-        facts: Those of each partition that is not empty, in order.
+        tallies: One for each partition that is not empty, by its number and in order.
     """
 
     layout: Layout
-    facts: dict[int, Facts]
+    tallies: dict[int, Tally]
 
-    def __init__(self, columns: DataFrame, metric: str, level: StorageLevel) -> None:
-        self._columns, self._metric, self._level = columns, metric, level
-        self._spark, self._shelf = columns.sparkSession, Shelf(f"kmeans_engine_{uuid.uuid4().hex}")
+    def __init__(self, columns: DataFrame, metric: Metric, level: StorageLevel) -> None:
+        self._columns = columns
+        self._metric = metric
+        self._level = level
+        self._spark = columns.sparkSession
+        self._shelf = Shelf(f"kmeans_engine_{uuid.uuid4().hex}")
         self._numbers: DataFrame | None = None
 
     def __enter__(self) -> "PackedFrame":
@@ -78,12 +82,12 @@ class PackedFrame:
     def run(self, function: Callable[[Partition], Result], combine: Callable[[Result, Result], Result]) -> Result:
         """Combine `function(partition)` over the partitions, in their order. `combine` must be associative."""
         assert self._numbers is not None
-        fan_in = 1 if len(self.facts) <= MOST_ANSWERS else math.isqrt(max(self.facts) + 1)
+        fan_in = 1 if len(self.tallies) <= MOST_ANSWERS else math.isqrt(max(self.tallies) + 1)
         job = tasks.Job(function, combine, self._shelf, self.layout, fan_in)
-        groups = Counter(number // fan_in for number in self.facts)
+        groups = Counter(number // fan_in for number in self.tallies)
         answers = _collect(job, self._numbers.mapInArrow(job.answer, _ANSWERS))
         if missed := _incomplete(groups, answers):
-            numbers = [number for number in self.facts if number // fan_in in missed]
+            numbers = [number for number in self.tallies if number // fan_in in missed]
             logger.debug("Restoring partitions %s from Spark's cache", numbers)
             chunks = self.chunks.where(col("partition").isin(numbers) & col("chunk").isNotNull())
             answers |= _collect(job, chunks.mapInArrow(job.restore_and_answer, _ANSWERS))
@@ -92,15 +96,18 @@ class PackedFrame:
         result: Result = _value(reduce(job.joined, (answers[group] for group in sorted(answers))))
         return result
 
-    def _lay_out(self, facts: dict[int, Facts]) -> None:
-        if not facts:
+    def _lay_out(self, tallies: dict[int, Tally]) -> None:
+        if not tallies:
             raise ValueError("The DataFrame has no rows; pass at least one.")
-        if len(widths := sorted({own.columns for own in facts.values()})) > 1:
+        if len(widths := sorted({own.columns for own in tallies.values()})) > 1:
             raise ValueError(f"points has rows of {widths[0]} and of {widths[-1]} values; give all the same length.")
-        places, whole = {}, Facts()
-        for number, own in facts.items():
-            places[number], whole = (whole.rows, own.rows, own.checksum), whole.plus(own)
-        self.facts, self.layout = facts, Layout(whole, self._metric, places)
+        places = {}
+        whole = Tally()
+        for number, own in tallies.items():
+            places[number] = Place(whole.rows, own.rows, own.checksum)
+            whole = whole.plus(own)
+        self.tallies = tallies
+        self.layout = Layout(whole, self._metric, places)
 
     def _clear_shelves(self) -> None:
         """Send a task to each core, and one to wherever each partition is cached."""
@@ -115,7 +122,7 @@ class PackedFrame:
 
 @contextmanager
 def _interruptible(spark: SparkSession, tag: str) -> Iterator[None]:
-    """End the jobs that a Ctrl-C leaves running. A classic session loses its own tags then, but its context not."""
+    """End the jobs that a Ctrl-C leaves running. Without Connect, only the context's tags outlive a Ctrl-C."""
     if is_remote():
         add, cancel, remove = spark.addTag, spark.interruptTag, spark.removeTag
     else:

@@ -12,8 +12,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql.functions import arrow_udf
 from pyspark.sql.types import IntegerType
 
-from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.engine.fit import Run
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel as LocalModel
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.columns import check_free, features_of, read_chunks
@@ -63,14 +64,15 @@ class KMeansModel(Model, Saved):
         return int(self.localModel.predict([value.toArray() if hasattr(value, "toArray") else value])[0])
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        local, width, name = self.localModel, self.numFeatures, self.getPredictionCol()
+        local = self.localModel
+        width = self.numFeatures
+        name = self.getPredictionCol()
         check_free(dataset, name)
 
         def predict(features: Iterator[pa.Array]) -> Iterator[pa.Array]:
             batches = (pa.record_batch({"features": array}) for array in features)
-            return (
-                pa.array(local.predict(chunk.rows, workers=1)) for chunk in read_chunks(batches, local.metric, width)
-            )
+            for chunk in read_chunks(batches, as_metric(local.metric), width):
+                yield pa.array(local.predict(chunk.rows, workers=1))
 
         udf = arrow_udf(predict, IntegerType())  # type: ignore[call-overload]  # the stubs lack the form it advises
         labels = udf(features_of(dataset, self.getFeaturesCol()))
@@ -95,19 +97,17 @@ class KMeansSummary:
         stopReason: The rule that ended the fit, or None if `maxIter` was 0.
     """
 
-    def __init__(
-        self,
-        model: KMeansModel,
-        dataset: DataFrame,
-        cost: float,
-        history: tuple[Iteration, ...],
-        reason: ConvergenceCriterion | None,
-    ) -> None:
-        self._model, self._dataset = model, dataset
-        self.featuresCol, self.predictionCol = model.getFeaturesCol(), model.getPredictionCol()
+    def __init__(self, model: KMeansModel, dataset: DataFrame, run: Run) -> None:
+        self._model = model
+        self._dataset = dataset
+        self.featuresCol = model.getFeaturesCol()
+        self.predictionCol = model.getPredictionCol()
         self.clusterSizes: list[int] = np.asarray(model.localModel.sizes).tolist()
-        self.k, self.numIter = len(self.clusterSizes), len(history)
-        self.trainingCost, self.history, self.stopReason = cost, history, reason
+        self.k = len(self.clusterSizes)
+        self.numIter = len(run.history)
+        self.trainingCost = run.cost
+        self.history = run.history
+        self.stopReason = run.stop_reason
 
     @property
     def predictions(self) -> DataFrame:
@@ -116,3 +116,8 @@ class KMeansSummary:
     @property
     def cluster(self) -> DataFrame:
         return self.predictions.select(self.predictionCol)
+
+
+def attach_summary(model: KMeansModel, dataset: DataFrame, run: Run) -> None:
+    """Give a model the summary of its fit. That keeps a copy of the model, which later setters leave alone."""
+    model._summary = KMeansSummary(model.copy(), dataset, run)

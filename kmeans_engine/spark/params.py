@@ -11,7 +11,8 @@ from pyspark.ml.param import Param, Params
 
 from kmeans_engine.convergence.criteria import CRITERION, CentroidShift, ConvergenceCriterion, MaxIterations
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy, as_policy
-from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.metrics.metric import Metric
+from kmeans_engine.metrics.names import METRICS
 from kmeans_engine.policies.parallel import KMeansParallel
 from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.runtime.checks import real_number, whole_number
@@ -61,7 +62,7 @@ class KMeansParams(_KMeansParams):
         tol = real_number("tol", self.getTol())
         rules = {
             # Under the cosine metric, MLlib's tol bounds one minus the cosine: the square of the engine's shift.
-            "tol": CentroidShift(tol if as_metric(self._metric()).rooted else math.sqrt(tol)),
+            "tol": CentroidShift(tol if self._metric().rooted else math.sqrt(tol)),
             "maxIter": MaxIterations(self.getMaxIter()),
         }
         if self.getStop() is None:
@@ -69,14 +70,14 @@ class KMeansParams(_KMeansParams):
         given = (rule for name, rule in rules.items() if self.isSet(name))
         return reduce(operator.or_, given, CRITERION.convert("stop", self.getStop()))
 
-    def _metric(self) -> str:
-        return self._one_of("distanceMeasure", "euclidean", "cosine")
+    def _metric(self) -> Metric:
+        return METRICS[self._one_of("distanceMeasure", *METRICS)]
 
     def _storage_level(self) -> StorageLevel:
         name = "intermediateStorageLevel"  # new in Spark 4.3
-        level: StorageLevel = getattr(
-            StorageLevel, self._one_of(name, *_LEVELS) if self.hasParam(name) else "MEMORY_AND_DISK"
-        )
+        if not self.hasParam(name):
+            return StorageLevel.MEMORY_AND_DISK
+        level: StorageLevel = getattr(StorageLevel, self._one_of(name, *_LEVELS))
         return level
 
     def _optional(self, name: str) -> Any:

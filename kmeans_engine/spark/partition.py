@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.rows.arrays import NO_WEIGHTS, read_only
 from kmeans_engine.rows.blocks import RowBlocks
 from kmeans_engine.rows.kinds import Rows, SparseRows
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark import shelf
-from kmeans_engine.spark.columns import Chunk, Facts, as_dense
+from kmeans_engine.spark.columns import Chunk, Tally, as_dense
 from kmeans_engine.workers.pool import WorkerPool
 
 CHANGED = (
@@ -23,24 +23,33 @@ CHANGED = (
 )
 
 
+class Place(NamedTuple):
+    """Where a partition lies among all rows, and what it must hold."""
+
+    start: int
+    rows: int
+    checksum: int
+
+
 class Layout(NamedTuple):
     """What a task knows of the whole."""
 
-    whole: Facts
-    metric: str
-    partitions: dict[int, tuple[int, int, int]]  # the first row, rows and checksum of each that is not empty
+    whole: Tally
+    metric: Metric
+    places: dict[int, Place]  # of each partition that is not empty
 
 
 def shelve(folder: Path, chunks: Iterable[Chunk], sparse: bool) -> Iterator[Chunk]:
     """Write a partition into a folder, and pass its chunks on. Dense rows stream through."""
-    facts, tables = Facts(), []
+    tally = Tally()
+    tables = []
     with (
         (folder / "rows").open("wb") as rows,
         (folder / "weights").open("wb") as weights,
         (folder / "factors").open("wb") as factors,
     ):
         for chunk in chunks:
-            facts = facts.plus(chunk.facts)
+            tally = tally.plus(chunk.tally)
             if sparse:
                 tables.append(csr_array(chunk.rows))
             else:
@@ -50,9 +59,8 @@ def shelve(folder: Path, chunks: Iterable[Chunk], sparse: bool) -> Iterator[Chun
             yield chunk
     stored: Rows | None = None
     if sparse:
-        stored = SparseRows.of(vstack(tables))
-        stored = stored.times(units) if len(units := _mapped(folder / "factors")) else stored
-    shelf.write(folder / "header", None, (facts, stored))
+        stored = _with_factors(SparseRows.of(vstack(tables)), folder)
+    shelf.write(folder / "header", None, (tally, stored))
 
 
 class Partition(LocalPoints):
@@ -64,18 +72,22 @@ class Partition(LocalPoints):
     """
 
     def __init__(self, folder: Path, number: int, layout: Layout) -> None:
-        facts, stored = shelf.read(folder / "header", None)
-        self._folder, self.number = folder, number
-        self.start, *expected = layout.partitions.get(number, (0,))
-        if [facts.rows, facts.checksum] != expected or facts.columns != layout.whole.columns:
+        tally, stored = shelf.read(folder / "header", None)
+        self._folder = folder
+        self.number = number
+        place = layout.places.get(number)
+        if place is None or (place.rows, place.checksum) != (tally.rows, tally.checksum):
             raise ValueError(CHANGED)
+        if tally.columns != layout.whole.columns:
+            raise ValueError(CHANGED)
+        self.start = place.start
         if stored is None:
-            stored = Rows(_mapped(folder / "rows", f"f{facts.itemsize}").reshape(facts.rows, facts.columns))
-            stored = stored.times(factors) if len(factors := _mapped(folder / "factors")) else stored
-        metric = as_metric(layout.metric)
+            table = _mapped(folder / "rows", f"f{tally.itemsize}").reshape(tally.rows, tally.columns)
+            stored = _with_factors(Rows(table), folder)
+        metric = layout.metric
         weights = _mapped(folder / "weights")
         super().__init__(
-            RowBlocks(stored, WorkerPool(), metric.scale(facts.columns), weights, layout.whole.peak), metric
+            RowBlocks(stored, WorkerPool(), metric.scale(tally.columns), weights, layout.whole.peak), metric
         )
         self._most_entries = layout.whole.most_entries
 
@@ -90,6 +102,12 @@ class Partition(LocalPoints):
 
     def keep(self, slot: str, key: object, state: object) -> None:
         shelf.write(self._folder / slot, key, state)
+
+
+def _with_factors(rows: Rows, folder: Path) -> Rows:
+    """The rows at unit length, if the metric left factors for that."""
+    factors = _mapped(folder / "factors")
+    return rows.times(factors) if len(factors) else rows
 
 
 def _mapped(path: Path, dtype: str = "f8") -> Array:

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.points.local import LocalPoints, points_like
 from kmeans_engine.points.local_values import LocalValues
 from kmeans_engine.points.point_set import Description, PointSet
@@ -36,7 +35,7 @@ class SparkPoints(PointSet):
 
     def __init__(self, frame: PackedFrame, *, weighted: bool) -> None:
         whole = frame.layout.whole
-        metric = as_metric(frame.layout.metric)
+        metric = frame.layout.metric
         description = Description(
             rows=whole.rows,
             dimension=whole.columns,
@@ -68,11 +67,9 @@ class SparkPoints(PointSet):
         return np.asarray(rows, FLOAT64).reshape(*np.shape(indices), self.dimension)
 
     def weights_at(self, indices: ArrayLike) -> Array:
-        return (
-            self.reader.fetch(indices).weights.reshape(np.shape(indices))
-            if self.weighted
-            else np.ones(np.shape(indices))
-        )
+        if not self.weighted:
+            return np.ones(np.shape(indices))
+        return self.reader.fetch(indices).weights.reshape(np.shape(indices))
 
     def subset(self, indices: ArrayLike) -> PointSet:
         """These rows, brought to the driver."""
@@ -102,7 +99,7 @@ class SparkPoints(PointSet):
         return SparkValues(self.reader, lambda own: LocalValues.checked(own.blocks, list(_map(own, function))))
 
     def ones(self) -> RowValues:
-        return SparkValues(self.reader, Partition.ones, np.array([own.weight for own in self.frame.facts.values()]))
+        return SparkValues(self.reader, Partition.ones, np.array([own.weight for own in self.frame.tallies.values()]))
 
     def nearest(self, centroids: ArrayLike) -> SparkNearest:
         return SparkNearest(self, self.reader, centroids)

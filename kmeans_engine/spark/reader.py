@@ -41,7 +41,7 @@ class RowReader:
             return self._nothing()
         wanted = np.ravel(indices).astype(np.int64, casting="same_kind")
         if wanted.min() < -self._rows or wanted.max() >= self._rows:
-            raise IndexError(f"indices runs from {wanted.min()} to {wanted.max()}, but there are {self._rows} points.")
+            raise IndexError(f"indices goes from {wanted.min()} to {wanted.max()}, but there are {self._rows} points.")
         wanted %= self._rows
         if recipe is None and self._latest is not None and (found := self._latest.find(wanted)) is not None:
             return found

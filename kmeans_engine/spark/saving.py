@@ -40,7 +40,8 @@ class Saved(KMeansParams, MLWritable, MLReadable[Any]):
 class _Writer(MLWriter):
     def __init__(self, instance: Saved) -> None:
         super().__init__()
-        self._instance, self._contents = instance, instance._contents()  # any refusal comes before an overwrite
+        self._instance = instance
+        self._contents = instance._contents()  # any refusal comes before an overwrite
 
     def saveImpl(self, path: str) -> None:
         params = self._instance._texts()

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from pyspark import cloudpickle
 
-from kmeans_engine.spark.columns import Chunk, Facts, read_chunks, this_partition
+from kmeans_engine.metrics.metric import Metric
+from kmeans_engine.spark.columns import Chunk, Tally, read_chunks, this_partition
 from kmeans_engine.spark.partition import Layout, Partition, shelve
 from kmeans_engine.spark.shelf import Shelf
 
@@ -77,33 +78,37 @@ class Job(NamedTuple):
         return _row(number, answer=cloudpickle.dumps(answer))
 
 
-def pack(shelf: Shelf, metric: str, batches: Batches) -> Batches:
-    """Turn a partition into rows of chunks, and a last row with its facts or its fault."""
-    number, facts = this_partition(), Facts()
+def pack(shelf: Shelf, metric: Metric, batches: Batches) -> Batches:
+    """Turn a partition into rows of chunks, and a last row with its tally or its error."""
+    number = this_partition()
+    tally = Tally()
     try:
         for chunk in _shelved(shelf, number, read_chunks(batches, metric)):
-            facts = facts.plus(chunk.facts)
+            tally = tally.plus(chunk.tally)
             yield _row(number, chunk=pickle.dumps(chunk, protocol=5), answer=None)
     except _USER_ERRORS as error:
         for _ in batches:  # Spark ends a worker that leaves input unread
             pass
         yield _row(number, chunk=None, answer=pickle.dumps(Answer(1, None, error)))
     else:
-        if facts.rows:
-            yield _row(number, chunk=None, answer=pickle.dumps(Answer(1, facts)))
+        if tally.rows:
+            yield _row(number, chunk=None, answer=pickle.dumps(Answer(1, tally)))
 
 
 def clear(shelf: Shelf, batches: Batches) -> Batches:
-    """Last of all, since reading the batches may pack a lost partition again."""
+    """Empty the shelf. The batches are read first, since that may pack a lost partition again."""
     yield from (batch.slice(0, 0) for batch in batches)
     shelf.clear()
 
 
 def _shelved(shelf: Shelf, number: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """Pass the chunks on, shelving them as the kind of the first. If the whole is of the other, a job restores them."""
+    """Pass the chunks on, and shelve them as dense or sparse, whichever suits the first.
+
+    If all partitions together call for the other form, the first job restores this one in that form.
+    """
     if (first := next(chunks, None)) is not None:
-        with shelf.filling(number, first.facts.sparse) as folder:
-            yield from shelve(folder, chain([first], chunks), first.facts.sparse)
+        with shelf.filling(number, first.tally.sparse) as folder:
+            yield from shelve(folder, chain([first], chunks), first.tally.sparse)
 
 
 def _row(partition: int, **contents: bytes | None) -> pa.RecordBatch:

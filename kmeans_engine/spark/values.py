@@ -64,7 +64,7 @@ class SparkValues(RowValues):
         ends = self._running_totals()
         targets = np.minimum(shares * ends[-1], np.nextafter(ends[-1], 0))
         places = np.searchsorted(ends, targets, "right") - 1
-        numbers = np.array(list(self._reader.frame.facts))[places]
+        numbers = np.array(list(self._reader.frame.tallies))[places]
         within = (targets - ends[places]) / np.diff(ends)[places]
 
         def own_rows(partition: Partition, values: RowValues) -> Array:
@@ -99,13 +99,16 @@ class SparkNearest(SparkValues, NearestDistances):
 
     @property
     def cluster_weights(self) -> Array:
-        key, batches = self._key, self._batches
+        key = self._key
+        batches = self._batches
         return self._reader.frame.run(lambda partition: _nearest(key, batches, partition).cluster_weights, operator.add)
 
     def add(self, centroids: ArrayLike) -> None:
         batch = self._points.metric.projected(as_centroids("centroids", centroids, self._points.dimension))
-        self._batches, self.count = (*self._batches, batch), self.count + len(batch)
-        self._recipe, self._totals = partial(_nearest, self._key, self._batches), None
+        self._batches += (batch,)
+        self.count += len(batch)
+        self._recipe = partial(_nearest, self._key, self._batches)
+        self._totals = None
 
     def candidates(self, count: int, rng: np.random.Generator) -> "SparkCandidates":
         picked = self._locate(rng.random(count))
@@ -127,16 +130,16 @@ class SparkCandidates(Candidates):
     """`Candidates` whose rows are on the driver, so that only `gains` takes a job."""
 
     def __init__(self, nearest: SparkNearest, picked: Picked, points: PointSet, rng: np.random.Generator) -> None:
-        """`points` holds the picked rows."""
+        """`points` holds the picked rows, on the driver."""
         super().__init__(picked.values, rng)
         self._nearest = nearest
         self._picked = picked
-        self._own = points.nearest(nearest.centroids)
+        self._distances = points.nearest(nearest.centroids)
 
     def squares(self) -> Array:
-        if self._own.count < self._nearest.count:
-            self._own.add(self._nearest.centroids[self._own.count :])
-        return self._own.at(np.arange(len(self._picked.indices)))
+        if self._distances.count < self._nearest.count:
+            self._distances.add(self._nearest.centroids[self._distances.count :])
+        return self._distances.at(np.arange(len(self._picked.indices)))
 
     def gains(self, chosen: ArrayLike) -> Array:
         return self._nearest.gains(self._rows(chosen))
@@ -154,9 +157,13 @@ def _pick(recipe: Recipe, choose: Callable[[Partition, RowValues], Array], parti
 
 
 def _nearest(key: str, batches: tuple[Array, ...], partition: Partition) -> NearestDistances:
-    """A partition's distances to these batches of centroids, from as many of them as an earlier task had."""
+    """A partition's distances to these batches of centroids. It goes on from what an earlier task kept."""
     kept = partition.recall("nearest", key)
-    done, nearest = kept if kept and kept[0] <= len(batches) else (0, partition.nearest(batches[0]))
+    if kept and kept[0] <= len(batches):  # one with later centroids too is of no use
+        done, nearest = kept
+    else:
+        done = 0
+        nearest = partition.nearest(batches[0])
     for batch in batches[max(done, 1) :]:
         nearest.add(batch)
     if done < len(batches):

@@ -12,6 +12,7 @@ import numpy as np
 import oracle
 import pyspark
 import pytest
+from points.test_contract import Case, Contract, rows_and_weights
 from processes import PATIENCE, posix_only, run
 from py4j.protocol import Py4JError
 from pyspark.ml import Pipeline, PipelineModel, clustering
@@ -23,7 +24,9 @@ from spark_sessions import MARKS, assert_released, assert_same_fit, bits, frame,
 
 import kmeans_engine
 from kmeans_engine import FewerClustersWarning, GivenCentroids, KMeansClustering, MaxIterations, PointSet
+from kmeans_engine.metrics.euclidean import EUCLIDEAN
 from kmeans_engine.spark import KMeans, KMeansModel, jobs
+from kmeans_engine.spark.points import SparkPoints
 
 pytestmark = MARKS
 
@@ -52,6 +55,15 @@ def fit_both(dataset, points, k, policy, weights=None, iterations=3, metric="euc
 
 def labels(model, dataset):
     return model.transform(dataset).toArrow()["prediction"].to_numpy()
+
+
+class TestContract(Contract):
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def case(spark):
+        rows, weights = rows_and_weights(900)
+        with jobs.PackedFrame(frame(spark, rows, weights), EUCLIDEAN, pyspark.StorageLevel.MEMORY_ONLY) as packed:
+            yield Case(SparkPoints(packed, weighted=True), rows, weights)
 
 
 def test_the_default_fit_matches_a_single_machine_in_a_few_jobs(spark, folder, monkeypatch):
@@ -106,6 +118,26 @@ def test_sparse_vectors_stay_sparse_beside_dense_ones(spark, metric):
     expected = model.localModel.predict(points)
     np.testing.assert_array_equal(labels(model, dataset), expected)
     assert [model.predict(vector) for vector in vectors[:9]] == expected[:9].tolist()
+
+
+def test_sparse_vectors_with_one_large_column_give_the_dense_clusters(spark):
+    rng = np.random.default_rng(0)
+    groups = rng.integers(3, size=600)
+    points = np.zeros((len(groups), 100))  # wide enough to stay sparse
+    points[:, 0] = 20240101 + 10 * groups
+    points[:, 1] = rng.random(len(groups))
+    vectors = [(Vectors.sparse(100, [0, 1], row[:2]),) for row in points]
+    dataset = spark.createDataFrame(vectors, ["features"])
+
+    def sparse_start(k, given, rng):
+        assert given.sparse
+        return kmeans_engine.KMeansParallel().select(k, given, rng)
+
+    model = KMeans(k=3, policy=sparse_start, stop=MaxIterations(2)).fit(dataset)
+    dense = KMeansClustering(3, policy="kmeans||", stop=MaxIterations(2)).fit(points)
+    assert_same_fit(model, dense)
+    np.testing.assert_array_equal(labels(model, dataset), dense.labels)
+    assert len(set(zip(groups, dense.labels, strict=True))) == 3
 
 
 def test_a_policy_sees_what_it_would_on_a_single_machine(spark):
@@ -163,7 +195,7 @@ def test_losing_files_changes_no_bit(spark, folder, monkeypatch, most_answers):
 
     def losing(history):
         (shelf,) = shelves(folder)
-        shutil.rmtree(shelf / "2-dense") if len(history) == 1 else (shelf / "0-dense/assignment").unlink()
+        shutil.rmtree(shelf / "2-dense") if len(history) == 1 else (shelf / "0-dense/assigner").unlink()
         return len(history) == 2
 
     start = GivenCentroids(POINTS[:9])
