@@ -2,6 +2,7 @@
 
 import re
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -22,6 +23,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
     for code in examples(page):
+        if "import faiss" in code and not find_spec("faiss"):  # it is not in the `test` extra
+            continue
         exec(compile(code, str(page), "exec"), vars(module))
 
 
