@@ -8,6 +8,7 @@ from kmeans_engine.cli.columns import choose_columns
 from kmeans_engine.cli.dataset import Dataset, dataset_of, refuse_zero_rows
 from kmeans_engine.cli.request import Input, Selection
 from kmeans_engine.cli.terminal import listing, progress, say
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.tables.formats import open_table
 from kmeans_engine.tables.table import Table
 
@@ -38,7 +39,7 @@ def selected(table: Table, selection: Selection, metric: str) -> Dataset:
     dataset = dataset_of(table, choice, selection.drop_missing)
     if dataset.rows < len(table):
         say(f"Rows left out for a missing value: {len(table) - dataset.rows:,} of {len(table):,}")
-    if metric == "cosine":
+    if as_metric(metric).spherical:
         refuse_zero_rows(dataset)
     return dataset
 

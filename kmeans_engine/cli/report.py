@@ -10,6 +10,7 @@ from rich.cells import cell_len
 
 from kmeans_engine.cli.dataset import Dataset
 from kmeans_engine.cli.terminal import say
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.runtime.types import Array
 
@@ -56,7 +57,7 @@ def _sample_of_rows(data: Dataset) -> Array:
 def _as_seen(points: Any, metric: str) -> Any:
     """A float64 copy of dense or sparse rows, at unit length under the cosine metric."""
     points = points.astype(np.float64)
-    return points / np.sqrt((points * points).sum(axis=1))[:, None] if metric == "cosine" else points
+    return points / np.sqrt((points * points).sum(axis=1))[:, None] if as_metric(metric).spherical else points
 
 
 def outcome(result: ClusteringResult, restarts: int) -> str:

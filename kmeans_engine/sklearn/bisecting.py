@@ -5,6 +5,7 @@ from typing import Any, Self
 from scipy.sparse import issparse
 
 from kmeans_engine.convergence.criteria import CriterionLike, TotalShift
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.runtime.checks import whole_number
@@ -80,4 +81,4 @@ class BisectingKMeans(FullBatchEstimator):
     def _suits_single_moves(self) -> bool:
         """Whether the user asks only that each split converge from a random start. Hartigan's moves do that sooner."""
         converging = self.stop is None and self.tol <= 1e-4 and self.max_iter >= 300
-        return converging and isinstance(self.init, str) and self.metric == "euclidean"
+        return converging and isinstance(self.init, str) and not as_metric(self.metric).spherical

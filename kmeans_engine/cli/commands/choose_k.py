@@ -10,6 +10,7 @@ from kmeans_engine.cli.outputs import Outputs
 from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.evaluation.choosing import KRecord, NoClearClustersWarning, choose_k
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.plot.scores import scores_against_k
 
 _SCORES = ["cost", "silhouette", "calinski_harabasz", "davies_bouldin"]
@@ -34,8 +35,8 @@ def run(arguments: Namespace) -> None:
         summary = {"k": choice.k, "clear": choice.clear, "records": records} | data.summary()
         outputs.write(plot=lambda: scores_against_k(choice), summary=lambda: summary)
         outputs.show(str(choice))
-        if not settings["standardize"] and settings["metric"] == "euclidean":
-            report.advise_on_scale(data.names, report.deviations_of(data, "euclidean"))
+        if not settings["standardize"] and as_metric(settings["metric"]).scalable:
+            report.advise_on_scale(data.names, report.deviations_of(data, settings["metric"]))
         outputs.say_written()
 
 

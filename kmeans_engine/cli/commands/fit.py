@@ -10,6 +10,7 @@ from kmeans_engine.cli.outputs import Outputs
 from kmeans_engine.cli.request import Input, engine_settings
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.plot.clusters import scatter
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.result import ClusteringResult
@@ -40,7 +41,7 @@ def run(arguments: Namespace) -> None:
         deviations = report.deviations_of(data, clustering.metric)
         described = report.clusters(result, data.names, deviations)
         outputs.show(f"{report.outcome(result, clustering.restarts)}\n\n{described}")
-        if not clustering.standardize and clustering.metric == "euclidean":
+        if not clustering.standardize and as_metric(clustering.metric).scalable:
             report.advise_on_scale(data.names, deviations)
         outputs.say_written()
 

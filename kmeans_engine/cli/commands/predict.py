@@ -10,6 +10,7 @@ from kmeans_engine.cli.loading import opened, selected
 from kmeans_engine.cli.outputs import Outputs
 from kmeans_engine.cli.request import Input
 from kmeans_engine.cli.terminal import listing, progress
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.tables.table import Table
 
@@ -24,7 +25,7 @@ def run(arguments: Namespace) -> None:
     with opened(request) as table:
         if finds_by_name:
             _require_columns(table, request.selection.columns)
-            if table.is_sparse and model.metric == "cosine":
+            if table.is_sparse and as_metric(model.metric).spherical:
                 model = _with_every_feature(model, table)
                 request = _with_columns_of(model, request)
         width = model.centroids.shape[1]
