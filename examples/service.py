@@ -23,7 +23,8 @@ from pydantic import BaseModel
 from kmeans_engine import FitCancelled, GivenCentroids, KMeansClustering, KMeansModel, warm_up
 
 PATH = Path(os.environ.get("MODEL_PATH", "model.npz"))
-refitting, stopping = threading.Lock(), threading.Event()
+refitting = threading.Lock()
+stopping = threading.Event()
 
 
 class Batch(BaseModel):
@@ -32,6 +33,7 @@ class Batch(BaseModel):
 
 @lru_cache(maxsize=1)
 def load(inode: int, modified: int) -> KMeansModel:
+    """The arguments serve only as the cache's key, so that a replaced file is read again."""
     return KMeansModel.load(PATH)
 
 
@@ -78,7 +80,8 @@ def predict(batch: Batch) -> dict[str, object]:
 @app.post("/refit", status_code=202)
 def refit(batch: Batch) -> None:
     """Fit the model to these points. Of two workers that refit at once, the later to finish wins."""
-    nearest(model := current_model(), batch)  # refuses bad points while there is still someone to tell
+    model = current_model()
+    nearest(model, batch)  # refuses bad points while there is still someone to tell
     if len(np.unique(batch.points, axis=0)) < len(model.centroids):
         raise HTTPException(422, f"Send at least {len(model.centroids)} distinct points, one for each cluster.")
     if not refitting.acquire(blocking=False):

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,11 @@ from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.runtime.types import Array
 
-_Case = tuple[str, int, PointSet]
+
+class _Case(NamedTuple):
+    name: str
+    k: int
+    points: PointSet
 
 
 def check_policy(policy: PolicyLike, *, k: int | None = None, dimension: int | None = None) -> None:
@@ -46,10 +50,11 @@ def check_policy(policy: PolicyLike, *, k: int | None = None, dimension: int | N
     cases = list(_cases(k, dimension))
     firsts = [_select(checked, case, workers=1) for case in cases]
     for case, first in zip(reversed(cases), reversed(firsts), strict=True):
+        where = case.name
         same = np.array_equal(first, _select(checked, case, workers=1))
-        _require(same, checked, f"gave two answers for one seed on {case[0]}; keep no state, and draw only from `rng`")
+        _require(same, checked, f"gave two answers for one seed on {where}; keep no state, and draw only from `rng`")
         same = np.array_equal(first, _select(checked, case, workers=4))
-        _require(same, checked, f"depends on the workers on {case[0]}; combine blocks with `points.fold`")
+        _require(same, checked, f"depends on the workers on {where}; combine blocks with `points.fold`")
     _check_weights(checked, k or 8, dimension or 3)
     _check_text(POLICY, checked)
 
@@ -77,7 +82,7 @@ def check_calculator(calculator: CalculatorLike, *, k: int | None = None, points
     bits each time and on any number of workers. Pass `k` or `points` for a calculator that suits only those.
     """
     name = getattr(calculator, "__name__", "The calculator")
-    cases = _cases(k, None) if points is None else [("the given points", k or 8, GivenPoints(points))]
+    cases = _cases(k, None) if points is None else [_Case("the given points", k or 8, GivenPoints(points))]
     for where, clusters, rows in cases:
         outcomes = []
         for workers in (1, 1, 4):
@@ -86,25 +91,28 @@ def check_calculator(calculator: CalculatorLike, *, k: int | None = None, points
                 with settings.open(rows) as prepared:
                     result = settings.fit_opened(prepared)
             outcomes.append((result.labels.tobytes(), result.centroids.tobytes()))
-        _require(outcomes[0] == outcomes[1], name, f"gave two answers on {where}; share no state, and draw no numbers")
-        _require(outcomes[0] == outcomes[2], name, f"depends on the workers on {where}; go by this block alone")
+        first, again, shared = outcomes
+        _require(again == first, name, f"gave two answers on {where}; share no state, and draw no numbers")
+        _require(shared == first, name, f"depends on the workers on {where}; go by this block alone")
 
 
 def _cases(k: int | None, dimension: int | None) -> Iterator[_Case]:
-    rng, usual, d = np.random.default_rng(0), k or 8, dimension or 3
+    rng = np.random.default_rng(0)
+    usual = k or 8
+    d = dimension or 3
     rows = rng.normal(size=(max(600, 4 * usual), d))
-    yield "plain points", usual, GivenPoints(rows)
-    yield "float32 points", usual, GivenPoints(rows.astype(np.float32))
-    yield "weighted points", usual, GivenPoints(rows, rng.integers(4, size=len(rows)) / 7)
-    yield "points far from zero", usual, GivenPoints(rows + 1e9)
-    yield "a subset of the rows", usual, GivenPoints(rows).subset(np.arange(0, len(rows), 2))
-    yield "scaled columns", usual, GivenPoints(rows).scaled(np.linspace(0.5, 2, d))
-    yield "one column", usual, GivenPoints(rows[:, : dimension or 1])
-    yield "k=1", k or 1, GivenPoints(rows)
-    yield "as many points as clusters", usual, GivenPoints(rows[:usual])
-    yield "fewer distinct rows than k", usual, GivenPoints(rows[np.arange(len(rows)) % 3])
-    yield "identical rows", usual, GivenPoints(np.ones_like(rows))
-    yield "many blocks", usual, GivenPoints(rng.normal(size=(len(rows) + 500_000 // d, d)))
+    yield _Case("plain points", usual, GivenPoints(rows))
+    yield _Case("float32 points", usual, GivenPoints(rows.astype(np.float32)))
+    yield _Case("weighted points", usual, GivenPoints(rows, rng.integers(4, size=len(rows)) / 7))
+    yield _Case("points far from zero", usual, GivenPoints(rows + 1e9))
+    yield _Case("a subset of the rows", usual, GivenPoints(rows).subset(np.arange(0, len(rows), 2)))
+    yield _Case("scaled columns", usual, GivenPoints(rows).scaled(np.linspace(0.5, 2, d)))
+    yield _Case("one column", usual, GivenPoints(rows[:, : dimension or 1]))
+    yield _Case("k=1", k or 1, GivenPoints(rows))
+    yield _Case("as many points as clusters", usual, GivenPoints(rows[:usual]))
+    yield _Case("fewer distinct rows than k", usual, GivenPoints(rows[np.arange(len(rows)) % 3]))
+    yield _Case("identical rows", usual, GivenPoints(np.ones_like(rows)))
+    yield _Case("many blocks", usual, GivenPoints(rng.normal(size=(len(rows) + 500_000 // d, d))))
 
 
 def _select(policy: SelectInitialCentroidsPolicy, case: _Case, workers: int, seed: int = 0) -> Array:
@@ -115,10 +123,12 @@ def _select(policy: SelectInitialCentroidsPolicy, case: _Case, workers: int, see
 
 def _check_weights(policy: SelectInitialCentroidsPolicy, k: int, d: int) -> None:
     rng = np.random.default_rng(0)
-    rows, weights = rng.normal(size=(40 * k, d)), rng.integers(2, size=40 * k)
+    rows = rng.normal(size=(40 * k, d))
+    weights = rng.integers(2, size=40 * k)
     elsewhere = np.where(weights[:, None], rows, 100 * rng.normal(size=rows.shape))
     for seed in range(12):
-        one, other = (_select(policy, ("zero weights", k, GivenPoints(x, weights)), 1, seed) for x in (rows, elsewhere))
+        one = _select(policy, _Case("zero weights", k, GivenPoints(rows, weights)), 1, seed)
+        other = _select(policy, _Case("zero weights", k, GivenPoints(elsewhere, weights)), 1, seed)
         same = one.shape == other.shape and np.allclose(one, other)
         _require(same, policy, "is swayed by rows of zero weight; draw with `points.draw`, or use `block.weights`")
 
@@ -128,20 +138,23 @@ class _Snapshot:
 
     def __init__(self, history: History) -> None:
         self.iteration = history[-1]
-        self._clusters = history.centroids, history.sizes, history.weights, history.shifts
+        self._centroids = history.centroids
+        self._sizes = history.sizes
+        self._weights = history.weights
+        self._shifts = history.shifts
         self._variance = history.variance
 
     def latest_centroids(self) -> Array:
-        return self._clusters[0]
+        return self._centroids
 
     def latest_sizes(self) -> Array:
-        return self._clusters[1].copy()
+        return self._sizes.copy()
 
     def latest_weights(self) -> Array:
-        return self._clusters[2].copy()
+        return self._weights.copy()
 
     def latest_shifts(self) -> Array:
-        return self._clusters[3].copy()
+        return self._shifts.copy()
 
     def variance(self) -> float:
         return self._variance
@@ -165,7 +178,8 @@ def _answers(rule: ConvergenceCriterion, name: str, snapshots: list[_Snapshot], 
         iteration = replace(snapshot.iteration, seconds=0.25, elapsed=0.25 * snapshot.iteration.number)
         history.append(iteration)
         history.fit = snapshot
-        before, where = list(history), f"iteration {iteration.number} on {name}"
+        before = list(history)
+        where = f"iteration {iteration.number} on {name}"
         for _ in range(times):
             with _blaming(rule, where):
                 answer = rule.is_met(history)

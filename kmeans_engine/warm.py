@@ -8,6 +8,7 @@ import numpy as np
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import MaxIterations
+from kmeans_engine.metrics.names import METRICS
 from kmeans_engine.policies.parallel import KMeansParallel
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.runtime.forks import import_module
@@ -21,7 +22,7 @@ _SHAPES = [(100, 4, 3), (8000, 2, 600), (8000, 12, 40), (3000, 160, 40), (3000, 
 def warm_up() -> None:
     """Compile the kernels that fits and models use, or load them from the cache, so that no later call waits."""
     rng = np.random.default_rng(0)
-    for metric, dtype in product(("euclidean", "cosine"), (np.float32, np.float64)):
+    for metric, dtype in product(METRICS, (np.float32, np.float64)):
         for n, d, k in _SHAPES:
             _use(rng.random((n, d)).astype(dtype), k, metric)
         if find_spec("scipy"):

@@ -52,10 +52,12 @@ class AFKMC2(SelectInitialCentroidsPolicy):
 
 def _walk(ratios: np.ndarray, rng: np.random.Generator) -> int:
     """Where a chain ends, given each proposal's wanted probability over its proposed one."""
-    end, held = 0, 0.0
+    end = 0
+    held = 0.0
     for step, (ratio, chance) in enumerate(zip(ratios.tolist(), rng.random(len(ratios)).tolist(), strict=True)):
         if ratio > chance * held:
-            end, held = step, ratio
+            end = step
+            held = ratio
     return end
 
 

@@ -70,7 +70,11 @@ class _Joined(ConvergenceCriterion):
 
     @classmethod
     def joining(cls, *rules: ConvergenceCriterion) -> ConvergenceCriterion:
-        return cls(tuple(part for rule in rules for part in (rule.rules if type(rule) is cls else [rule])))
+        """One flat rule: `(a | b) | c` has three parts."""
+        parts: list[ConvergenceCriterion] = []
+        for rule in rules:
+            parts += rule.rules if type(rule) is cls else [rule]
+        return cls(tuple(parts))
 
     @property
     def is_budget(self) -> bool:

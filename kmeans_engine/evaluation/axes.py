@@ -8,6 +8,7 @@ from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.runtime.types import Array
 
 _MOST_ROWS = 1000
+_LAST_TWO = slice(None, -3, -1)  # `eigh` puts the largest eigenvalue last
 
 
 class PrincipalAxes(NamedTuple):
@@ -30,10 +31,12 @@ class PrincipalAxes(NamedTuple):
     @classmethod
     def of(cls, points: LocalPoints) -> "PrincipalAxes":
         counted = np.flatnonzero(points.given_weights) if len(points.given_weights) else np.arange(len(points))
-        # Either way, the table of products below has a side of at most _MOST_ROWS.
-        count, rng = _MOST_ROWS**2 // min(points.dimension, _MOST_ROWS), np.random.default_rng(0)
+        # Whether of rows or of columns, the table of products below has a side of at most _MOST_ROWS.
+        count = _MOST_ROWS**2 // min(points.dimension, _MOST_ROWS)
+        rng = np.random.default_rng(0)
         sample = points.subset(np.sort(rng.choice(counted, min(count, len(counted)), replace=False))).gathered()
-        rows, shares = sample.table(), sample.weights_at(np.arange(len(sample))) / sample.total_weight
+        rows = sample.table()
+        shares = sample.weights_at(np.arange(len(sample))) / sample.total_weight
         roots = np.sqrt(shares)[:, None]
         origin = sample.take(0)
         if points.sparse:  # only columns that most rows hold can be far from zero, and shifting them adds few entries
@@ -43,14 +46,15 @@ class PrincipalAxes(NamedTuple):
             rows = (rows - origin) * points.scale
         mean = shares @ rows
         if points.sparse or len(sample) < points.dimension:  # products of rows, centred afterwards
-            products, along = (rows @ rows.T).toarray() if points.sparse else rows @ rows.T, rows @ mean
+            products = (rows @ rows.T).toarray() if points.sparse else rows @ rows.T
+            along = rows @ mean
             variances, vectors = np.linalg.eigh(roots * (products - along - along[:, None] + mean @ mean) * roots.T)
-            mixes = (roots * vectors[:, :-3:-1]).T
+            mixes = (roots * vectors[:, _LAST_TWO]).T
             axes = mixes @ rows - mixes.sum(axis=1)[:, None] * mean
         else:
             centred = roots * (rows - mean)
             variances, vectors = np.linalg.eigh(centred.T @ centred)
-            axes = vectors[:, :-3:-1].T
+            axes = vectors[:, _LAST_TWO].T
         leading = np.eye(2, points.dimension)  # these stand in where the rows do not spread
         for at, axis in enumerate(axes):
             if variances[-1 - at] > 1e-14 * variances[-1] > 0:

@@ -111,12 +111,15 @@ def choose_k(
     best: KRecord | None = None
     with clustering.open(points, weights, cancel) as prepared:
         grow = "policy" not in settings
-        axes, rows = PrincipalAxes.of(prepared), int(np.count_nonzero(prepared.given_weights)) or len(prepared)
+        axes = PrincipalAxes.of(prepared)
+        rows = int(np.count_nonzero(prepared.given_weights)) or len(prepared)
         merit = partial(_merit, rows=rows, dimension=axes.dimension)
         for result in _fits(clustering, ks, prepared, grow):
-            records.append(record := KRecord.of(result, prepared))
+            record = KRecord.of(result, prepared)
+            records.append(record)
             if best is None or merit(record) > merit(best):
-                best, best_result = record, result
+                best = record
+                best_result = result
             if on_record is not None:
                 on_record(record)
         assert best is not None
@@ -148,21 +151,18 @@ def _fits(clustering: KMeansClustering, ks: list[int], points: LocalPoints, grow
             yield result
         if (found := len(result.centroids)) < k:
             return
-        clustering = replace(
-            clustering,
-            seed=result.seed,
-            policy=Grown(Labelling(points, result.labels, np.array(result.centroids))) if grow else clustering.policy,
-        )
+        policy = Grown(Labelling(points, result.labels, np.array(result.centroids))) if grow else clustering.policy
+        clustering = replace(clustering, seed=result.seed, policy=policy)
 
 
 def _merit(record: KRecord, rows: int, dimension: float) -> float:
-    """The silhouette times itself, over the variance within clusters as a share of what noise would keep.
+    """The square of the silhouette, divided by the variance within clusters relative to that in noise.
 
     In d dimensions, the variance that k clusters leave in noise falls as k^(-2/d). Alone, the
     silhouette stops at a few far groups of clusters, and the variance rewards slicing long ones.
     """
     if record.k == 1:
         return -math.inf
-    if record.cost == 0:  # the best there is, if most rows have copies; else a k as high as the rows
+    if record.cost == 0:  # perfect if most rows have copies, but worthless if each row is a cluster of its own
         return math.inf if record.silhouette > 0.9 else 0.0
     return float(max(record.silhouette, 0) ** 2 * (rows - record.k) / record.cost / record.k ** (2 / dimension))

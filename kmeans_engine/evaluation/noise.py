@@ -12,7 +12,9 @@ from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.result import ClusteringResult
 
-_ROWS, _ROWS_A_CLUSTER, _COPIES = 2000, 40, 3
+_ROWS = 2000  # the noise has at most this many rows, unless its clusters need more
+_ROWS_A_CLUSTER = 40
+_COPIES = 3  # of the noise: the one that scores best counts
 
 
 def beats_noise(points: LocalPoints, axes: PrincipalAxes, result: ClusteringResult) -> bool:
@@ -22,15 +24,18 @@ def beats_noise(points: LocalPoints, axes: PrincipalAxes, result: ClusteringResu
     still. It may have fewer rows than the points, which only raises its score. A few rows cut off
     from all the others also score well, so the clusters must also explain a like share of the variance.
     """
-    rng, weights, k = np.random.default_rng(result.seed), points.given_weights, len(result.centroids)
+    rng = np.random.default_rng(result.seed)
+    weights = points.given_weights
+    k = len(result.centroids)
+    # As many rows of equal weight would give a mean of the same variance.
     effective = round(1 / ((weights / points.total_weight) ** 2).sum()) if len(weights) else len(points)
     count = max(k + 1, min(effective, max(_ROWS_A_CLUSTER * k, _ROWS)))
     mean, variances, _ = axes
     unit = variances[0] or 1.0
-    reach = np.sqrt(3 * (variances / unit)) if variances[0] else np.ones(1)
+    half_widths = np.sqrt(3 * (variances / unit)) if variances[0] else np.ones(1)
 
     def scores_of_noise() -> tuple[float, float]:
-        rows = rng.uniform(-reach, reach, (count, len(reach)))
+        rows = rng.uniform(-half_widths, half_widths, (count, len(half_widths)))
         if points.metric.spherical:  # directions depend on how far from the origin the rows lie
             rows[:, -1] += np.linalg.norm(mean * points.scale) / math.sqrt(unit)
         noise = GivenPoints(rows, metric=points.metric, pool=points.pool)

@@ -50,6 +50,7 @@ class Scorer:
         self._weights = clusters.weights
         self._means = placement.centroids
         self._labelling = Labelling(points, labels, self._means)
+        # The weight that counts as one row.
         self._unit = float(points.given_weights.min(initial=1.0, where=points.given_weights > 0))
 
     def squared_silhouette(self) -> float:
@@ -58,7 +59,9 @@ class Scorer:
         return self._silhouette(self._labelling.squares, variances, self._labelling.runners_up(variances).squares)
 
     def silhouette(self) -> float:
-        points, labels, n = self._points, self._labels, len(self._points)
+        points = self._points
+        labels = self._labels
+        n = len(self._points)
         if not points.metric.rooted:  # the distance is the cost itself
             return self.squared_silhouette()
         if n > MOST_PAIRWISE_ROWS:
@@ -68,29 +71,35 @@ class Scorer:
             )
         order = np.argsort(labels, kind="stable")
         starts = np.searchsorted(labels[order], np.arange(len(self._means)))
-        distances_from, weights = _distances_to(points, order), points.weights_at(order)
-        own, other, step = np.empty(n), np.empty(n), max(64, 2**20 // n)
+        distances_from = _distances_to(points, order)
+        weights = points.weights_at(order)
+        own = np.empty(n)
+        runner_up = np.empty(n)
+        step = max(64, 2**20 // n)
 
         def measure(span: slice) -> None:
             rows = np.arange(n)[span]
             table = distances_from(rows)
             table = np.add.reduceat(np.multiply(table, weights, out=table), starts, axis=1) / self._weights
             home = np.arange(len(rows)), labels[span]
-            own[span], table[home] = table[home], np.inf
-            other[span] = table.min(axis=1)
+            own[span] = table[home]
+            table[home] = np.inf
+            runner_up[span] = table.min(axis=1)
 
         points.pool.expect(n * n * points.blocks.stored.width / 4)
         list(points.pool.map(measure, [slice(start, start + step) for start in range(0, n, step)]))
-        return self._silhouette(own, np.zeros(len(starts)), other)
+        return self._silhouette(own, np.zeros(len(starts)), runner_up)
 
     def separation(self) -> float:
         """The sum of squares between clusters over that within them."""
-        gaps, within = (self._means - self._means[0]) * self._points.scale, float(self._labelling.costs.sum())
+        gaps = (self._means - self._means[0]) * self._points.scale
+        within = float(self._labelling.costs.sum())
         gaps -= np.average(gaps, axis=0, weights=self._weights)
         return float((self._weights * (gaps**2).sum(axis=1)).sum()) / within if within else math.inf
 
     def calinski_harabasz(self) -> float:
-        rows, k = self._points.total_weight / self._unit, len(self._means)
+        rows = self._points.total_weight / self._unit
+        k = len(self._means)
         return self.separation() * (rows - k) / (k - 1) if self._labelling.costs.any() else 1.0
 
     def davies_bouldin(self) -> float:
@@ -109,11 +118,14 @@ class Scorer:
         spans = [slice(start, start + step) for start in range(0, k, step)]
         return float(np.concatenate(list(pool.map(worst_ratios, spans))).mean())
 
-    def _silhouette(self, own: Array, extras: Array, other: Array) -> float:
-        """A row's mean distance to its cluster, itself included, is `own` plus the cluster's extra. Loners score 0."""
+    def _silhouette(self, own: Array, extras: Array, runner_up: Array) -> float:
+        """A row's mean distance to its cluster, itself included, is `own` plus the cluster's extra.
+
+        `runner_up` is its mean distance to the nearest other cluster. A row that is alone in its cluster scores 0.
+        """
         company = self._weights - self._unit
         factors = self._weights / np.where(company > 0, company, np.inf)
-        total = sum_silhouettes(self._labels, self._points.given_weights, own, other, extras, factors)
+        total = sum_silhouettes(self._labels, self._points.given_weights, own, runner_up, extras, factors)
         return total / self._points.total_weight
 
 
@@ -211,7 +223,8 @@ def _scorer(
         if len(missing := np.flatnonzero(names != names)):
             raise ValueError(f"labels has NaN in row {missing[0]}; drop that row or give it a label.")
         if not rows.given_weights.all():
-            names, rows = names[rows.given_weights > 0], rows.subset(rows.given_weights > 0)
+            names = names[rows.given_weights > 0]
+            rows = rows.subset(rows.given_weights > 0)
         _, members, ids = np.unique(names, return_index=True, return_inverse=True)
         if len(members) < 2:
             raise ValueError("labels names only one cluster, but a score compares clusters; pass at least two.")

@@ -51,7 +51,7 @@ class Kind(Generic[Plugin]):
         if isinstance(given, self.base):
             return given  # type: ignore[return-value]
         if isinstance(given, str):
-            return parse(given, self._make, f"write a {self.names.noun} as in {self.example!r}.")
+            return parse(given, self._build, f"write a {self.names.noun} as in {self.example!r}.")
         if isinstance(given, type):
             raise TypeError(f"{setting}={given.__name__} is a class; pass an instance, {given.__name__}(...).")
         if not callable(given):
@@ -70,7 +70,8 @@ class Kind(Generic[Plugin]):
         """
         target: Any
         if isinstance(plugin, PlainFunction):
-            target, arguments = plugin.function, dict(plugin.options)
+            target = plugin.function
+            arguments = dict(plugin.options)
             layout = _layout(target, len(self.arguments), self.bare)
         else:
             target = type(plugin)
@@ -83,7 +84,7 @@ class Kind(Generic[Plugin]):
         ]
         return self.names.name_of(target) + (f"({', '.join(parts)})" if parts else "")
 
-    def _make(self, name: str, values: list[Any], keywords: dict[str, Any]) -> Any:
+    def _build(self, name: str, values: list[Any], keywords: dict[str, Any]) -> Any:
         target = self.names.load(name)
         if isinstance(target, type) and issubclass(target, self.base):
             try:
@@ -102,20 +103,21 @@ class Kind(Generic[Plugin]):
         return self._adapt(target, values, keywords)
 
     def _adapt(self, function: Callable[..., Any], values: list[Any], keywords: Mapping[str, Any]) -> Plugin:
-        name = (
-            f"A {self.names.noun} is called with ({', '.join(self.arguments)}). {getattr(function, '__name__', 'It')}"
-        )
-        bound = _bind(name, function, [*self.arguments, *values], keywords)
+        """Wrap a function with the arguments that follow the engine's own, defaults included."""
+        name = getattr(function, "__name__", "It")
+        subject = f"A {self.names.noun} is called with ({', '.join(self.arguments)}). {name}"
+        bound = _bind(subject, function, [*self.arguments, *values], keywords)
         bound.apply_defaults()
-        own = dict(zip(bound.signature.parameters, bound.args, strict=False))
-        return self.adapter(function, (*list(own.items())[len(self.arguments) :], *bound.kwargs.items()))
+        positional = list(zip(bound.signature.parameters, bound.args, strict=False))
+        return self.adapter(function, (*positional[len(self.arguments) :], *bound.kwargs.items()))
 
 
 class Converted(Generic[Given, Plugin]):
     """A dataclass field that accepts any form of a plug-in, and holds the object."""
 
     def __init__(self, kind: Kind[Plugin], default: Plugin) -> None:
-        self._kind, self._default = kind, default
+        self._kind = kind
+        self._default = default
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -144,12 +146,13 @@ def _layout(target: Callable[..., Any], skipped: int, bare: int) -> _Layout:
     )
 
 
-_class_layout = lru_cache(maxsize=256)(_layout)  # a function may hold data, so none is kept
+_class_layout = lru_cache(maxsize=256)(_layout)  # only for classes: a cached function could keep a user's data alive
 
 
 def _bind(
     name: str, target: Callable[..., Any], values: list[Any], keywords: Mapping[str, Any]
 ) -> inspect.BoundArguments:
+    """Match arguments to a signature. The error for a mismatch begins with `name`."""
     signature = inspect.signature(target)
     try:
         return signature.bind(*values, **keywords)

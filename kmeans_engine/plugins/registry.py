@@ -30,7 +30,8 @@ class Names:
     """
 
     def __init__(self, noun: str, group: str, built_in: Mapping[str, str]) -> None:
-        self.noun, self.group = noun, group
+        self.noun = noun
+        self.group = group
         self._built_in = {name: f"kmeans_engine.{place}" for name, place in built_in.items()}
         self._built_in_names = {place: name for name, place in self._built_in.items()}
 
@@ -88,6 +89,7 @@ class Names:
         return self._entries
 
     def _claims(self, name: str) -> list["EntryPoint"]:
+        """The entry points that have this name."""
         known = any(entry.name == name for entry in self._entries)
         return [entry for entry in (self._entries if known else self._rescan()) if entry.name == name]
 

@@ -60,11 +60,14 @@ def shortened(text: str, most: int = 80) -> str:
 
 class _Parser:
     def __init__(self, text: str, make: Make, hint: str) -> None:
-        self._text, self._make, self._hint = text, make, hint
+        self._text = text
+        self._make = make
+        self._hint = hint
         self._tokens = _TOKEN.finditer(text)
         self.token = next(self._tokens)
         self._next = next(self._tokens, self.token)
-        self._depth = self._names = 0
+        self._depth = 0
+        self._names = 0
 
     def either(self) -> Any:
         return self._joined("|", operator.or_, lambda: self._joined("&", operator.and_, self._term))
@@ -75,7 +78,7 @@ class _Parser:
 
     def _joined(self, sign: str, join: Callable[[Any, Any], Any], part: Callable[[], Any]) -> Any:
         result = part()
-        while hasattr(result, "__and__") and self._accept(sign):
+        while hasattr(result, "__and__") and self._accept(sign):  # rules can be joined, but policies cannot
             result = join(result, part())
         return result
 
@@ -107,7 +110,8 @@ class _Parser:
             values.append(self._value())
 
     def _value(self) -> Any:
-        kind, word = self.token.lastgroup, self.token[0]
+        kind = self.token.lastgroup
+        word = self.token[0]
         if self._accept("["):
             return self._items(self._value, "]")
         if kind == "number":
@@ -128,14 +132,19 @@ class _Parser:
         return tuple(items)
 
     def _accept(self, sign: str) -> bool:
-        return self.token[0] == sign and bool(self._advance())
+        if self.token[0] != sign:
+            return False
+        self._advance()
+        return True
 
     def _expect(self, sign: str) -> None:
         if not self._accept(sign):
             raise self.error(repr(sign))
 
     def _advance(self) -> str:
-        word, self.token, self._next = self.token[0], self._next, next(self._tokens, self._next)
+        word = self.token[0]
+        self.token = self._next
+        self._next = next(self._tokens, self._next)
         self._depth += (word in ("(", "[")) - (word in (")", "]"))
         if self._depth > MOST_DEPTH:
             raise self._refusal(f"nests more than {MOST_DEPTH} brackets")

@@ -29,7 +29,8 @@ class KMeansParallel(SelectInitialCentroidsPolicy):
         real_number("oversampling", self.oversampling, least=0.01)
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
-        nearest = points.nearest(points.take(points.draw(1, rng)[0]))
+        first, _ = points.draw(1, rng)
+        nearest = points.nearest(points.take(first))
         step = 0
         while (step < self.steps or nearest.count < k) and nearest.total > 0:
             step += 1

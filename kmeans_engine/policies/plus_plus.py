@@ -27,6 +27,7 @@ class KMeansPlusPlus(SelectInitialCentroidsPolicy):
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
         trials = self.trials or 2 + int(math.log(k))
-        nearest = points.nearest(points.take(points.draw(1, rng)[0]))
+        first, _ = points.draw(1, rng)
+        nearest = points.nearest(points.take(first))
         nearest.grow(k, trials, rng)
         return nearest.centroids

@@ -14,10 +14,12 @@ class RandomPoints(SelectInitialCentroidsPolicy):
     """k distinct rows, drawn in proportion to their weight."""
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
-        chosen = points.take_distinct(points.draw(2 * k, rng)[0])[:k]
+        indices, _ = points.draw(2 * k, rng)
+        chosen = points.take_distinct(indices)[:k]
         if len(chosen) == k:
             return chosen
-        nearest = points.nearest(chosen)  # repeats crowd the draws: go on among the rows not yet chosen
+        # Too many draws were repeats. Draw among the other rows: the sign of their distance is 1, and a repeat's is 0.
+        nearest = points.nearest(chosen)
         while nearest.count < k and nearest.total > 0:
             indices, _ = nearest.apply(np.sign).draw(2 * k, rng)
             nearest.add(points.take_distinct(indices)[: k - nearest.count])

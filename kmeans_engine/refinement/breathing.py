@@ -25,11 +25,13 @@ _PROGRESS = 1e-4  # a breath that saves a smaller share of the cost has failed
 _DETOUR = 5e-3  # the search goes on from a state that costs up to this much more than the best
 _NOISE = 0.5  # errors and utilities are raised by up to this share, so that a failed breath is not repeated
 _SPARE = 2  # growing takes in at least this many centroids that it lets out again
-_BORDER_ROWS, _SWEEPS = 4096, 6  # bound the single-point moves, which run on one thread
+# Single-point moves take one thread, so they are limited to this many rows and sweeps over them.
+_BORDER_ROWS = 4096
+_SWEEPS = 6
 
 
 class _State(NamedTuple):
-    """Centroids, no less than their cost, and the labelling that they came from."""
+    """Centroids, an upper bound on their cost, and the labelling that they came from."""
 
     centroids: Array
     cost: float
@@ -54,15 +56,19 @@ class Breathing:
 
     def improve(self, points: LocalPoints, centroids: Array, rng: np.random.Generator) -> Array:
         """The best set of as many centroids that the search finds from these."""
-        k, failures = len(centroids), 0
+        k = len(centroids)
+        failures = 0
         if k == 1:
             return centroids
         depths = _depths(k)
-        best = state = _settled(points, centroids)
+        state = _settled(points, centroids)
+        best = state
         while failures < self.effort * len(depths) and best.cost > 0:
-            _, grown = _iterated(points, _breathe_in(state.labelling, depths[failures // self.effort], rng), _AFTER_IN)
+            depth = depths[failures // self.effort]
+            _, grown = _iterated(points, _breathe_in(state.labelling, depth, rng), _AFTER_IN)
             state = _settled(points, _breathe_out(grown, k, rng))
-            failures += not state.cost < best.cost * (1 - _PROGRESS)
+            if not state.cost < best.cost * (1 - _PROGRESS):
+                failures += 1
             if state.cost < best.cost:
                 best = state
             elif state.cost > best.cost * (1 + _DETOUR):
@@ -86,8 +92,9 @@ class Grown(SelectInitialCentroidsPolicy):
 
 
 def _depths(k: int) -> list[int]:
-    """How many clusters a breath splits: 5 down to 1, after ..., 20, 10 where that is at most a tenth of them."""
-    return [10 << doubling for doubling in reversed(range((k // 100).bit_length()))] + [*range(min(5, k), 0, -1)]
+    """How many clusters each stage's breaths split: ..., 40, 20, 10, where that is at most k / 10, then 5 to 1."""
+    deep = [10 * 2**doublings for doublings in range((k // 100).bit_length())]
+    return [*reversed(deep), *range(min(5, k), 0, -1)]
 
 
 def _breathe_in(labelling: Labelling, depth: int, rng: np.random.Generator) -> Array:
@@ -111,14 +118,17 @@ def _breathe_in(labelling: Labelling, depth: int, rng: np.random.Generator) -> A
 
 def _breathe_out(labelling: Labelling, k: int, rng: np.random.Generator) -> Array:
     """Keep the k centroids whose rows would miss them most. The neighbour of one that goes is spared."""
-    centroids, scale = labelling.centroids, labelling.points.scale
+    centroids = labelling.centroids
+    scale = labelling.points.scale
     utilities = _noisy(labelling.totals(labelling.runners_up().squares) - labelling.costs, rng)
     kept = np.ones(len(centroids), bool)
     for _ in range(len(centroids) - k):
         useless = utilities.argmin()
         kept[useless] = False
         squares = (((centroids - centroids[useless]) * scale) ** 2).sum(axis=1)
-        utilities[np.where(kept, squares, np.inf).argmin()], utilities[useless] = sys.float_info.max, np.inf
+        neighbour = np.where(kept, squares, np.inf).argmin()
+        utilities[neighbour] = sys.float_info.max  # it goes only if all that are left have been spared
+        utilities[useless] = np.inf
     return centroids[kept]
 
 
@@ -141,11 +151,13 @@ def _settled(points: LocalPoints, centroids: Array) -> _State:
     totals = run.cluster_weights
     cost = labelling.costs.sum()
     if totals.all() and allows_single_moves(points):
-        runners_up, place = labelling.runners_up(), -1 - min(len(points) // 2, _BORDER_ROWS)
+        runners_up = labelling.runners_up()
+        place = -1 - min(len(points) // 2, _BORDER_ROWS)  # of the closest row that is left out
         closeness = labelling.squares / (labelling.squares + runners_up.squares + 1e-300)
         rows = np.flatnonzero(closeness > np.partition(closeness, place)[place])
         pairs = np.stack([labelling.labels[rows], runners_up.ids[rows]], axis=1).astype(np.uint32)
-        border, order = (points.take(rows), points.weights_at(rows), pairs), np.arange(len(rows), dtype=np.uint32)
+        border = (points.take(rows), points.weights_at(rows), pairs)
+        order = np.arange(len(rows), dtype=np.uint32)
         for _ in range(_SWEEPS):
             saved, _ = move_singly(*border, means, totals, points.scale, order, np.inf)
             cost -= saved

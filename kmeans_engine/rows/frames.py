@@ -10,8 +10,9 @@ from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 
-# Columns become rows a slice at a time, since turning a whole table round misses the cache at every value.
-_CACHED_VALUES, _FEWEST_ROWS = 2**16, 1000
+# Columns become rows a slice at a time, since transposing a whole table misses the cache at every value.
+_CACHED_VALUES = 2**16
+_FEWEST_ROWS = 1000
 
 
 def is_frame(given: Any) -> bool:
@@ -64,7 +65,8 @@ def _numbers(frame: Any, dtype: np.dtype) -> Array:
         plain = all(isinstance(kind, np.dtype) for kind in native.dtypes)  # looking for nulls takes a copy
         return np.asarray(native.to_numpy(dtype, **({} if plain else {"na_value": np.nan})))
     columns = [column.to_numpy() for column in (native if frame.implementation.is_polars() else native.columns)]
-    table, step = np.empty(frame.shape, dtype), max(_FEWEST_ROWS, _CACHED_VALUES // max(1, len(columns)))
+    table = np.empty(frame.shape, dtype)
+    step = max(_FEWEST_ROWS, _CACHED_VALUES // max(1, len(columns)))
     for start in range(0, len(table) if columns else 0, step):
         table[start : start + step] = np.array([column[start : start + step] for column in columns], dtype).T
     return table

@@ -82,12 +82,14 @@ class Rows:
         return largest_value("points", self.data, start, columns)
 
     def row_squares(self) -> Array:
+        """The squared length of each row."""
         n, d = self.data.shape
         squares = np.empty(n)
         squares_to_own(self.data, np.zeros((1, d)), read_only(np.ones(d)), np.zeros(n, np.int32), squares)
         return squares
 
     def times(self, factors: Array) -> "Rows":
+        """Each row multiplied by the factor that brings it to unit length."""
         return UnitRows(Directions(self.data, read_only(factors), self.data.shape))
 
     def ruler(self, centroids: Array, scale: Array) -> Any:
@@ -148,14 +150,16 @@ class SparseRows(Rows):
 
     @classmethod
     def _measured(cls, values: Array, columns: Array, starts: Array, shape: tuple[int, int]) -> "SparseRows":
-        measure_rows(data := Csr(values, columns, starts.astype(np.uint64), np.empty(shape[0]), shape))
+        data = Csr(values, columns, starts.astype(np.uint64), np.empty(shape[0]), shape)
+        measure_rows(data)
         return cls(data)
 
     @property
     def table(self) -> Any:
         from scipy.sparse import csr_array
 
-        own, starts = slice(self.data.starts[0], self.data.starts[-1]), self.data.starts - self.data.starts[0]
+        own = slice(self.data.starts[0], self.data.starts[-1])
+        starts = self.data.starts - self.data.starts[0]
         parts = self.data.values[own].copy(), self.data.columns[own].astype(np.int64), starts.astype(np.int64)
         return csr_array(parts, self.data.shape)
 
@@ -169,12 +173,14 @@ class SparseRows(Rows):
     def part(self, which: slice | Array) -> Rows:
         values, columns, starts, squares, (_, d) = self.data
         if isinstance(which, slice):
-            own = starts[which.start : which.stop + 1]
-            return SparseRows(Csr(values, columns, own, squares[which], (len(own) - 1, d)))
-        firsts, own = starts[:-1][which], np.zeros(len(which) + 1, np.uint64)
-        np.cumsum(starts[1:][which] - firsts, out=own[1:])
-        picked = Csr(np.empty(own[-1]), np.empty(own[-1], np.uint32), own, squares[which], (len(which), d))
-        copy_rows(self.data, firsts, picked)
+            new_starts = starts[which.start : which.stop + 1]
+            return SparseRows(Csr(values, columns, new_starts, squares[which], (len(new_starts) - 1, d)))
+        old_starts = starts[:-1][which]
+        new_starts = np.zeros(len(which) + 1, np.uint64)
+        np.cumsum(starts[1:][which] - old_starts, out=new_starts[1:])
+        entries = new_starts[-1]
+        picked = Csr(np.empty(entries), np.empty(entries, np.uint32), new_starts, squares[which], (len(which), d))
+        copy_rows(self.data, old_starts, picked)
         return SparseRows(picked)
 
     def take(self, indices: Array) -> Array:
@@ -197,7 +203,8 @@ class SparseRows(Rows):
 
     def times(self, factors: Array) -> Rows:
         values, columns, starts, _, shape = self.data
-        own, starts = slice(starts[0], starts[-1]), (starts - starts[0]).astype(np.int64)
+        own = slice(starts[0], starts[-1])
+        starts = (starts - starts[0]).astype(np.int64)
         return self._measured(values[own] * np.repeat(factors, np.diff(starts)), columns[own], starts, shape)
 
     def ruler(self, centroids: Array, scale: Array) -> Norms:

@@ -1,7 +1,7 @@
 """Rows that arrive in blocks, or lie on disk in another type or layout.
 
-They are read once into a scratch file, which is then used like any array. So the cuts between a
-source's blocks never show in a result.
+A *source* is an iterable of tables of rows. It is read once into a scratch file, which is then used like any array.
+So the cuts between its blocks never show in a result.
 """
 
 import itertools
@@ -106,7 +106,8 @@ class _Blocks:
                 check_dense_columns(shape[1])  # before any copy
             if is_frame(given):
                 given, names = read_frame(given, self.columns or self._wanted)
-                self.columns, shape = self.columns or names, given.shape
+                self.columns = self.columns or names
+                shape = given.shape
             if width not in (None, shape[1]):
                 raise ValueError(
                     f"points has {shape[1]} columns in block {number}, but {width} before it; "
@@ -119,18 +120,24 @@ class _Blocks:
 
 
 def _stacked(blocks: Iterator[Array]) -> Array:
-    rows, width, dtype = 0, 0, FLOAT32
+    """One table. If float64 follows float32, it starts again with the rows so far as float64."""
+    rows = 0
+    width = 0
+    dtype = FLOAT32
     with Scratch() as scratch:
         for block in blocks:
             if rows and block.itemsize > dtype.itemsize:
                 so_far = np.frombuffer(scratch.contents(), dtype).reshape(rows, width)
                 return _stacked(itertools.chain((part.astype(FLOAT64) for part in slices(so_far)), [block], blocks))
-            rows, width, dtype = rows + len(block), block.shape[1], np.promote_types(dtype, block.dtype)
+            rows += len(block)
+            width = block.shape[1]
+            dtype = np.promote_types(dtype, block.dtype)
             scratch.add(block.astype(dtype, copy=False))
         return np.frombuffer(scratch.contents(), dtype).reshape(rows, width)
 
 
 def is_source(points: Any) -> bool:
+    """Whether the points are an iterable of tables, and not one table or one row."""
     if isinstance(points, list | tuple):
         return bool(points) and len(getattr(points[0], "shape", ())) == 2
     is_table = hasattr(points, "__array__") or hasattr(points, "toarray")

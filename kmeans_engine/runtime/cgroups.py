@@ -8,7 +8,8 @@ from functools import cache
 from itertools import product
 from pathlib import Path, PurePosixPath
 
-_MEMBERSHIP, _MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_MOUNT = Path("/sys/fs/cgroup")
 
 
 @cache
@@ -33,7 +34,9 @@ def _settings(membership: Path, mount: Path, controller: str, old: list[str], ne
             if controllers and controller not in controllers.split(","):
                 continue
             group = PurePosixPath(path.lstrip("/"))
-            for folder, level in product({controllers, controllers and controller}, (group, *group.parents)):
+            # Version 1 mounts a controller under its own name or under a list, as in "cpu,cpuacct". Version 2 has none.
+            folders = {controllers, controller} if controllers else {""}
+            for folder, level in product(folders, (group, *group.parents)):
                 with suppress(OSError, ValueError):  # no such file, or "max"
                     texts = [(mount / folder / level / name).read_text() for name in (old if controllers else new)]
                     yield [int(word) for text in texts for word in text.split()]

@@ -2,12 +2,17 @@
 
 A child has only the thread that forked, so a lock that another thread held stays locked for ever.
 Hence a fork waits for imports and compiles to end, and nothing else may depend on a shared lock.
+
+Two standard modules have fork handlers of their own, and are imported here so that theirs are registered first:
+
+- If `concurrent.futures.thread` were first imported while a fork waits, it would release a lock that it never took.
+- Handlers run in reverse order before a fork, so `logging` takes its lock last. An import that we wait for may log.
 """
 
-import concurrent.futures.thread  # noqa: F401 - first imported while a fork waits, it would free a lock it never took
+import concurrent.futures.thread  # noqa: F401 - see above
 import functools
 import importlib
-import logging  # noqa: F401 - imported first, it takes its own lock last: an import that a fork waits for may log
+import logging  # noqa: F401 - see above
 import os
 import threading
 from contextlib import AbstractContextManager, ExitStack
@@ -41,7 +46,7 @@ class cached_property(functools.cached_property[Value]):  # noqa: TID251
 
 def _acquire() -> None:
     _forking.held = ExitStack()
-    for lock in _locks:  # the import that it waits for first may add more
+    for lock in _locks:  # the list may grow while this waits for an import
         _forking.held.enter_context(lock)
 
 

@@ -49,9 +49,11 @@ def check_fit(rows: int, columns: int = 1, k: int = 1, *, sparse: bool = False) 
     if for_rows + for_tables <= _SMALL_BYTES:
         return
     if for_rows > for_tables:
-        work, remedy = f"Clustering {rows:,} rows", "pass fewer, or give them in batches to StreamingKMeans"
+        work = f"Clustering {rows:,} rows"
+        remedy = "pass fewer, or give them in batches to StreamingKMeans"
     else:
-        work, remedy = f"Fitting {k:,} dense centroids of {columns:,} columns", "lower k or pass fewer columns"
+        work = f"Fitting {k:,} dense centroids of {columns:,} columns"
+        remedy = "lower k or pass fewer columns"
     check_memory(for_rows + for_tables, work, remedy)
 
 
@@ -77,7 +79,8 @@ def is_mapped(array: object) -> bool:
 
 def memory_left() -> float:
     """The machine's memory or the container's, less what this process holds. Mapped files and swap do not count."""
-    machine, held = math.inf, 0
+    machine = math.inf
+    held = 0
     if hasattr(os, "sysconf"):  # Windows has none, but itself refuses memory that it cannot provide
         machine = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
     with suppress(OSError):

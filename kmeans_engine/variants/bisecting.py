@@ -97,7 +97,7 @@ class BisectingResult(ClusteringResult):
 
     def cut(self, k: int) -> "BisectingResult":
         """The result that the same settings give for a smaller k, for the price of one assignment."""
-        self.tree.cut(k)
+        self.tree.cut(k)  # refuses a k that the tree does not have
         tree = SplitTree(self.tree.root, self.tree.splits[: k - 1])
         return self._of_leaves(tree, k, self.points, self.history[:k], self.seed)
 
@@ -162,16 +162,26 @@ class BisectingKMeansClustering(KMeansClustering):
         costs = _LeafCosts(root)
         for split, moved in islice(self._splits(fitted, root, rng), self.k - 1):
             splits.append(split)
-            changes = moved, split.halves[1].weight / root.weight, costs.total_after(split), _shift(split, points.scale)
             elapsed = perf_counter() - began
-            history.append(Iteration(len(history) + 1, *changes, elapsed - history[-1].elapsed, elapsed))
+            iteration = Iteration(
+                number=len(history) + 1,
+                moved=moved,
+                moving_rate=split.halves[1].weight / root.weight,
+                cost=costs.total_after(split),
+                max_shift=_shift(split, points.scale),
+                seconds=elapsed - history[-1].elapsed,
+                elapsed=elapsed,
+            )
+            history.append(iteration)
             if on_iteration is not None:
                 on_iteration(history[-1])
         return BisectingResult._of_leaves(SplitTree(root, tuple(splits)), self.k, points, tuple(history), seed)
 
     def _splits(self, points: LocalPoints, root: ClusterNode, rng: np.random.Generator) -> Iterator[tuple[Split, int]]:
         """Each split and the rows that it moves, for as long as a cluster has two distinct rows."""
-        largest, next_id = self.split == SplitOrder.LARGEST, 1
+        largest = self.split == SplitOrder.LARGEST
+        next_id = 1
+        # An entry is a leaf, its parent's rows, and a mask of its own among those.
         queue = SortedKeyList(key=lambda leaf: leaf[0].weight if largest else leaf[0].cost)
         queue.add((root, points, None))
         while queue:
@@ -181,7 +191,8 @@ class BisectingKMeansClustering(KMeansClustering):
             two = min(tries, key=lambda halves: sum(halves.costs))
             if len(two.centroids) == 2:
                 halves = tuple(map(ClusterNode, (parent.id, next_id), read_only(two.centroids), two.weights, two.costs))
-                second, next_id = two.labels == 1, next_id + 1
+                next_id += 1
+                second = two.labels == 1
                 moved = np.count_nonzero(rows.given_weights[second] if len(rows.given_weights) else second)
                 yield Split(parent, halves, two.stop_reason), int(moved)
                 for half, members in zip(halves, (~second, second), strict=True):
@@ -197,13 +208,15 @@ class _LeafCosts:
 
     def __init__(self, root: ClusterNode) -> None:
         self._costs = {root.id: root.cost}
-        self._total = self._last_added_up = root.cost
+        self._total = root.cost
+        self._last_added_up = root.cost
 
     def total_after(self, split: Split) -> float:
         self._costs |= {half.id: half.cost for half in split.halves}
         self._total += sum(half.cost for half in split.halves) - split.parent.cost
         if self._total < self._last_added_up / 2:
-            self._total = self._last_added_up = math.fsum(self._costs.values())
+            self._total = math.fsum(self._costs.values())
+            self._last_added_up = self._total
         return self._total
 
 

@@ -61,7 +61,7 @@ class HartiganHalves(SelectInitialCentroidsPolicy):
 
     @classmethod
     def converging(cls, d: int) -> "HartiganHalves":
-        """For splits that are to run to their end, where single moves are quicker for more rows of few columns."""
+        """For splits that must converge fully. Single moves then pay for more rows, the fewer the columns."""
         return cls(max(cls.rows, 2**19 // (d + 24)))
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
@@ -73,13 +73,18 @@ class HartiganHalves(SelectInitialCentroidsPolicy):
 
 
 def _worth_copying(points: LocalPoints) -> bool:
-    """A subset's rows are picked anew in each pass. A copy may take half as much memory as all rows, or a little."""
+    """A copy saves picking a subset's rows in each pass. Make one if it is small, or at most half of all rows."""
     size = len(points) * points.dimension * points.dtype.itemsize
     return 2 * len(points) <= len(points.blocks.stored) or size <= _FEW_BYTES
 
 
 def _by_single_moves(rows: Array, weights: Array, scale: Array, rng: np.random.Generator) -> Halves | None:
-    pairs, means, facts = np.empty((len(rows), 2), np.uint32), np.empty((4, rows.shape[1])), np.empty((2, 2))
-    if not halve(rows, weights, scale, rng.random(), pairs, means, facts, np.empty(len(rows), np.uint32)):
+    """None if a half would have no weight."""
+    pairs = np.empty((len(rows), 2), np.uint32)
+    means = np.empty((4, rows.shape[1]))
+    totals = np.empty((2, 2))
+    scratch = np.empty(len(rows), np.uint32)
+    if not halve(rows, weights, scale, rng.random(), pairs, means, totals, scratch):
         return None
-    return Halves(means[:2], pairs[:, 0], facts[0].tolist(), facts[1].tolist(), UnchangedCentroids())
+    half_weights, half_costs = totals.tolist()
+    return Halves(means[:2], pairs[:, 0], half_weights, half_costs, UnchangedCentroids())

@@ -32,7 +32,7 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
 
 
 def refuse(settings: Mapping[str, Any], **remedies: str) -> None:
-    """Raise for each of these settings that is given, unless it asks for nothing."""
+    """Raise if any of the settings that `remedies` names is given. None and `restarts=1` count as not given."""
     for name, remedy in remedies.items():
         if settings.get(name) is not None and (name, settings[name]) != ("restarts", 1):
             raise ValueError(f"{name}={settings[name]!r} has no place in this comparison; {remedy}.")

@@ -38,14 +38,15 @@ def compare_criteria(
 
     `seeds` is a count, from seed 0, or the seeds themselves. `settings` go to `KMeansClustering`.
     """
-    rules, chosen = labelled("criteria", criteria, as_criterion), seed_list(seeds)
+    rules = labelled("criteria", criteria, as_criterion)
+    chosen = seed_list(seeds)
     single = "leave it out, since the rules are judged along a single run over all rows"
     refuse(settings, stop="put it in `criteria`", seed="pass `seeds`", restarts=single, sample=single, refine=single)
     clustering = KMeansClustering(k, **settings)
     with clustering.open(points, weights) as prepared:
-        runs = [warmed(partial(_judge, clustering, prepared, rules, seed)) for seed in chosen]
-    histories = {(CONVERGED, seed): history for seed, (_, history) in zip(chosen, runs, strict=True)}
-    return Comparison([records[label] for label in rules for records, _ in runs], histories)
+        outcomes = [warmed(partial(_judge, clustering, prepared, rules, seed)) for seed in chosen]
+    histories = {(CONVERGED, seed): history for seed, (_, history) in zip(chosen, outcomes, strict=True)}
+    return Comparison([records[label] for label in rules for records, _ in outcomes], histories)
 
 
 class _Ending(NamedTuple):
@@ -103,9 +104,8 @@ def _judge(
     jury = _Jury(clustering, rules)
     run = run_fit(points, start, jury, calculator=clustering.calculator)
     history = run.history
-    cost = run.cost
     unchanged = UnchangedCentroids()
-    final = _Ending.of(cost, run.labels, clustering.k)
+    final = _Ending.of(run.cost, run.labels, clustering.k)
     seconds = (seeding + np.cumsum([iteration.seconds for iteration in history])).tolist()
     endings = jury.endings | {len(history): final}
     changed = {number: np.count_nonzero(ending.labels != final.labels) for number, ending in endings.items()}
@@ -115,9 +115,22 @@ def _judge(
         if number == len(history) and reason.is_budget:
             reason = unchanged
         own = endings[number].cost
-        excess = (own - cost) / cost if cost else np.inf if own else 0.0
-        taken = seconds[min(number, len(history) - 1)]
-        facts = number, taken, own, excess, int(changed[number]) / len(points)
-        return CriterionRecord(label, seed, label in jury.stops, str(reason), *facts)
+        return CriterionRecord(
+            rule=label,
+            seed=seed,
+            fired=label in jury.stops,
+            stop_reason=str(reason),
+            iterations=number,
+            seconds=seconds[min(number, len(history) - 1)],  # the next iteration stands in for the last assignment
+            cost=own,
+            excess_cost=_excess(own, run.cost),
+            changed_labels=int(changed[number]) / len(points),
+        )
 
     return {label: record(label) for label in rules}, history
+
+
+def _excess(cost: float, converged_cost: float) -> float:
+    if converged_cost:
+        return (cost - converged_cost) / converged_cost
+    return np.inf if cost else 0.0

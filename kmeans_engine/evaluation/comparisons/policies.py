@@ -32,17 +32,18 @@ def compare_policies(
 
     `seeds` is a count, from seed 0, or the seeds themselves. `settings` go to `KMeansClustering`.
     """
-    rivals, chosen = labelled("policies", policies, as_policy), seed_list(seeds)
+    by_label = labelled("policies", policies, as_policy)
+    chosen = seed_list(seeds)
     refuse(settings, policy="put it in `policies`", seed="pass `seeds`", restarts="pass more `seeds`")
     clustering = KMeansClustering(k, **settings)
     with clustering.open(points, weights) as prepared:
-        runs = {
+        outcomes = {
             (label, seed): warmed(partial(_fit, replace(clustering, policy=policy, seed=seed), prepared, label))
             for seed in chosen
-            for label, policy in rivals.items()
+            for label, policy in by_label.items()
         }
-    histories = {key: history for key, (_, history) in runs.items()}
-    return Comparison([runs[label, seed][0] for label in rivals for seed in chosen], histories)
+    histories = {key: history for key, (_, history) in outcomes.items()}
+    return Comparison([outcomes[label, seed][0] for label in by_label for seed in chosen], histories)
 
 
 def _fit(clustering: KMeansClustering, points: PointSet, label: str) -> tuple[PolicyRecord, tuple[Iteration, ...]]:
@@ -54,9 +55,11 @@ def _fit(clustering: KMeansClustering, points: PointSet, label: str) -> tuple[Po
         starts.append((perf_counter() - began, centroids))
         return centroids
 
-    watched, began = replace(clustering, policy=timed), perf_counter()
+    watched = replace(clustering, policy=timed)
+    began = perf_counter()
     result = watched.fit(points)
-    seconds, (seeding, start) = perf_counter() - began, starts[0]
+    seconds = perf_counter() - began
+    seeding, start = starts[0]
     start_cost = points.nearest(start).total
     record = PolicyRecord(label, result.seed, seeding, start_cost, len(result.history), seconds, result.cost)
     return record, result.history

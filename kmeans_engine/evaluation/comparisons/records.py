@@ -79,7 +79,8 @@ class Comparison(list[Record]):
         """The records of each rule or policy, by its label."""
         groups: dict[str, list[Record]] = {}
         for record in self:
-            groups.setdefault(record.rule if isinstance(record, CriterionRecord) else record.policy, []).append(record)
+            label = record.rule if isinstance(record, CriterionRecord) else record.policy
+            groups.setdefault(label, []).append(record)
         return groups
 
     def table(self) -> list[list[str]]:
@@ -128,7 +129,8 @@ def _power(number: float) -> int:
     return math.floor(math.log10(abs(number)))
 
 
-_MILLISECONDS, _PERCENT = partial(_spreads, factor=1000), partial(_spreads, factor=100, digits=2)
+_MILLISECONDS = partial(_spreads, factor=1000)
+_PERCENT = partial(_spreads, factor=100, digits=2)
 _Columns = dict[str, tuple[str, Callable[[list[list[float]]], list[str]]]]
 _CRITERION: _Columns = {
     "fired": ("fired", _counts),

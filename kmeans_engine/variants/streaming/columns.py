@@ -17,10 +17,13 @@ class UsedColumns:
     """
 
     def __init__(self, points: LocalPoints, centroids: Array) -> None:
-        rows, is_used = points.blocks.stored.data, np.zeros(padded(points.dimension), bool)
+        rows = points.blocks.stored.data
+        is_used = np.zeros(padded(points.dimension), bool)
         is_used[rows.columns] = True
-        self._wide, self._used = centroids, np.flatnonzero(is_used).astype(np.uint32)
-        numbers, d = np.empty(points.dimension, np.uint32), len(self._used) + 1
+        self._wide = centroids
+        self._used = np.flatnonzero(is_used).astype(np.uint32)
+        numbers = np.empty(points.dimension, np.uint32)
+        d = len(self._used) + 1
         numbers[self._used] = np.arange(d - 1)
         narrowed = rows._replace(columns=numbers.take(rows.columns), shape=(len(points), d))
         self.points = points.holding(SparseRows(narrowed), points.given_weights)
@@ -29,5 +32,6 @@ class UsedColumns:
 
     def widened(self, moved: Array) -> Array:
         """In all columns, the means that `centroids` have moved to."""
-        widen(self._wide, self._used, self.centroids, moved, out := np.empty(self._wide.shape))
-        return out
+        means = np.empty(self._wide.shape)
+        widen(self._wide, self._used, self.centroids, moved, means)
+        return means

@@ -38,10 +38,14 @@ class MergedDraws(SelectInitialCentroidsPolicy):
                 nearest.add(points.take(np.unique(nearest.draw(2 + int(share * wanted), rng)[0])))
         state = StreamState.starting(nearest.centroids, points).after(points, 0.0)
         taken = state.statistics[WEIGHTS] > 0  # a second copy of a row takes none
-        means, weights = state.centroids[taken], state.statistics[WEIGHTS, taken]
+        means = state.centroids[taken]
+        weights = state.statistics[WEIGHTS, taken]
         m = len(means)
-        prices, lowest = np.full((m, padded(m)), np.inf), np.full(padded(m), np.inf)
+        prices = np.full((m, padded(m)), np.inf)
+        lowest = np.full(padded(m), np.inf)
         prices[:, :m] = KMeansModel(means).distances(means, workers=1)
         merge_cheapest(means, weights, prices, m - k, lowest, np.empty(m, np.int64))
-        directed = means.any(axis=1) | (not points.metric.spherical)  # opposite rows may have cancelled out
-        return means[(weights > 0) & directed]
+        kept = weights > 0
+        if points.metric.spherical:  # opposite rows may have cancelled out, which leaves no direction
+            kept &= means.any(axis=1)
+        return means[kept]

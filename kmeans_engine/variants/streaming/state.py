@@ -30,8 +30,9 @@ from kmeans_engine.runtime.types import Array
 from kmeans_engine.variants.streaming.columns import UsedColumns
 from kmeans_engine.workers.plan import Plan
 
-_IDLE_ROWS, _DEAD_SHARE = 10, 0.3
-"""A cluster is dead once k times that many rows pass it by, and it saves under this share of a cluster's cost."""
+# A cluster is dead once `_IDLE_ROWS` x k rows have passed it by, and it saves under `_DEAD_SHARE` of a cluster's cost.
+_IDLE_ROWS = 10
+_DEAD_SHARE = 0.3
 
 _PARTS_A_WORKER = 4  # clusters differ in size, so a worker may have to take over some from another
 _PART_NANOSECONDS = 20_000
@@ -92,7 +93,8 @@ class StreamState:
         weight = self.largest_weight * decay + batch.total_weight
         check_squares("The stream", extent, batch.dimension * weight)
         used = UsedColumns(batch, self.centroids) if batch.sparse else None
-        points, old = (used.points, used.centroids) if used else (batch, self.centroids)
+        points = used.points if used else batch
+        old = used.centroids if used else self.centroids
         labels = nearest_labels(points, old)
         new, statistics = _absorbed(points, labels, decay, old, self.statistics)
         centroids = used.widened(new) if used else new

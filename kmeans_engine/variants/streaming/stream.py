@@ -100,7 +100,8 @@ class StreamingKMeans:
         workers = None if workers is None else whole_number("workers", workers)
         with storage.reading(file, "stream") as entries:
             centroids = as_centroids("centroids", entries["centroids"])
-            k, metric = whole_number("k", entries["k"].item(), len(centroids)), str(entries["metric"])
+            k = whole_number("k", entries["k"].item(), len(centroids))
+            metric = str(entries["metric"])
             stream = cls(k, entries["decay"].item(), workers=workers, metric=metric)
             statistics = np.array([as_vector(name, entries[name], len(centroids)) for name in _SAVED_STATISTICS])
             checked = KMeansModel(centroids, columns=entries["columns"].tolist() if "columns" in entries else None)
@@ -115,9 +116,8 @@ class StreamingKMeans:
         if points.dimension != (d := state.centroids.shape[1]):
             raise ValueError(f"batch has {points.dimension} columns, but the stream has {d}; pass rows that wide.")
         if len(state.centroids) < self.k:
-            state = StreamState.of(
-                filled(state.centroids, self.k, points), state.statistics, state.columns, state.metric
-            )
+            centroids = filled(state.centroids, self.k, points)
+            state = StreamState.of(centroids, state.statistics, state.columns, state.metric)
         self._state = state.after(points, self._decay)
 
     def _started(self) -> StreamState:
