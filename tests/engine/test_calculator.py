@@ -201,6 +201,13 @@ def test_what_makes_no_calculator_is_refused(given, message):
         KMeansClustering(2, calculator=given).fit(ROWS[:9])
 
 
+def test_comparing_rules_gives_up_on_a_calculator_that_never_converges():
+    passes = itertools.count()
+    restless = answering(lambda block, labels: (block.indices + next(passes)) % 2)
+    with pytest.raises(ValueError, match="has not lowered the cost"):
+        compare_criteria([[0.0], [1], [4], [5]], 2, ["max-iterations(2)"], seeds=1, calculator=restless)
+
+
 def test_bisecting_refuses_one():
     with pytest.raises(ValueError, match="two clusters at a time"):
         BisectingKMeansClustering(3, calculator=Unchanged)

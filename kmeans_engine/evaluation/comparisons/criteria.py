@@ -12,6 +12,7 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import ConvergenceCriterion, CriterionLike, UnchangedCentroids, as_criterion
 from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.lloyd import Lloyd
 from kmeans_engine.engine.policy import initial_centroids
@@ -23,6 +24,9 @@ from kmeans_engine.runtime.types import Array
 
 CONVERGED = "converged"
 """The label, in `Comparison.histories`, of the fit along which the rules were judged."""
+
+_MOST_IDLE_ITERATIONS = 100
+"""A plug-in calculator need not converge. It is given up on after this many iterations without a new lowest cost."""
 
 
 def compare_criteria(
@@ -74,8 +78,11 @@ class _Jury(ConvergenceCriterion):
         self._clustering = clustering
         self._waiting = dict(rules)
         self._just_stopped = False
+        self._cheapest: Iteration | None = None
 
     def is_met(self, history: History) -> bool:
+        if self._clustering.calculator is not CentroidCalculator:
+            self._check_progress(history[-1])
         if self._just_stopped:
             self.endings[len(history) - 1] = self._ending(cast(Lloyd, history.fit))
             self._just_stopped = False
@@ -85,6 +92,15 @@ class _Jury(ConvergenceCriterion):
                 self._just_stopped = True
                 del self._waiting[label]
         return False
+
+    def _check_progress(self, latest: Iteration) -> None:
+        if self._cheapest is None or latest.cost < self._cheapest.cost:
+            self._cheapest = latest
+        elif latest.number - self._cheapest.number >= _MOST_IDLE_ITERATIONS:
+            raise ValueError(
+                f"calculator has not lowered the cost in {_MOST_IDLE_ITERATIONS} iterations, but rules are judged "
+                "against full convergence; fit with each rule instead."
+            )
 
     def _ending(self, lloyd: Lloyd) -> _Ending:
         centroids = lloyd.assigner.centroids
