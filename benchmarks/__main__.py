@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks import cases, report
 from benchmarks.speed import TABLES
 
-OWN_MODULES = ("inputs", "quality", "seeding", "stopping", "service", "frames", "command_line")
+OWN_MODULES = ("inputs", "quality", "seeding", "stopping", "service", "frames", "command_line", "many", "crowded")
 """Benchmarks with cases of their own, which print their tables."""
 
 
@@ -93,4 +93,5 @@ def main() -> None:
             import_module(f"benchmarks.{name}").main(options.data)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -6,6 +6,7 @@ A function's docstring is its table's title.
 import math
 import tracemalloc
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,13 +15,15 @@ from sklearn.cluster import KMeans
 
 from benchmarks import peers
 from benchmarks.cases import start_for
+from benchmarks.replay import replay
 from benchmarks.report import Row
 from benchmarks.timing import OURS, Runner, Timing, fastest_peer, race
 from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, MaxIterations
 from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.runtime.types import Array
 
-_LARGE_FIT_SECONDS = 0.1
+_SHARED_FIT_SECONDS = 0.005
+_REPLAYED_FIT_SECONDS = 0.02
 _MOST_PASS_TERMS = 1e10  # n x k x d, from which the peers need minutes to converge
 _MOST_FIT_TERMS = 4e11  # iterations x n x k x (d + 16), likewise
 
@@ -143,15 +146,37 @@ def predict(points: Array, k: int) -> Row | None:
     return {**timings, "Speed-up": timings[fastest_peer(timings)].median / timings[OURS].median}
 
 
+def _fits_to_share(points: Array, k: int) -> dict[str, KMeansClustering]:
+    fits = {"20 iterations": KMeansClustering(k, policy=GivenCentroids(start_for(points, k)), stop=MaxIterations(20))}
+    return fits | ({"default fit": KMeansClustering(k)} if points.size * k <= _MOST_PASS_TERMS else {})
+
+
 def workers(points: Array, k: int) -> Row | None:
-    """20 iterations on more workers, large cases"""
-    counts = sorted({1, 2, available_cpus()} | {count for count in (4, 8) if count < available_cpus()})
-    names = [f"{count} workers" if count > 1 else "1 worker" for count in counts]
-    fits = {name: _from_start(points, k, 20, workers=count) for name, count in zip(names, counts, strict=True)}
-    if fits["1 worker"]().history[-1].elapsed < _LARGE_FIT_SECONDS:
-        return None
-    timings = race(fits, rounds=3, patience=3, drop_beaten=False)
-    return {**timings, "Speed-up": timings["1 worker"].median / timings[names[-1]].median}
+    """All workers against one, for fits of 5 ms or more"""
+    row: Row = {}
+    for name, clustering in _fits_to_share(points, k).items():
+        fits = {str(count): partial(replace(clustering, workers=count).fit, points) for count in (1, available_cpus())}
+        clustering.fit(points)  # loads the kernels
+        timings = race(fits, rounds=5, patience=3, drop_beaten=False)
+        one, every = timings["1"], timings[str(available_cpus())]
+        if one.median >= _SHARED_FIT_SECONDS:
+            row |= {f"{name}, 1 worker": one, f"{name}, all": every, f"Speed-up, {name}": one.median / every.median}
+    return row or None
+
+
+def simulated(points: Array, k: int) -> Row | None:
+    """A simulation of 16 and 64 workers, for fits of 20 ms or more"""
+    row: Row = {}
+    for name, clustering in _fits_to_share(points, k).items():
+        seconds, _, _ = replay(clustering, points, 16)  # also loads the kernels
+        repeats = 3 if seconds < 1 else 1
+        runs = {count: [replay(clustering, points, count) for _ in range(repeats)] for count in (16, 64)}
+        seconds, serial_share, _ = np.median(runs[16], axis=0)
+        if seconds >= _REPLAYED_FIT_SECONDS:
+            row |= {f"{name}, 1 worker": f"{seconds * 1e3:,.0f}", f"{name}, serial": f"{serial_share:.1%}"}
+            for count, each in runs.items():
+                row[f"Speed-up, {name}, {count}"] = float(np.median([one / many for one, _, many in each]))
+    return row or None
 
 
 def memory(points: Array, k: int) -> Row | None:
@@ -169,4 +194,6 @@ def memory(points: Array, k: int) -> Row | None:
     return {name: f"{size / 1e6:,.1f}" for name, size in sizes.items()}
 
 
-TABLES = {table.__name__: table for table in (twenty, converged, default, shortcut, predict, workers, memory)}
+TABLES = {
+    table.__name__: table for table in (twenty, converged, default, shortcut, predict, workers, simulated, memory)
+}

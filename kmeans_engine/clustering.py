@@ -2,11 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from operator import attrgetter
 from threading import Event
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,10 +21,14 @@ from kmeans_engine.convergence.criteria import (
     MovingPointRate,
     UnchangedCentroids,
 )
+from kmeans_engine.convergence.triggers import exact_triggers
 from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator, check_maker
 from kmeans_engine.engine.controller import Observer, with_logging
 from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled, initial_centroids
+from kmeans_engine.many.datasets import fit_each, named
+from kmeans_engine.many.seats import Recipe
+from kmeans_engine.many.sharing import side_by_side, suits_one_worker
 from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.plugins.kinds import Converted
 from kmeans_engine.points.local import GivenPoints, LocalPoints
@@ -39,6 +44,8 @@ from kmeans_engine.runtime.limits import check_clusters, check_fit
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool
 
+Key = TypeVar("Key")
+
 DEFAULT_POLICY = KMeansPlusPlus()
 DEFAULT_STOP = (MovingPointRate(0.001) & CostImprovement(0.0001)) | UnchangedCentroids() | MaxIterations(300)
 """The rate alone is fooled by many rows, or a heavy one, that never move. Those add little to the cost."""
@@ -53,6 +60,10 @@ def warn_if_fewer(found: int, k: int, stacklevel: int) -> None:
     if found < k:
         message = f"k={k}, but the points have only {found} distinct row(s), so there are that many clusters."
         warnings.warn(message, FewerClustersWarning, stacklevel=stacklevel + 1)
+
+
+def _new_seed() -> int:
+    return int.from_bytes(os.urandom(4))
 
 
 @dataclass(frozen=True)
@@ -124,40 +135,76 @@ class KMeansClustering:
         warn_if_fewer(len(best.centroids), self.k, stacklevel=2)
         return best
 
+    @overload
+    def fit_many(self, datasets: Mapping[Key, Any], *, cancel: Event | None = None) -> dict[Key, ClusteringResult]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def fit_many(self, datasets: Iterable[Any], *, cancel: Event | None = None) -> list[ClusteringResult]: ...
+
+    def fit_many(self, datasets: Any, *, cancel: Event | None = None) -> Any:
+        """Cluster each dataset by itself: a dict of results for a mapping, or a list for a sequence or a 3-D array.
+
+        Each result equals that of `fit`, with k lowered to the rows of a smaller dataset.
+        """
+        settings = self if self.seed is not None else replace(self, seed=_new_seed())
+
+        def fit(points: Any) -> ClusteringResult:
+            checked = self._checked(points, None, pool)
+            lowered = settings if self.k <= len(checked) else replace(settings, k=len(checked))
+            result = lowered.fit_opened(lowered._prepared(checked, points))
+            found.append((len(result.centroids), lowered.k))
+            return result
+
+        found: list[tuple[int, int]] = []
+        with WorkerPool(self.workers, cancel) as pool:
+            results = fit_each(named(datasets), self.k, fit, settings._recipe(), pool)
+        for clusters, k in sorted(set(found)):
+            warn_if_fewer(clusters, k, stacklevel=2)
+        return results if isinstance(datasets, Mapping) else list(results.values())
+
     @contextmanager
     def open(
         self, points: ArrayLike | PointSet, weights: ArrayLike | None = None, cancel: Event | None = None
     ) -> Iterator[LocalPoints]:
         """The checked points as these settings see them, with workers that end with the `with` block."""
-        if isinstance(points, PointSet) and weights is not None:
-            raise ValueError("weights cannot be given beside a PointSet; pass them to PointSet(points, weights).")
-        if isinstance(points, PointSet) and not isinstance(points, LocalPoints):
-            raise TypeError("points is not in this process; use run_fit, or fit points.subset(indices).")
-        if isinstance(points, PointSet) and points.metric.name != self.metric:
-            raise ValueError(
-                f"points was made for the {points.metric} metric; pass metric={self.metric!r} to PointSet."
-            )
-        if cancel is not None and not hasattr(cancel, "is_set"):
-            raise TypeError(f"cancel={cancel!r} is not an event; pass a threading.Event.")
         with WorkerPool(self.workers, cancel) as pool:
-            checked = (
-                points.on(pool)
-                if isinstance(points, LocalPoints)
-                else GivenPoints(points, weights, metric=self.metric, pool=pool)
-            )
-            if self.k > len(checked):
-                raise ValueError(
-                    f"k={self.k} exceeds the number of points ({len(checked)}); lower k or pass more points."
-                )
-            check_fit(len(checked), checked.dimension, self.k, sparse=checked.sparse)
-            if self.standardize:
-                checked = standardized(checked, float32_columns(points) if is_frame(points) else None)
-            yield checked
+            yield self._prepared(self._checked(points, weights, pool), points)
 
     def fit_opened(self, points: LocalPoints, on_iteration: Observer | None = None) -> ClusteringResult:
         """`fit` for what `open` gave, with no warning of fewer clusters."""
-        seed = int.from_bytes(os.urandom(4)) if self.seed is None else self.seed
+        seed = _new_seed() if self.seed is None else self.seed
         return self._search(points, np.random.default_rng(seed), seed, with_logging(on_iteration))
+
+    def _checked(self, points: Any, weights: ArrayLike | None, pool: WorkerPool) -> LocalPoints:
+        if not isinstance(points, PointSet):
+            return GivenPoints(points, weights, metric=self.metric, pool=pool)
+        if weights is not None:
+            raise ValueError("weights cannot be given beside a PointSet; pass them to PointSet(points, weights).")
+        if not isinstance(points, LocalPoints):
+            raise TypeError("points is not in this process; use run_fit, or fit points.subset(indices).")
+        if points.metric.name != self.metric:
+            raise ValueError(
+                f"points was made for the {points.metric} metric; pass metric={self.metric!r} to PointSet."
+            )
+        return points.on(pool)
+
+    def _prepared(self, points: LocalPoints, given: Any) -> LocalPoints:
+        if self.k > len(points):
+            raise ValueError(f"k={self.k} exceeds the number of points ({len(points)}); lower k or pass more points.")
+        check_fit(len(points), points.dimension, self.k, sparse=points.sparse)
+        if self.standardize:
+            return standardized(points, float32_columns(given) if is_frame(given) else None)
+        return points
+
+    def _recipe(self) -> Recipe | None:
+        """These settings for `fit_many`'s seats, if compiled code can do all that they ask."""
+        plain = KMeansClustering(self.k, workers=self.workers, seed=self.seed, restarts=self.restarts)
+        if self != replace(plain, policy=self.policy, stop=self.stop) or type(self.policy) is not KMeansPlusPlus:
+            return None
+        triggers = exact_triggers(self.stop | UnchangedCentroids())
+        if triggers is None or self.seed is None or with_logging(None):
+            return None
+        return Recipe(self.k, self.policy, self.stop, triggers, self.seed, self.restarts)
 
     def _sampled(self, points: LocalPoints, rng: np.random.Generator) -> LocalPoints:
         """`sample` rows of positive weight, drawn evenly without replacement. They keep their weights."""
@@ -185,7 +232,10 @@ class KMeansClustering:
             return ClusteringResult.of(run, points, seed, result.history, result.stop_reason)
 
         starts = (initial_centroids(self.policy, self.k, fitted, rng) for _ in range(self.restarts))
-        finalists = [min(map(iterate, starts), key=by_cost)]
+        unwatched = on_iteration is None and self.restarts > 1 and self.calculator is CentroidCalculator
+        together = unwatched and suits_one_worker(len(fitted), fitted.dimension, self.k)
+        results = side_by_side(iterate, starts, points.pool) if together else map(iterate, starts)
+        finalists = [min(results, key=by_cost)]
         if self.refine is not None:
             finalists.append(iterate(self.refine.improve(fitted, np.array(finalists[0].centroids), rng)))
         return min(finalists if fitted is points else map(assign_all, finalists), key=by_cost)

@@ -36,6 +36,12 @@ def triggers_of(rule: ConvergenceCriterion, history: History) -> list[Trigger]:
     return ALWAYS if found is None or len(found) > MOST_TRIGGERS else found
 
 
+def exact_triggers(rule: ConvergenceCriterion) -> list[Trigger] | None:
+    """Triggers of which one goes off just when the rule is met, if there are such."""
+    found = triggers_of(rule, History())
+    return None if found is ALWAYS or any(trigger.total_shift < math.inf for trigger in found) else found
+
+
 def _triggers(rule: ConvergenceCriterion, history: History) -> list[Trigger] | None:
     if type(rule).__module__ != criteria.__name__:  # a subclass of a built-in rule may decide otherwise
         return None

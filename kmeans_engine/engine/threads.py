@@ -10,6 +10,7 @@ import numpy as np
 from kmeans_engine.engine.assigner import Assigner
 from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator, checked_labels, new_calculator
 from kmeans_engine.engine.multiset import LocalMultisets, MergedMultiset, recount
+from kmeans_engine.kernels.assign.screen import Screen
 from kmeans_engine.kernels.queue.jobs import Step
 from kmeans_engine.kernels.update.multisets import copy_labels
 from kmeans_engine.points.local import LocalPoints
@@ -30,7 +31,7 @@ def assigner_for(points: Any, centroids: Array, calculator: CalculatorLike, once
     `once` says that there will probably be a single pass, so that bounds are not worth preparing.
     """
     if calculator is CentroidCalculator:
-        return CompiledAssigner(points, centroids, once)
+        return CompiledAssigner.choosing(points, centroids, once)
     return PluginAssigner(points, centroids, calculator)
 
 
@@ -66,19 +67,24 @@ class CompiledAssigner(_ThreadAssigner):
         begun: Whether each block has labels yet.
     """
 
-    def __init__(self, points: LocalPoints, centroids: Array, once: bool) -> None:
-        points.pool.check_cancel()
-        self._screen = passes.screen_for(points.blocks, centroids.copy(), 0 if once else len(points))
-        super().__init__(points, self._screen.centroids, exact=True)
-        self._bounds = self._screen.new_bounds(self.cut.count, self.cut.size)
+    def __init__(self, points: LocalPoints, screen: Screen) -> None:
+        super().__init__(points, screen.centroids, exact=True)
+        self._screen = screen
+        self._bounds = screen.new_bounds(self.cut.count, self.cut.size)
         self._bound_to: tuple[MergedMultiset, Array, list[Step]] | None = None
-        points.pool.expect(0 if once else len(points) * self._work * _USUAL_PASSES)
+
+    @classmethod
+    def choosing(cls, points: LocalPoints, centroids: Array, once: bool) -> "CompiledAssigner":
+        """With the screen that suits the shape."""
+        points.pool.check_cancel()
+        return cls(points, passes.screen_for(points.blocks, centroids.copy(), 0 if once else len(points)))
 
     def __getstate__(self) -> dict[str, Any]:
         """Jobs hold addresses, so they stay behind."""
         return vars(self) | {"_bound_to": None}
 
     def assign(self, clusters: MergedMultiset, centroids: Array, then: Sequence[Step] = ()) -> None:
+        self._rows.pool.expect(len(self._rows) * self._work * _USUAL_PASSES * bool(then))
         self._rows.pool.run(Plan([*self.steps(clusters, centroids), *then], repeats=bool(then)))
 
     def steps(self, clusters: MergedMultiset, centroids: Array) -> list[Step]:

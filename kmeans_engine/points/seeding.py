@@ -10,6 +10,7 @@ from kmeans_engine.kernels.plus_plus import COUNT, GIVEN, MARKED, STOCKED, SUMS,
 from kmeans_engine.kernels.queue.jobs import Rooms, Step
 from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.rows.blocks import Cut, RowBlocks
+from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
@@ -17,11 +18,16 @@ _ALL_ROWS = np.empty(0, np.int64)
 _SURVEYED_ROWS = 27  # as many as a rescaling looks at
 
 
+def trying_work(rows: Rows, trials: int) -> float:
+    """The work on each row of a pass that takes one centroid and tries this many."""
+    return (2 + trials) * (1 + rows.width / 6)
+
+
 class Seeding:
     """Lowers `squares`, each row's squared distance to its nearest centroid, and keeps that centroid's id in `owners`.
 
     There is room for a stock of `stock` candidates, of which `trials` are tried at once, until there are `most`
-    centroids.
+    centroids. Without `marks`, every candidate is tried on every row.
 
     Attributes:
         cut: The blocks of its jobs.
@@ -29,15 +35,17 @@ class Seeding:
         stock: The candidates that have been drawn.
     """
 
-    def __init__(self, rows: RowBlocks, squares: Array, owners: Array, *, stock: int, trials: int, most: int) -> None:
+    def __init__(
+        self, rows: RowBlocks, squares: Array, owners: Array, *, stock: int, trials: int, most: int, marks: bool = True
+    ) -> None:
         d = len(rows.scale)
         words = -(-len(rows) // WORD_ROWS)
         abreast = d < LANES and isinstance(rows.stored.data, np.ndarray)
-        marking = not rows.stored.sparse and plus_plus.marks_pay(most, stock, len(rows), d, abreast)
+        marking = marks and not rows.stored.sparse and plus_plus.marks_pay(most, stock, len(rows), d, abreast)
         self._rows = rows
         self._trials = trials
         self._most = most
-        self.cut = cut = rows.cut((2 + trials) * (1 + rows.stored.width / 6))
+        self.cut = cut = rows.cut(trying_work(rows.stored, trials))
         centroids = np.zeros((1 + trials, d))
         self.trial = plus_plus.Trial(
             state=np.zeros(plus_plus.STATE, np.int64),
@@ -63,10 +71,12 @@ class Seeding:
         self._abreast = abreast
 
     @classmethod
-    def towards(cls, k: int, trials: int, rows: RowBlocks, squares: Array, owners: Array) -> "Seeding":
+    def towards(
+        cls, k: int, trials: int, rows: RowBlocks, squares: Array, owners: Array, *, marks: bool = True
+    ) -> "Seeding":
         """With room for all that `grow` needs to reach k centroids."""
         largest_stock = plus_plus.stock_size(k // 2, k + 1, trials, len(rows.scale))  # it peaks half way
-        return cls(rows, squares, owners, stock=largest_stock, trials=trials, most=k)
+        return cls(rows, squares, owners, stock=largest_stock, trials=trials, most=k, marks=marks)
 
     def take(self, centroid: Array, owner: int, candidate: int = 0) -> None:
         """Give a centroid, under this id, the rows that are nearer to it. With a stock, it is that candidate."""

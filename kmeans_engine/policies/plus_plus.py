@@ -25,9 +25,11 @@ class KMeansPlusPlus(SelectInitialCentroidsPolicy):
         if self.trials is not None:
             whole_number("trials", self.trials)
 
+    def trials_for(self, k: int) -> int:
+        return self.trials or 2 + int(math.log(k))
+
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
-        trials = self.trials or 2 + int(math.log(k))
         first, _ = points.draw(1, rng)
         nearest = points.nearest(points.take(first))
-        nearest.grow(k, trials, rng)
+        nearest.grow(k, self.trials_for(k), rng)
         return nearest.centroids

@@ -28,16 +28,17 @@ _MOST_WORK = 40e6  # a fit can be cancelled only between blocks
 
 
 class Grain(NamedTuple):
-    """How finely to cut. The blocks are about the square root of the work over `unit`, and seldom above `most`."""
+    """How finely to cut. Under `least` work there is one block; else about the square root of the work over `unit`."""
 
+    least: float
     unit: float
-    most: int
+    most: int  # unless blocks would then be too large
 
 
-COARSE = Grain(50e3, 64)
+COARSE = Grain(200e3, 50e3, 64)
 """For functions in Python, where each block takes the GIL."""
 
-FINE = Grain(50e3, 64)
+FINE = Grain(100e3, 3e3, 256)
 """For compiled jobs."""
 
 
@@ -48,7 +49,7 @@ def block_size(rows: int, width: int, work: float, grain: Grain) -> int:
     More work gets both more and longer blocks, a power of two of them so that they share out evenly.
     """
     whole = rows * work
-    wanted = min(grain.most, 2 ** int(math.log2(max(1.0, whole / grain.unit)) / 2))
+    wanted = min(grain.most, 2 ** int(math.log2(max(1.0, whole / grain.unit)) / 2)) if whole >= grain.least else 1
     needed = math.ceil(max(rows / _MOST_ROWS, rows * width / _MOST_VALUES, whole / _MOST_WORK))
     count = needed if needed > grain.most else max(wanted, 1 << (needed - 1).bit_length())
     return WORD_ROWS * math.ceil(rows / count / WORD_ROWS)

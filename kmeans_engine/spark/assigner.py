@@ -28,7 +28,7 @@ class Pass(NamedTuple):
         """A partition's labels and bounds as this pass left them."""
         assigner: CompiledAssigner | None = partition.recall("assigner", self.key)
         if assigner is None:
-            assigner = CompiledAssigner(partition, self.centroids, once=False)
+            assigner = CompiledAssigner.choosing(partition, self.centroids, once=False)
             assigner.assign(MergedMultiset.about(self.centroids, partition), self.centroids)
         return assigner
 
@@ -65,7 +65,7 @@ class SparkAssigner(Assigner):
             if previous is not None:
                 assigner = previous.assigner(partition)
             else:
-                assigner = CompiledAssigner(partition, latest.centroids, once=False)
+                assigner = CompiledAssigner.choosing(partition, latest.centroids, once=False)
             own = MergedMultiset(origins, partition, spherical=partition.metric.spherical)
             assigner.assign(own, latest.centroids)
             partition.keep("assigner", latest.key, assigner)

@@ -16,8 +16,9 @@ class Plan:
         table: The steps as the queue reads them.
     """
 
-    def __init__(self, steps: Sequence[Step], *, repeats: bool = False) -> None:
-        self._steps = steps  # which keep their jobs' memory alive
+    def __init__(self, steps: Sequence[Step], *, repeats: bool = False, holding: object = None) -> None:
+        """`holding` is whatever else the jobs reach by address."""
+        self._held = steps, holding
         self.repeats = repeats
         self.shared = any(step.count > 1 for step in steps)
         self.table = np.array([(step.job.address, step.count, step.first, step.decides) for step in steps], np.int64)

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from threading import Event, Thread, get_ident
 from typing import Any, TypeVar
 
@@ -46,6 +47,8 @@ class WorkerPool:
     """
 
     def __init__(self, workers: int = 1, cancel: Event | None = None) -> None:
+        if cancel is not None and not hasattr(cancel, "is_set"):
+            raise TypeError(f"cancel={cancel!r} is not an event; pass a threading.Event.")
         self.workers = workers if workers == 1 else min(workers, available_cpus())
         self._cancel = cancel
         self._owner = get_ident() if self.workers > 1 else None
@@ -153,20 +156,16 @@ class _Crew:
 
     def grow(self, workers: int) -> None:
         """Start threads until there are this many workers, the owner included."""
-        for worker in range(len(self._locks), workers):
+        new = range(len(self._locks), workers)
+        for worker in new:
             self._locks.append(new_lock())
             loop.enrol(self.queue, worker, self._locks[worker])
-            if worker != loop.OWNER:
-                # As a daemon it cannot hang the process's exit, should a Ctrl-C cut `end` short.
-                self._threads.append(Thread(target=self._serve, args=(worker,), name="CentroidCalculator", daemon=True))
-                self._threads[-1].start()
+        self._start([worker for worker in new if worker != loop.OWNER], self._threads)
 
     def end(self) -> None:
         try:
             loop.close(self.queue)
-            for thread in self._threads:
-                if thread.is_alive():
-                    thread.join()
+            _join(self._threads)
         finally:
             if self._threads_have_ended():
                 while self._locks:
@@ -182,8 +181,26 @@ class _Crew:
             time.sleep(1e-4)
         return True
 
-    def _serve(self, worker: int) -> None:
+    def _start(self, workers: list[int], threads: list[Thread]) -> None:
+        """Start the first of these workers, which starts the others. So the owner waits for only one."""
+        if workers:
+            # As a daemon it cannot hang the process's exit, should a Ctrl-C cut `end` short.
+            threads.append(Thread(target=self._serve, args=workers, name="CentroidCalculator", daemon=True))
+            with suppress(RuntimeError):  # the system has no more threads, and the others take over their lanes
+                threads[-1].start()
+
+    def _serve(self, worker: int, *others: int) -> None:
+        started: list[Thread] = []
+        self._start(list(others[::2]), started)
+        self._start(list(others[1::2]), started)
         block = loop.work(self.queue, worker, 0, 0)
         while block != loop.ENDED:
             self.python_job(block)
             block = loop.work(self.queue, worker, 1, 0)
+        _join(started)
+
+
+def _join(threads: list[Thread]) -> None:
+    for thread in threads:
+        if thread.is_alive():
+            thread.join()

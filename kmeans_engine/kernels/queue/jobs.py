@@ -147,6 +147,19 @@ def room_of(_: Any, rooms: Any, worker: Any) -> Any:
     return emitting(rooms[0](rooms, types.int64), write)
 
 
+@intrinsic
+def moved_to(_: Any, pattern: Any, address: Any) -> Any:
+    """An array of the same type and shape that lies at an address."""
+
+    def write(e: Emitter, array: Any, address: Any) -> Any:
+        def move(array: Any) -> None:
+            array.data = e.builder.inttoptr(address, array.data.type)
+
+        return _with_arrays(e, pattern, array, move)
+
+    return emitting(pattern(pattern, types.int64), write)
+
+
 def _with_arrays(e: Emitter, kind: Any, value: Any, change: Callable[[Any], None]) -> Any:
     """A value with each array in it changed, and cut off from its owner, so that nothing counts references to it."""
     if isinstance(kind, types.BaseTuple):

@@ -1,0 +1,68 @@
+"""`fit_many` beside a loop over OpenCV's `kmeans`, the quickest peer on small datasets."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import cases, peers, report
+from benchmarks.timing import OURS, race
+from kmeans_engine import KMeansClustering
+from kmeans_engine.runtime.types import Array
+
+WORK = [
+    ("clustered", 5000, (20, 20), 2, 3),
+    ("uniform", 2000, (200, 200), 4, 5),
+    ("clustered", 3000, (20, 2000), 3, 4),
+    ("heavy-tailed", 2000, (20, 2000), 8, 8),
+    ("correlated", 1000, (20, 2000), 32, 16),
+    ("uniform", 16, (20_000, 20_000), 8, 256),
+]
+"""The kind of rows, how many datasets, the range of their rows, d and k. The last is product quantization."""
+
+
+def _ours(datasets: list[Array], k: int, **settings: int) -> float:
+    return sum(result.cost for result in KMeansClustering(k, **settings).fit_many(datasets))
+
+
+def _our_loop(datasets: list[Array], k: int) -> float:
+    return sum(result.cost for result in map(KMeansClustering(k).fit, datasets))
+
+
+def _opencv(datasets: list[Array], k: int) -> float:
+    """From its k-means++, until its centres stay, or for the 100 iterations that are its limit."""
+    cv2 = peers.cv2
+    stop = cv2.TERM_CRITERIA_MAX_ITER + cv2.TERM_CRITERIA_EPS, 100, 1e-4
+    return sum(cv2.kmeans(rows, k, None, stop, 1, cv2.KMEANS_PP_CENTERS)[0] for rows in datasets)
+
+
+def main(_: Path | None = None) -> None:
+    if peers.cv2 is None:
+        print("OpenCV is not installed, so fit_many has no peer.")
+        return
+    headings = (
+        "Datasets",
+        "k",
+        "OpenCV",
+        "Loop of `fit`",
+        "`fit_many`, 1 worker",
+        "`fit_many`",
+        "Speed-up",
+        "Cost ratio",
+    )
+    print(report.line(headings))
+    rng = np.random.default_rng(0)
+    for kind, count, (least, most), d, k in WORK:
+        sizes = np.exp(rng.uniform(np.log(least), np.log(most), count)).round().astype(int)
+        datasets = [cases.generate(kind, n, d, k, np.float32, seed) for seed, n in enumerate(sizes)]
+        _ours(datasets, k)  # loads the kernels
+        fits = {"OpenCV": _opencv, "loop": _our_loop, "alone": partial(_ours, workers=1), OURS: _ours}
+        timings = race({name: partial(fit, datasets, k) for name, fit in fits.items()}, rounds=3, drop_beaten=False)
+        ours, theirs = timings[OURS], timings["OpenCV"]
+        rows = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+        ratios = theirs.median / ours.median, f"{ours.outcome / theirs.outcome:.4f}"
+        print(report.line([f"{count:,} {kind}, {rows} x {d}", k, *timings.values(), *ratios]), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""`fit_many`: many datasets, each clustered by itself."""
