@@ -51,13 +51,18 @@ def line(cells: Iterable[object]) -> str:
     return f"| {' | '.join(texts)} |"
 
 
+def _columns(rows: list[Row]) -> list[str]:
+    """Those of the fullest row first. A row may lack some."""
+    return list(dict.fromkeys(column for row in sorted(rows, key=len, reverse=True) for column in row))
+
+
 def summary(rows: list[Row]) -> str:
     lines = []
-    for column in (column for column in rows[0] if column.startswith("Speed-up")):
-        ratios = [row[column] for row in rows if isinstance(row[column], float)]
+    for column in (column for column in _columns(rows) if column.startswith("Speed-up")):
+        ratios = [row[column] for row in rows if isinstance(row.get(column), float)]
         if ratios:
             lines.append(
-                f"{column}: 2x or more on {sum(ratio >= 2 for ratio in ratios)} of {len(rows)} cases; geometric mean "
+                f"{column}: 2x or more on {sum(ratio >= 2 for ratio in ratios)} of {sum(column in row for row in rows)} cases; geometric mean "
                 f"{statistics.geometric_mean(ratios):.2f}, median {statistics.median(ratios):.2f}, "
                 f"lowest {min(ratios):.2f}. Times are in ms.\n\n"
             )
@@ -65,7 +70,9 @@ def summary(rows: list[Row]) -> str:
 
 
 def write_table(path: Path, title: str, command: str, rows: list[Row]) -> None:
-    table = "\n".join([line(rows[0]), line(["---"] * len(rows[0])), *(line(row.values()) for row in rows)])
+    columns = _columns(rows)
+    cells = ([row.get(column, "") for column in columns] for row in rows)
+    table = "\n".join(map(line, [columns, ["---"] * len(columns), *cells]))
     with replacing(path) as file:
         file.write(f"# {title}\n\n`{command}`\n\n{machine()}\n\n{summary(rows)}{table}\n".encode())
 
