@@ -62,7 +62,8 @@ def summary(rows: list[Row]) -> str:
         ratios = [row[column] for row in rows if isinstance(row.get(column), float)]
         if ratios:
             lines.append(
-                f"{column}: 2x or more on {sum(ratio >= 2 for ratio in ratios)} of {sum(column in row for row in rows)} cases; geometric mean "
+                f"{column}: 2x or more on {sum(ratio >= 2 for ratio in ratios)} of "
+                f"{sum(column in row for row in rows)} cases; geometric mean "
                 f"{statistics.geometric_mean(ratios):.2f}, median {statistics.median(ratios):.2f}, "
                 f"lowest {min(ratios):.2f}. Times are in ms.\n\n"
             )
