@@ -201,7 +201,7 @@ class KMeansClustering:
         plain = KMeansClustering(self.k, workers=self.workers, seed=self.seed, restarts=self.restarts)
         if self != replace(plain, policy=self.policy, stop=self.stop) or type(self.policy) is not KMeansPlusPlus:
             return None
-        triggers = exact_triggers(self.stop | UnchangedCentroids())
+        triggers = exact_triggers(self.stop)
         if triggers is None or self.seed is None or with_logging(None):
             return None
         return Recipe(self.k, self.policy, self.stop, triggers, self.seed, self.restarts)

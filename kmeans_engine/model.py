@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from kmeans_engine.kernels.assign.screen import Screen
 from kmeans_engine.kernels.assign.sparse import SparseScreen
 from kmeans_engine.kernels.assign.top_m import TopM
-from kmeans_engine.kernels.distance import label_unscreened
 from kmeans_engine.kernels.pairwise import PairwiseDistances
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.metrics.names import as_metric
@@ -37,9 +36,6 @@ from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool
 
 _ALONE = WorkerPool()
-
-_UNSCREENED_TERMS = 16_000
-"""Up to this n x k x d, setting up a screen takes longer than measuring every distance."""
 
 
 def _is_plain(points: Any) -> bool:
@@ -122,7 +118,7 @@ class KMeansModel:
     def predict(self, points: Any, *, workers: int | None = None) -> Array:
         """The id of each row's nearest centroid, as int32. Ties go to the lowest id."""
         stored, single = self._read(points)
-        if self._is_small(stored):
+        if passes.is_few(stored, self._centroids):
             labels = self._labels(self._prepared(stored, _ALONE))
         else:
             with _pool_of(workers) as pool:
@@ -208,20 +204,12 @@ class KMeansModel:
         check_shape("points", rows.data.shape, d)
         return rows, False
 
-    def _is_small(self, rows: Rows) -> bool:
-        return not rows.sparse and rows.data.shape[0] * self._centroids.size <= _UNSCREENED_TERMS
-
     def _prepared(self, stored: Rows, pool: WorkerPool) -> RowBlocks:
         """The rows' values are not checked beforehand: one that is not finite shows in its distances."""
         return self._metric.prepared(RowBlocks(stored, pool, self.scale, NO_WEIGHTS, None, self.columns))
 
     def _labels(self, rows: RowBlocks) -> Array:
-        if not self._is_small(rows.stored):
-            return passes.labels(rows, self._screen(rows))
-        labels = np.empty(rows.stored.data.shape[0], np.int32)
-        if label_unscreened(rows.stored.data, self._centroids, self.scale, labels) < len(labels):
-            passes.refuse_row(rows, int(labels.argmin()))
-        return labels
+        return passes.labels(rows, self._centroids, self._screens)
 
     def _ranked(self, rows: RowBlocks, m: int) -> tuple[Array, Array]:
         ranker = self._sparse_screen(rows) or self._top_m
@@ -236,14 +224,10 @@ class KMeansModel:
         list(rows.map(rank, labelling_work(rows.stored, len(self._centroids))))
         return ids, costs
 
-    def _screen(self, rows: RowBlocks) -> Screen:
-        kind = type(rows.stored), rows.stored.dtype
-        if kind not in self._screens:  # threads that race here build equal screens
-            self._screens[kind] = passes.aimed_screen(rows, self._centroids, reused=True)
-        return self._screens[kind]
-
     def _sparse_screen(self, rows: RowBlocks) -> SparseScreen | None:
-        return cast(SparseScreen, self._screen(rows)) if rows.stored.sparse else None
+        if not rows.stored.sparse:
+            return None
+        return cast(SparseScreen, passes.aimed_screen(rows, self._centroids, self._screens))
 
     @cached_property
     def _pairwise(self) -> PairwiseDistances:

@@ -4,8 +4,9 @@ The rules themselves still decide. A trigger only has to go off no later than it
 """
 
 import math
+from collections.abc import Callable
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kmeans_engine.convergence import criteria
 from kmeans_engine.convergence.criteria import ConvergenceCriterion
@@ -30,47 +31,47 @@ class Trigger(NamedTuple):
 ALWAYS = [Trigger()]
 
 
+_UNCHANGED = Trigger(max_shift=0.0)
+
+_SINGLE: dict[type, Callable[[Any], Trigger]] = {
+    criteria.MaxIterations: lambda rule: Trigger(iterations=rule.iterations),
+    criteria.UnchangedCentroids: lambda rule: _UNCHANGED,
+    criteria.MovingPointRate: lambda rule: Trigger(moving_rate=rule.rate),
+    criteria.CostImprovement: lambda rule: Trigger(iterations=2, improvement=rule.share),
+    criteria.TimeLimit: lambda rule: Trigger(seconds=rule.seconds),
+    criteria.TotalShift: lambda rule: Trigger(total_shift=rule.limit * _SPARE),
+}
+"""By a rule's very class, since a subclass may decide otherwise."""
+
+
 def triggers_of(rule: ConvergenceCriterion, history: History) -> list[Trigger]:
-    """The rule can be met only once one of these goes off. A rule with a plug-in in it is asked every time."""
+    """A fit under this rule can end only once one of these goes off. Any plug-in in it is asked every time."""
     found = _triggers(rule, history)
-    return ALWAYS if found is None or len(found) > MOST_TRIGGERS else found
+    return ALWAYS if found is None or len(found) >= MOST_TRIGGERS else [*found, _UNCHANGED]
 
 
 def exact_triggers(rule: ConvergenceCriterion) -> list[Trigger] | None:
-    """Triggers of which one goes off just when the rule is met, if there are such."""
+    """Triggers of which one goes off just when a fit under this rule ends, if there are such."""
     found = triggers_of(rule, History())
     return None if found is ALWAYS or any(trigger.total_shift < math.inf for trigger in found) else found
 
 
-def _triggers(rule: ConvergenceCriterion, history: History) -> list[Trigger] | None:
-    if type(rule).__module__ != criteria.__name__:  # a subclass of a built-in rule may decide otherwise
+def _triggers(rule: Any, history: History) -> list[Trigger] | None:
+    kind = type(rule)
+    if kind in _SINGLE:
+        return [_SINGLE[kind](rule)]
+    if kind is criteria.CentroidShift and not rule.relative:
+        return [Trigger(max_shift=rule.tolerance)]
+    if kind is criteria.CentroidShift and history:
+        return [Trigger(total_shift=rule.tolerance * history.variance * _SPARE)]
+    if kind not in (criteria.AnyOf, criteria.AllOf):
         return None
-    match rule:
-        case criteria.MaxIterations():
-            return [Trigger(iterations=rule.iterations)]
-        case criteria.UnchangedCentroids():
-            return [Trigger(max_shift=0.0)]
-        case criteria.MovingPointRate():
-            return [Trigger(moving_rate=rule.rate)]
-        case criteria.CostImprovement():
-            return [Trigger(iterations=2, improvement=rule.share)]
-        case criteria.TimeLimit():
-            return [Trigger(seconds=rule.seconds)]
-        case criteria.TotalShift():
-            return [Trigger(total_shift=rule.limit * _SPARE)]
-        case criteria.CentroidShift() if not rule.relative:
-            return [Trigger(max_shift=rule.tolerance)]
-        case criteria.CentroidShift() if history:
-            return [Trigger(total_shift=rule.tolerance * history.variance * _SPARE)]
-        case criteria.AnyOf() | criteria.AllOf():
-            parts = [part for each in rule.rules if (part := _triggers(each, history)) is not None]
-            if len(parts) < len(rule.rules):
-                return None
-            if isinstance(rule, criteria.AnyOf):
-                return [trigger for part in parts for trigger in part]
-            if math.prod(map(len, parts)) <= MOST_TRIGGERS:
-                return [_together(some) for some in product(*parts)]
-    return None
+    parts = [part for each in rule.rules if (part := _triggers(each, history)) is not None]
+    if len(parts) < len(rule.rules):
+        return None
+    if kind is criteria.AnyOf:
+        return [trigger for part in parts for trigger in part]
+    return [_together(some) for some in product(*parts)] if math.prod(map(len, parts)) < MOST_TRIGGERS else None
 
 
 def _together(triggers: tuple[Trigger, ...]) -> Trigger:

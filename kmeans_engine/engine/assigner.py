@@ -35,7 +35,7 @@ class Assigner(ABC):
     def assign(self, clusters: MergedMultiset, centroids: Array, then: Sequence[Step] = ()) -> None:
         """Give each row its cluster among these centroids, merge what changed, and take the steps of `then`.
 
-        Where those steps change the centroids in place, it may do all that again, until the last of them says to stop.
+        If the last of those decides, they change the centroids in place, and all may repeat until it says to stop.
         """
 
     @abstractmethod

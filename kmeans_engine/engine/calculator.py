@@ -21,18 +21,14 @@ class CentroidCalculator:
     subclassed, runs in a compiled form that gives the same labels: see `threads.py`.
     """
 
-    __aimed: tuple[object, Screen] | None = None
+    __last: tuple[Array, Array, dict[object, Screen]] | None = None  # centroids, scale, and the screens for those
 
     def assign(self, block: Block, centroids: Array) -> ArrayLike:
         """The cluster of each row of the block, from 0 to k - 1. Here it is the nearest centroid, exactly."""
-        rows = RowBlocks(block.stored, WorkerPool(), block.scale)
-        kind = type(block.stored), block.stored.dtype, block.scale.tobytes()
-        if self.__aimed is None or self.__aimed[0] != kind or not np.array_equal(self.__aimed[1].centroids, centroids):
-            self.__aimed = (
-                kind,
-                passes.aimed_screen(rows, as_centroids("centroids", centroids, len(block.scale)), reused=True),
-            )
-        return passes.labels(rows, self.__aimed[1])
+        last = self.__last
+        if last is None or not (np.array_equal(last[0], centroids) and np.array_equal(last[1], block.scale)):
+            last = self.__last = as_centroids("centroids", centroids, len(block.scale)), block.scale, {}
+        return passes.labels(RowBlocks(block.stored, WorkerPool(), block.scale), last[0], last[2])
 
 
 CalculatorLike = Callable[[], CentroidCalculator]

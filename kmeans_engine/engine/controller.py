@@ -22,14 +22,21 @@ def run_until(
 
     Unless someone watches, the calculators go on by themselves until a rule could be met.
     """
-    rules = stop | _UNCHANGED
     history = History(fit=lloyd)
     while True:
-        history += lloyd.iterate(triggers_of(rules, history) if on_iteration is None else ALWAYS)
+        history += lloyd.iterate(triggers_of(stop, history) if on_iteration is None else ALWAYS)
         if on_iteration is not None:
             on_iteration(history[-1])
-        if (reason := rules.fired(history)) is not None:
+        if (reason := reason_to_stop(stop, history)) is not None:
             return tuple(history), reason
+
+
+def reason_to_stop(stop: ConvergenceCriterion, history: History) -> ConvergenceCriterion | None:
+    """As `(stop | UnchangedCentroids()).fired(history)`."""
+    reason = stop.fired(history)
+    if _UNCHANGED.is_met(history) and (reason is None or reason.is_budget):
+        return _UNCHANGED
+    return reason
 
 
 def with_logging(on_iteration: Observer | None) -> Observer | None:

@@ -17,6 +17,7 @@ from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.rows.passes import refuse_change
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.workers.plan import Plan
 
 _MOST_RECOUNTS = 64
 """Summing a cluster again gains some 15 digits, so finite values that stay as they are need far fewer rounds."""
@@ -44,7 +45,7 @@ class Lloyd:
         self._start_from(points.metric.projected(centroids))
         self.cost = math.inf
         self.log = review.Log.empty(MOST_TRIGGERS, points.total_weight)
-        self._moving: list[Step] = []
+        self._review: Step | None = None
         self._number = 0
         self._began = 0
 
@@ -55,24 +56,21 @@ class Lloyd:
         self.log.watch(triggers, self._number, self.cost, self._began)
         self.assigner.assign(self.clusters, self.centroids, then=self.moving_steps())
         entries = self.log.entries()
-        if entries[-1].troubled:
-            entries[-1] = self._repaired(entries[-1])
-        last = entries[-1]
+        if entries[-1, review.TROUBLED]:
+            self._repair(entries[-1])
+        iterations = iterations_of(entries, self._number, started, self._began)
+        last = iterations[-1]
         self._labels_are_current = not last.moved and not last.max_shift
         if self._labels_are_current:
             self.centroids[:] = self.assigner.centroids
         self.cost = last.cost
-        iterations = iterations_of(entries, self._number, started, self._began)
         self._number += len(entries)
         return iterations
 
     def moving_steps(self) -> list[Step]:
         """What follows each pass: move the centroids to their means, note the iteration, and stop or go on."""
-        if not self._moving:
-            placing = self.clusters.placing(self.assigner.centroids, self.centroids, self.costs, self.assigner.workers)
-            noting = review.review(self.clusters.sums, self.costs, self.log)
-            self._moving = [placing, Step(noting, decides=True)]
-        return self._moving
+        self._review = self._review or Step(review.review(self.clusters.sums, self.costs, self.log), decides=True)
+        return [self._placing, self._review]
 
     def finish(self) -> None:
         """The last assignment. It leaves no cluster empty: one that no row can refill is dropped.
@@ -80,12 +78,16 @@ class Lloyd:
         A plug-in calculator may leave a cluster empty whatever its centroid, so then the cluster stays.
         """
         for _ in range(_MOST_RECOUNTS + len(self.centroids)):
-            if not self._labels_are_current:
-                self.assigner.assign(self.clusters, self.centroids)
-                self._labels_are_current = True
-            placement = self._place(to_means=False)
+            self._to_means[0] = False
+            if self._labels_are_current:
+                self.points.pool.run(Plan([self._placing]))
+            else:
+                self.assigner.assign(self.clusters, self.centroids, then=[self._placing])
+            placement = self.clusters.placement(self.centroids, self.costs)
+            if placement.stale or self.clusters.unlabelled:
+                placement = self._place(to_means=False)
             if not placement.empty or not self.assigner.exact:
-                self.costs = placement.costs
+                self.costs[:] = placement.costs
                 self.cost = placement.cost
                 return
             if self._refill():
@@ -125,15 +127,19 @@ class Lloyd:
         self.costs = np.empty(len(centroids))
         self.assigner = assigner_for(self.points, centroids, self._calculator, self._once)
         self.clusters = MergedMultiset.about(centroids, self.points)
+        self._to_means = np.array([True])
+        self._placing = self.clusters.placing(
+            self.assigner.centroids, centroids, self.costs, self.assigner.workers, self._to_means
+        )
         self._labels_are_current = False
 
-    def _repaired(self, entry: review.Entry) -> review.Entry:
+    def _repair(self, entry: Array) -> None:
         """End an iteration that left a cluster stale or empty, which is too rare to be worth compiled code."""
         placement = self._place(to_means=True)
         self.centroids[:] = placement.centroids
         self.costs[:] = placement.costs
         shift = max(placement.max_shift, self._refill()) if placement.empty else placement.max_shift
-        return entry._replace(cost=placement.cost, max_shift=shift, clock=perf_counter_ns())
+        entry[[review.NEW_COST, review.MAX_SHIFT, review.CLOCK]] = placement.cost, shift, perf_counter_ns()
 
     def _place(self, *, to_means: bool) -> Placement:
         """Measure the clusters of the latest pass, summing again any whose sums have lost too many digits."""
@@ -167,12 +173,21 @@ class Lloyd:
         return np.asarray(((gaps * self.points.scale) ** 2).sum(axis=1))
 
 
-def iterations_of(entries: list[review.Entry], before: int, started: float, began: float) -> list[Iteration]:
-    """The records of entries that follow `before` others. The first `started` then, and the whole run `began`."""
+def iterations_of(entries: Array, before: int, started: float, began: float) -> list[Iteration]:
+    """The records of a log's entries, which follow `before` others. The first `started` then, and the run `began`."""
     iterations = []
-    for number, entry in enumerate(entries, before + 1):
-        times = (entry.clock - started) / 1e9, (entry.clock - began) / 1e9
-        changes = int(entry.moved), entry.moving_rate, entry.cost, entry.max_shift
-        iterations.append(Iteration(number, *changes, *times, int(entry.evaluations)))
-        started = entry.clock
+    for number, (moved, rate, cost, shift, evaluations, clock, _) in enumerate(entries.tolist(), before + 1):
+        iteration = object.__new__(Iteration)  # a frozen dataclass's own constructor takes three times as long
+        vars(iteration).update(
+            number=number,
+            moved=int(moved),
+            moving_rate=rate,
+            cost=cost,
+            max_shift=shift,
+            seconds=(clock - started) / 1e9,
+            elapsed=(clock - began) / 1e9,
+            evaluations=int(evaluations),
+        )
+        iterations.append(iteration)
+        started = clock
     return iterations

@@ -78,8 +78,8 @@ class MergedMultiset:
         self.sums.totals[:] = added_totals(self.sums.totals, totals)
         self.sums.traffic[:] += traffic
 
-    def placing(self, old: Array, new: Array, costs: Array, workers: int, *, to_means: bool = True) -> Step:
-        """`place` as a step, cut by cluster."""
+    def placing(self, old: Array, new: Array, costs: Array, workers: int, to_means: Array) -> Step:
+        """`place` as a step, cut by cluster. `to_means` holds one bool, which may change between runs."""
         parts = parts_for(2 * old.size + 40 * len(old), workers)
         return Step(multisets.place(self.sums, old, to_means, new, costs, parts), parts)
 
@@ -88,7 +88,11 @@ class MergedMultiset:
         placed = np.empty(centroids.shape)
         costs = np.empty(len(centroids))
         pool = self._points.pool
-        pool.run(Plan([self.placing(centroids, placed, costs, pool.workers, to_means=to_means)]))
+        pool.run(Plan([self.placing(centroids, placed, costs, pool.workers, np.array([to_means]))]))
+        return self.placement(placed, costs)
+
+    def placement(self, placed: Array, costs: Array) -> Placement:
+        """What the step of `placing` came to."""
         return Placement(placed, costs, *multisets.summarise(self.sums, costs))
 
     def forget(self, clusters: Array, centroids: Array) -> None:

@@ -1,5 +1,6 @@
 """What a policy is, and how the engine takes its answer."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
@@ -7,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.engine.centroid import Centroid
+from kmeans_engine.kernels.distance import largest_scaled
 from kmeans_engine.plugins.kinds import Kind, PlainFunction
 from kmeans_engine.plugins.registry import POLICIES
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.rows.arrays import as_centroids, check_squares
+from kmeans_engine.rows.arrays import as_rows, check_squares, largest_value, read_only
+from kmeans_engine.runtime.limits import check_clusters
 from kmeans_engine.runtime.types import Array
 
 
@@ -69,9 +72,14 @@ def initial_centroids(
 
 def checked_centroids(name: str, given: ArrayLike | Sequence[Centroid], points: PointSet) -> Array:
     """A float64 copy of centroids that suit these points."""
-    centroids = as_centroids(name, given, points.dimension)
+    rows = as_rows(name, given, points.dimension)
+    check_clusters(len(rows))
+    centroids = np.array(rows, np.float64)
     points.pool.check_cancel()
-    check_squares(name, float(np.abs(centroids * points.scale).max()), points.dimension * points.total_weight)
+    peak = largest_scaled(centroids, points.scale)
+    if math.isnan(peak):
+        largest_value(name, read_only(centroids))  # which names the place
+    check_squares(name, peak, points.dimension * max(1.0, points.total_weight))
     return centroids
 
 

@@ -84,8 +84,9 @@ class CompiledAssigner(_ThreadAssigner):
         return vars(self) | {"_bound_to": None}
 
     def assign(self, clusters: MergedMultiset, centroids: Array, then: Sequence[Step] = ()) -> None:
-        self._rows.pool.expect(len(self._rows) * self._work * _USUAL_PASSES * bool(then))
-        self._rows.pool.run(Plan([*self.steps(clusters, centroids), *then], repeats=bool(then)))
+        repeats = bool(then) and then[-1].decides
+        self._rows.pool.expect(len(self._rows) * self._work * _USUAL_PASSES * repeats)
+        self._rows.pool.run(Plan([*self.steps(clusters, centroids), *then], repeats=repeats))
 
     def steps(self, clusters: MergedMultiset, centroids: Array) -> list[Step]:
         """One pass: aim the screen, let the calculators make the local multisets, and merge those."""

@@ -51,6 +51,8 @@ class KRecord:
 
     @classmethod
     def of(cls, result: ClusteringResult, points: LocalPoints) -> "KRecord":
+        if not result.cluster_weights.all():
+            raise ValueError("calculator left a cluster empty, which cannot be scored; leave that k out of ks.")
         if len(result.centroids) == 1:
             return cls(1, result.cost, math.nan, math.nan, math.nan, result.model)
         scorer = Scorer(points, result.labels, np.array(result.centroids))

@@ -6,8 +6,8 @@ import numpy as np
 
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
 from kmeans_engine.kernels.rows import as_read, stored
-from kmeans_engine.kernels.simd.lanes import splat, total
-from kmeans_engine.kernels.simd.memory import load
+from kmeans_engine.kernels.simd.lanes import largest, maximum, splat, total
+from kmeans_engine.kernels.simd.memory import load, load_first
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
 
@@ -71,18 +71,20 @@ def nearest_two(points: Any, row: int, centroids: Array, scale: Array) -> tuple[
 
 
 @kernel
-def label_unscreened(
-    points: Any,  # read: n x d, an array or `Directions`
+def largest_scaled(
     centroids: Array,  # read: k x d
     scale: Array,  # read: d
-    labels: Array,  # written: n
-) -> int:
-    """Label a few rows, for which a screen would cost more than it saves. Returns how many got a label."""
-    labelled = 0
-    for row in range(points.shape[0]):
-        labels[row] = nearest_two(points, row, centroids, scale)[0]
-        labelled += labels[row] >= 0
-    return labelled
+) -> float:
+    """The largest magnitude among the coordinates, scaled or not. It is NaN if one of them is not finite."""
+    k, d = centroids.shape
+    peaks = probe = splat(0.0)
+    for cluster in range(k):
+        for j in range(0, d, LANES):
+            values = load_first(centroids, cluster * d + j, d - j)
+            probe = probe + (values - values)
+            values = values * maximum(load_first(scale, j, d - j), splat(1.0))
+            peaks = maximum(maximum(values, splat(0.0) - values), peaks)
+    return largest(peaks) + total(probe)
 
 
 @kernel

@@ -42,7 +42,7 @@ class Datasets(NamedTuple):
     labels: Array  # one for each row of all
     centroids: Array  # dataset x k x d
     clusters: Array  # dataset x 2 x k: the weights, then the costs
-    entries: Array  # any number x 7: those of the logs
+    entries: Array  # any number x ENTRY: those of the logs
 
 
 class SeedingSeat(NamedTuple):

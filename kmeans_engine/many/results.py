@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.convergence.criteria import ConvergenceCriterion, UnchangedCentroids
+from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.engine.controller import reason_to_stop
 from kmeans_engine.engine.lloyd import iterations_of
 from kmeans_engine.kernels import small_fits
-from kmeans_engine.kernels.update.review import Entry
 from kmeans_engine.metrics.euclidean import EUCLIDEAN
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.result import ClusteringResult
@@ -72,11 +72,11 @@ class SmallResult(ClusteringResult):
         first = int(self._noted(small_fits.FIRST_ENTRY))
         rows = self._datasets.entries[first : first + int(self._noted(small_fits.ENTRIES))]
         began = self._noted(small_fits.BEGAN)
-        return tuple(iterations_of(list(map(Entry._make, rows.tolist())), 0, began, began))
+        return tuple(iterations_of(rows, 0, began, began))
 
     @cached_property
     def stop_reason(self) -> ConvergenceCriterion:
-        reason = (self._stop | UnchangedCentroids()).fired(History(self.history))
+        reason = reason_to_stop(self._stop, History(self.history))
         assert reason is not None
         return reason
 

@@ -16,7 +16,7 @@ from kmeans_engine.kernels.assign.exhaustive import Exhaustive
 from kmeans_engine.kernels.queue.jobs import Job, Step
 from kmeans_engine.kernels.queue.loop import new_queue
 from kmeans_engine.kernels.simd.vector import LANES
-from kmeans_engine.kernels.update.review import Entry
+from kmeans_engine.kernels.update.review import ENTRY
 from kmeans_engine.many.results import SmallResult
 from kmeans_engine.metrics.euclidean import EUCLIDEAN
 from kmeans_engine.points.local import LocalPoints
@@ -75,7 +75,7 @@ def fit_small(tables: Sequence[Array], recipe: Recipe, pool: WorkerPool) -> list
         labels=np.empty(starts[-1], np.int32),
         centroids=np.empty((count, k, d)),
         clusters=np.empty((count, 2, k)),
-        entries=np.empty(((3 + count) * _USUAL_ENTRIES, len(Entry._fields))),
+        entries=np.empty(((3 + count) * _USUAL_ENTRIES, ENTRY)),
     )
     # A start seldom draws more than two rows for each that it tries, and a row takes two numbers.
     uniforms = np.random.default_rng(recipe.seed).random(min(2**20, recipe.restarts * (64 + 16 * k * recipe.trials)))
@@ -117,7 +117,7 @@ def _seat(buffer: Array, recipe: Recipe, uniforms: Array, datasets: small_fits.D
     assigner = lloyd.assigner
     assert isinstance(assigner, CompiledAssigner)
     assigning = assigner.steps(lloyd.clusters, lloyd.centroids)
-    measuring = lloyd.clusters.placing(assigner.centroids, lloyd.centroids, lloyd.costs, 1, to_means=False)
+    measuring = lloyd.clusters.placing(assigner.centroids, lloyd.centroids, lloyd.costs, 1, np.array([False]))
     plans = seeding.plan(uniforms), Plan([*assigning, *lloyd.moving_steps()]), Plan([*assigning, measuring])
     seeding_seat = small_fits.SeedingSeat(
         seeding.cut.blocks.cut, seeding.trial, seeding.stock, uniforms, plans[0].table

@@ -36,11 +36,6 @@ class Labelling:
         return passes.runners_up(self.points.blocks, self.centroids, self.labels, surcharges)
 
 
-def nearest_labels(points: LocalPoints, centroids: Array) -> Array:
-    """One pass that keeps neither bounds nor sums."""
-    return passes.labels(points.blocks, passes.aimed_screen(points.blocks, centroids))
-
-
 def allows_single_moves(points: PointSet) -> bool:
     """Hartigan's rule is worked out for plain means, and its kernels read dense rows."""
     return not points.metric.spherical and not points.sparse

@@ -93,7 +93,7 @@ class LocalNearest(LocalValues, NearestDistances):
         self._adder.take(centroid, owner)
 
     def _lower(self, centroids: Array) -> None:
-        labels = passes.labels(self._rows, passes.aimed_screen(self._rows, centroids))
+        labels = passes.labels(self._rows, centroids)
         squares = passes.squares(self._rows, centroids, labels)
         if not self.count:
             self._values, self._owners = squares, labels

@@ -129,7 +129,7 @@ class RowBlocks:
         self.columns = columns
 
     def __len__(self) -> int:
-        return len(self.stored if self.picked is None else self.picked)
+        return int(self.stored.data.shape[0]) if self.picked is None else len(self.picked)
 
     def but(self, **changes: Any) -> "RowBlocks":
         """A copy with other values for some attributes."""
@@ -158,6 +158,9 @@ class RowBlocks:
         work = work or 2.0 * self.stored.width
         size = block_size(rows, self.stored.width, work, COARSE)
         self.pool.expect(rows * work)
+        if rows <= size and self.picked is None:
+            self.pool.check_cancel()
+            return iter([function(Block(slice(0, rows), self.stored, self.weights, self.scale, self.indices))])
         spans = [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
         return self.pool.map(lambda span: function(self._block(span)), spans)
 

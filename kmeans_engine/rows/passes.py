@@ -1,24 +1,29 @@
 """The passes that measure every row once, as compiled jobs on the workers."""
 
 import math
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from kmeans_engine.kernels import measure
 from kmeans_engine.kernels.assign.choice import choose_screen
+from kmeans_engine.kernels.assign.exhaustive import label_exhaustively
 from kmeans_engine.kernels.assign.screen import Screen, label_once
 from kmeans_engine.kernels.assign.sparse import SparseScreen
 from kmeans_engine.kernels.queue.jobs import Step
 from kmeans_engine.kernels.silhouette import finding_runners_up
+from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.rows.arrays import magnitude_bits
 from kmeans_engine.rows.blocks import RowBlocks, labelling_work
-from kmeans_engine.rows.kinds import check_uniform
+from kmeans_engine.rows.kinds import Rows, check_uniform
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
 _VALUES_A_BLOCK = 2**17
 """Reading this many values takes so little time that no job is made for fewer."""
+
+_FEW_TERMS = 24_000  # n x k x d, for rows that are taken one at a time
+_NO_TILE = np.empty((0, LANES))
 
 
 class RunnersUp(NamedTuple):
@@ -60,20 +65,40 @@ def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reus
     return SparseScreen(centroids, rows.scale, transposed=many_entries or reused)
 
 
-def aimed_screen(rows: RowBlocks, centroids: Array, *, reused: bool = False) -> Screen:
-    """A screen that is ready to label rows of this kind, from any number of threads."""
-    screen = screen_for(rows, centroids, reused=reused)
+def aimed_screen(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None = None) -> Screen:
+    """A screen that is ready to label rows of this kind: one that `screens` has kept, or a new one."""
+    kind = type(rows.stored), rows.stored.dtype
+    if screens is not None and kind in screens:
+        return screens[kind]
+    screen = screen_for(rows, centroids, reused=screens is not None)
     rows.pool.run(Plan(screen.aiming(screen.centroids, rows.pool.workers)))
-    return screen
+    return screen if screens is None else screens.setdefault(kind, screen)  # threads that race build equal screens
 
 
-def labels(rows: RowBlocks, screen: Screen) -> Array:
-    """The id of each row's nearest centroid."""
+def labels(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None = None) -> Array:
+    """The id of each row's nearest centroid. `screens` keeps what serves later calls with the same centroids."""
+    data = rows.stored.data
+    if not is_few(rows.stored, centroids, reused=screens is not None) or rows.picked is not None:
+        return _screened_labels(rows, aimed_screen(rows, centroids, screens))
+    found = np.empty(data.shape[0], np.int32)
+    tile = np.empty((data.shape[1], LANES)) if data.shape[0] >= LANES else _NO_TILE
+    if not label_exhaustively(data, centroids, rows.scale, found, tile):
+        refuse_row(rows, int(found.argmin()))
+    return found
+
+
+def is_few(stored: Rows, centroids: Array, *, reused: bool = True) -> bool:
+    """Whether measuring every distance takes less time than a screen: a `reused` one, or one that must be built."""
+    rows = stored.data.shape[0]
+    most = _FEW_TERMS * (16 if rows >= LANES else 1) * (1 if reused else 3)
+    return not stored.sparse and rows * (centroids.size + 4 * stored.width) <= most
+
+
+def _screened_labels(rows: RowBlocks, screen: Screen) -> Array:
     cut = rows.cut(labelling_work(rows.stored, len(screen.centroids)))
     found = np.empty(len(rows), np.int32)
     lowest = np.empty(cut.count, np.int32)
-    job = label_once(cut.blocks.cut, screen.labelling_once(cut.blocks, found, cut.workers), found, lowest)
-    cut.run(job)
+    cut.run(label_once(cut.blocks.cut, screen.labelling_once(cut.blocks, found, cut.workers), found, lowest))
     if lowest.min() < 0:
         refuse_row(rows, int(found.argmin()))
     return found

@@ -12,8 +12,9 @@ import numpy as np
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import filled, initial_centroids
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.points.labelling import Labelling, nearest_labels
+from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import GivenPoints, LocalPoints
+from kmeans_engine.rows import passes
 from kmeans_engine.runtime.checks import real_number, whole_number
 from kmeans_engine.runtime.limits import check_fit
 from kmeans_engine.sklearn.base import CentroidEstimator, padded
@@ -185,7 +186,7 @@ class MiniBatchKMeans(CentroidEstimator):
         centroids = state.centroids
         self._publish_centers(padded(centroids, k), dtype)
         if self.compute_labels:
-            labelling = Labelling(points, nearest_labels(points, centroids), centroids)
+            labelling = Labelling(points, passes.labels(points.blocks, centroids), centroids)
             self.labels_ = labelling.labels
             self.inertia_ = float(labelling.costs.sum())
         return self

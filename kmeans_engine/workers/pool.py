@@ -12,6 +12,7 @@ from kmeans_engine.kernels.queue import loop
 from kmeans_engine.kernels.queue.jobs import IN_PYTHON, Job, Step
 from kmeans_engine.kernels.queue.system import free_lock, new_lock
 from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
 Item = TypeVar("Item")
@@ -20,8 +21,8 @@ Result = TypeVar("Result")
 PATIENCE_NANOSECONDS = 10_000_000
 """After this long the owner returns to Python, once its block is done, to notice a cancel or a Ctrl-C."""
 
-THREAD_NANOSECONDS = 400_000
-"""Starting and joining a thread pays only for this much work."""
+THREAD_NANOSECONDS = 1_000_000
+"""A thread is started for each this much work. Starting and joining one takes a quarter of that."""
 
 _BLOCKS_AHEAD = 8
 """The bound on `map`: how many results for each worker may wait for their turn."""
@@ -74,8 +75,8 @@ class WorkerPool:
     def run(self, plan: Plan, python_job: Callable[[int], None] | None = None) -> None:
         """Take the steps of a plan. `python_job` gets the blocks of any step that has no compiled job."""
         self.check_cancel()
-        if not (plan.shared and self._can_share()):
-            self._work(loop.new_queue(1), plan, python_job)
+        if not (plan.shared and get_ident() == self._owner):
+            self._work(loop.new_queue(1), plan, python_job, lambda _: PATIENCE_NANOSECONDS)
             return
         owner = self._owner
         try:
@@ -83,8 +84,7 @@ class WorkerPool:
             if self._crew is None or self._crew.process != os.getpid():
                 self._crew = _Crew(self.workers)
             self._crew.plan, self._crew.python_job = plan, python_job
-            self._crew.grow(min(self.workers, 1 + int(self._expected / THREAD_NANOSECONDS)))
-            self._work(self._crew.queue, plan, python_job)
+            self._work(self._crew.queue, plan, python_job, self._staff)
         except BaseException:
             self._dismiss()
             raise
@@ -93,7 +93,7 @@ class WorkerPool:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """Yield `function(item)` for each item in order. Calls may run side by side. The first item to fail raises."""
-        if len(items) < 2 or not self._can_share():
+        if len(items) < 2 or self._expected < THREAD_NANOSECONDS or get_ident() != self._owner:
             for item in items:
                 self.check_cancel()
                 yield function(item)
@@ -124,16 +124,27 @@ class WorkerPool:
         if self._cancel is not None and self._cancel.is_set():
             raise FitCancelled("The fit was cancelled through its `cancel` event.")
 
-    def _can_share(self) -> bool:
-        return self._expected >= THREAD_NANOSECONDS and get_ident() == self._owner
+    def _staff(self, outlasted: bool) -> int:
+        """Start the threads that the work is worth, which is more if it has `outlasted` the owner's patience.
 
-    def _work(self, queue: Any, plan: Plan, python_job: Any) -> None:
-        block = loop.begin(queue, plan.table, plan.repeats, PATIENCE_NANOSECONDS)
+        Returns the patience for the owner's next turn.
+        """
+        assert self._crew is not None
+        if outlasted and self._crew.size < self.workers:
+            self._expected = max(2 * self._expected, THREAD_NANOSECONDS)
+        self._crew.grow(min(self.workers, 1 + int(self._expected / THREAD_NANOSECONDS)))
+        return (
+            PATIENCE_NANOSECONDS if self._crew.size == self.workers else min(PATIENCE_NANOSECONDS, THREAD_NANOSECONDS)
+        )
+
+    def _work(self, queue: Array, plan: Plan, python_job: Any, patience: Callable[[bool], int]) -> None:
+        block = loop.begin(queue, plan.table, plan.repeats, patience(False))
         while block != loop.ENDED:
             self.check_cancel()
-            if block != loop.PAUSED:
+            paused = block == loop.PAUSED
+            if not paused:
                 python_job(block)
-            block = loop.work(queue, loop.OWNER, int(block != loop.PAUSED), PATIENCE_NANOSECONDS)
+            block = loop.work(queue, loop.OWNER, int(not paused), patience(paused))
 
     def _dismiss(self) -> None:
         try:
@@ -154,9 +165,14 @@ class _Crew:
         self._locks: list[int] = []
         self._threads: list[Thread] = []
 
+    @property
+    def size(self) -> int:
+        """The workers so far, the owner included."""
+        return len(self._locks)
+
     def grow(self, workers: int) -> None:
         """Start threads until there are this many workers, the owner included."""
-        new = range(len(self._locks), workers)
+        new = range(self.size, workers)
         for worker in new:
             self._locks.append(new_lock())
             loop.enrol(self.queue, worker, self._locks[worker])
@@ -174,7 +190,7 @@ class _Crew:
     def _threads_have_ended(self) -> bool:
         """After a Ctrl-C within its `start` or `join`, a thread may run although it says that it is not alive."""
         deadline = time.monotonic() + _STRAGGLER_SECONDS
-        while not set(self._threads).isdisjoint(threading.enumerate()):
+        while self._threads and not set(self._threads).isdisjoint(threading.enumerate()):
             if time.monotonic() > deadline:
                 return False
             loop.close(self.queue)

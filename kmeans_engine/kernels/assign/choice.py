@@ -52,7 +52,7 @@ def choose_screen(points: Array | Directions, centroids: Array, scale: Array, ex
     """
     k, d = centroids.shape
     plain = isinstance(points, np.ndarray)  # only the int16 screens read directions
-    if plain and 0 < rows * d * (k + 4) <= _EXHAUSTIVE_TERMS:
+    if 0 < rows * d * (k + 4) <= _EXHAUSTIVE_TERMS:
         return Exhaustive(centroids, scale)
     values = points.values if isinstance(points, Directions) else points
     row_bytes = d * values.itemsize

@@ -62,7 +62,9 @@ def enrol(
     worker: int,  # read
     lock: int,  # updated: the address of a lock that nobody holds
 ) -> None:
-    """Before a queue is shared, and between plans: give the next worker, first the owner, a new lock to sleep on."""
+    """For the owner: give the next worker, first itself, a new lock to sleep on.
+
+    A plan may be running. An offer that has not seen the new worker only leaves its lane empty."""
     acquire(lock, 0)
     queue[LOCK + worker * LINE] = lock
     exchange(queue, OTHERS, worker)

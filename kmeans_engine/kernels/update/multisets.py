@@ -155,7 +155,7 @@ def place(
     worker: int,
     sums: Sums,  # updated: `shifts`, and the `totals` of empty clusters
     old: Array,  # read: k x d
-    to_means: bool,  # read
+    to_means: Array,  # read: one bool
     new: Array,  # written: k x d
     costs: Array,  # written: k
     parts: int,  # read
@@ -164,7 +164,7 @@ def place(
     first, stop = part_of(len(old), part, parts)
     own = slice(first, stop)
     before = sums.totals[own], sums.origins[own], sums.scale, old[own]
-    place_and_measure(*before, to_means, sums.spherical, new[own], costs[own], sums.shifts[own])
+    place_and_measure(*before, to_means[0], sums.spherical, new[own], costs[own], sums.shifts[own])
     return 0
 
 

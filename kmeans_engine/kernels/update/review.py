@@ -17,22 +17,14 @@ ENTRIES, TRIGGERS, NUMBER, COST, BEGAN, TOTAL_WEIGHT, STATE = range(7)
 """A log's state: its entries and triggers; the latest iteration's number and cost; when the run began; its weight."""
 
 
-class Entry(NamedTuple):
-    """One iteration. It is `troubled` if it left a cluster stale or empty, or a row without a label."""
-
-    moved: float
-    moving_rate: float
-    cost: float
-    max_shift: float
-    evaluations: float
-    clock: float  # nanoseconds
-    troubled: float
+MOVED_ROWS, MOVING_RATE, NEW_COST, MAX_SHIFT, EVALUATED, CLOCK, TROUBLED, ENTRY = range(8)
+"""An entry, for one iteration. TROUBLED is not zero if it left a cluster stale or empty, or a row without a label."""
 
 
 class Log(NamedTuple):
     """The iterations since Python last looked, and when it wants to look again."""
 
-    table: Array  # MOST_ENTRIES x 7: each row an `Entry`
+    table: Array  # MOST_ENTRIES x ENTRY
     triggers: Array  # any number x 6: each row a `Trigger`
     state: Array  # STATE
 
@@ -40,15 +32,15 @@ class Log(NamedTuple):
     def empty(cls, triggers: int, total_weight: float) -> "Log":
         state = np.zeros(STATE)
         state[TOTAL_WEIGHT] = total_weight
-        return cls(np.empty((MOST_ENTRIES, len(Entry._fields))), np.empty((triggers, 6)), state)
+        return cls(np.empty((MOST_ENTRIES, ENTRY)), np.empty((triggers, 6)), state)
 
     def watch(self, triggers: Sequence[tuple[float, ...]], number: int, cost: float, began: int) -> None:
         """Start afresh, after the iteration with this number and cost."""
-        self.triggers[: len(triggers)] = triggers
+        self.triggers[: len(triggers)] = list(map(tuple, triggers))  # numpy is slow to read a named tuple
         self.state[:TOTAL_WEIGHT] = 0, len(triggers), number, cost, began
 
-    def entries(self) -> list[Entry]:
-        return list(map(Entry._make, self.table[: int(self.state[ENTRIES])].tolist()))
+    def entries(self) -> Array:
+        return self.table[: int(self.state[ENTRIES])]
 
 
 @job

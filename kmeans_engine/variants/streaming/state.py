@@ -20,11 +20,11 @@ from kmeans_engine.kernels.update.streaming import (
 )
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.points.labelling import Labelling, nearest_labels
+from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.local_values import LocalValues
+from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import check_squares, largest_value, read_only
-from kmeans_engine.rows.passes import refuse_change
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.variants.streaming.columns import UsedColumns
@@ -95,7 +95,7 @@ class StreamState:
         used = UsedColumns(batch, self.centroids) if batch.sparse else None
         points = used.points if used else batch
         old = used.centroids if used else self.centroids
-        labels = nearest_labels(points, old)
+        labels = passes.labels(points.blocks, old)
         new, statistics = _absorbed(points, labels, decay, old, self.statistics)
         centroids = used.widened(new) if used else new
         dead = np.empty(len(old), np.int32)
@@ -120,7 +120,7 @@ def _absorbed(points: LocalPoints, labels: Array, decay: float, old: Array, know
     points.pool.expect(work)
     points.pool.run(Plan([Step(job, parts)]))
     if not statistics[COSTS].sum() < np.inf:
-        refuse_change()
+        passes.refuse_change()
     return centroids, statistics
 
 
