@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 _MOST_ROWS = 2**18  # keeps the rounding of a block's sums well within the engine's promise
 _MOST_VALUES = 2**22
-_MOST_WORK = 40e6  # a fit can be cancelled only between blocks
+_MOST_WORK = 20e6  # a fit can be cancelled only between blocks
 
 
 class Grain(NamedTuple):
@@ -38,7 +38,7 @@ class Grain(NamedTuple):
 COARSE = Grain(200e3, 50e3, 64)
 """For functions in Python, where each block takes the GIL."""
 
-FINE = Grain(100e3, 3e3, 256)
+FINE = Grain(100e3, 1e3, 256)
 """For compiled jobs."""
 
 
