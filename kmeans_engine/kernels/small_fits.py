@@ -12,7 +12,7 @@ import numpy as np
 from kmeans_engine.kernels import plus_plus
 from kmeans_engine.kernels.assign.screen import fill
 from kmeans_engine.kernels.blocks import ROWS
-from kmeans_engine.kernels.compiler.jit import inlined, signed
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
 from kmeans_engine.kernels.plus_plus import Stock, Trial, as_centroid
 from kmeans_engine.kernels.queue.jobs import call, job, moved_to
 from kmeans_engine.kernels.queue.loop import begin
@@ -64,6 +64,14 @@ class LloydSeat(NamedTuple):
     log: review.Log
     iterating: Array  # a plan
     finishing: Array  # a plan: a pass, and as its last step measuring the clusters
+
+
+@kernel
+def address_of(
+    table: Array,  # read
+) -> int:
+    """Several times as quick as `table.ctypes.data` in Python."""
+    return table.ctypes.data
 
 
 @job

@@ -76,14 +76,19 @@ def list_support(
     support: Support,  # written: this cluster's
 ) -> None:
     d = centroids.shape[1]
-    count = signed(0)
+    support.counts[cluster] = 0
     for j in range(0, d, LANES):
-        values = load_first(centroids, cluster * d + j, d - j)
-        held = mask(values < splat(0.0)) | mask(splat(0.0) < values)
-        if held and count <= support.room:
-            append_lanes(support.columns[cluster], count, j, held, LANES)
-        count += count_bits(held)
-    support.counts[cluster] = count
+        _list_columns(load_first(centroids, cluster * d + j, d - j), j, cluster, support)
+
+
+@inlined
+def _list_columns(values: Any, first: int, cluster: int, support: Support) -> bool:
+    """Add to a cluster's support those of 16 columns that are not zero. Returns whether there are any."""
+    held = mask(values < splat(0.0)) | mask(splat(0.0) < values)
+    if held and support.counts[cluster] <= support.room:
+        append_lanes(support.columns[cluster], support.counts[cluster], first, held, LANES)
+    support.counts[cluster] += count_bits(held)
+    return bool(held)
 
 
 @kernel
@@ -95,11 +100,12 @@ def measure_centroids(
 ) -> None:
     d = centroids.shape[1]
     for cluster in range(first, stop):
-        list_support(centroids, cluster, norms.support)
+        norms.support.counts[cluster] = 0
         highs = lows = splat(0.0)
         for j in range(0, d, LANES):
             values = load_first(centroids, cluster * d + j, d - j)
-            highs, lows = _add_precisely(highs, lows, values * values)
+            if _list_columns(values, j, cluster, norms.support):
+                highs, lows = _add_precisely(highs, lows, values * values)
         high = low = 0.0
         for at in range(LANES):
             high, low = _add_precisely(high, low + lane(lows, at), lane(highs, at))
@@ -132,8 +138,14 @@ def walk(
     return square
 
 
-@inlined
-def refined_square(points: Csr, row: int, centroids: Array, cluster: int, norms: Norms) -> tuple[float, bool]:
+@kernel
+def refined_square(
+    points: Csr,  # read
+    row: int,  # read
+    centroids: Array,  # read: k x d
+    cluster: int,  # read
+    norms: Norms,  # read
+) -> tuple[float, bool]:
     """A squared distance by the second formula, or by the third if that is as quick or is needed. Says if it was."""
     entries = signed(points.starts[row + 1] - points.starts[row])
     held = norms.support.counts[cluster]
@@ -160,7 +172,7 @@ def checked_square(points: Csr, row: int, centroids: Array, cluster: int, norms:
     doubt = (2 * entries + 8) * ROUNDING * (points.squares[row] + norms.squares[cluster])
     if doubt < ACCURACY * short:
         return short * norms.scale * norms.scale
-    return refined_square(points, row, centroids, cluster, norms)[0]
+    return refined_square(points, signed(row), centroids, signed(cluster), norms)[0]
 
 
 @inlined

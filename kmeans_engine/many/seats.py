@@ -68,7 +68,7 @@ def fit_small(tables: Sequence[Array], recipe: Recipe, pool: WorkerPool) -> list
     d = tables[0].shape[1]
     starts = np.cumsum([0, *map(len, tables)])
     datasets = small_fits.Datasets(
-        addresses=np.array([table.ctypes.data for table in tables], np.int64),
+        addresses=np.fromiter(map(small_fits.address_of, tables), np.int64, count),
         starts=starts,
         cursors=np.zeros(2, np.int64),
         summaries=np.zeros((count, small_fits.SUMMARY)),

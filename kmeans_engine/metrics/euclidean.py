@@ -9,6 +9,8 @@ from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.rows.blocks import RowBlocks
 from kmeans_engine.runtime.types import Array
 
+_ONES = read_only(np.ones(1024))  # a view of these is quicker to make
+
 
 @dataclass(frozen=True)
 class Euclidean(Metric):
@@ -32,7 +34,7 @@ class Euclidean(Metric):
         return centroids
 
     def scale(self, d: int) -> Array:
-        return read_only(np.ones(d))
+        return _ONES[:d] if d <= len(_ONES) else read_only(np.ones(d))
 
 
 EUCLIDEAN = Euclidean()

@@ -9,6 +9,8 @@ from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import Screen
 from kmeans_engine.kernels.assign.yinyang import Yinyang
+from kmeans_engine.kernels.compiler.jit import kernel
+from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.rows import Directions
 from kmeans_engine.runtime.limits import can_spare
 from kmeans_engine.runtime.types import Array
@@ -92,8 +94,23 @@ def _too_crowded_for_codes(centroids: Array, rescaling: Rescaling) -> bool:
     k, d = centroids.shape
     if not _CROWD_CENTROIDS <= k <= _CROWD_VALUES // d:
         return False
-    rescaled = (centroids - rescaling.origin[:d]) * rescaling.stretch[:d]
-    squares = np.einsum("ij,ij->i", rescaled, rescaled)
-    products = np.einsum("ij,kj->ik", rescaled[:3], rescaled[3:])
-    nearest = (squares[3:] - 2 * products).min(axis=1) + squares[:3]
-    return int(np.count_nonzero(nearest < _CROWD_WIDTHS * Margins.of(d).width * squares[:3])) >= 2
+    return _count_crowded(centroids, rescaling, _CROWD_WIDTHS * Margins.of(d).width) >= 2
+
+
+@kernel
+def _count_crowded(
+    centroids: Array,  # read: k x d
+    rescaling: Rescaling,  # read
+    share: float,  # read: of a centroid's squared distance from the origin, within which another crowds it
+) -> int:
+    count = 0
+    for first in range(3):
+        nearest = np.inf
+        for other in range(3, len(centroids)):
+            nearest = min(nearest, quick_square(centroids, first, centroids, other, rescaling.scale))
+        own = 0.0
+        for j in range(centroids.shape[1]):
+            gap = (centroids[first, j] - rescaling.origin[j]) * rescaling.scale[j]
+            own += gap * gap
+        count += nearest < share * own
+    return count

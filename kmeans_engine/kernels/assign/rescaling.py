@@ -29,27 +29,24 @@ class Rescaling(NamedTuple):
     @classmethod
     def around(cls, centroids: Array, scale: Array, extent: float, dtype: np.dtype) -> "Rescaling":
         """For points of this dtype. No later centroid may have a scaled coordinate above these and `extent`."""
-        d = len(scale)
-        table = np.empty((2, padded(d)))  # the origin, then the stretch
-        own_extent, spread = _survey(centroids, scale, table, np.empty((40, LANES)))
-        # The cap keeps squares that underflow in float64 below the screens' absolute error terms.
-        unit = 2.0 ** min(20 - math.frexp(max(extent, own_extent))[1], 450)
-        table[1] *= unit
-        if dtype == np.float32 and np.abs(table).max() < 2.0**120 and table[1, :d].min() > 2.0**-120:
+        table = np.empty((2, padded(len(scale))))  # the origin, then the stretch
+        unit, spread, suits_float32 = _survey(centroids, scale, extent, table, np.empty((40, LANES)))
+        if suits_float32 and dtype.itemsize == 4:
             table = table.astype(np.float32)
-        return cls(table[0], table[1], scale, unit, spread * unit * unit)
+        return cls(table[0], table[1], scale, unit, spread)
 
 
 @kernel
 def _survey(
     centroids: Array,  # read: k x d
     scale: Array,  # read: d
-    table: Array,  # written: 2 x padded d, the origin and a copy of `scale`
+    extent: float,  # read
+    table: Array,  # written: 2 x padded d, the origin and the stretch
     medians: Array,  # scratch: 40 x 16
-) -> tuple[float, float]:
+) -> tuple[float, float, bool]:
     """Choose an origin that outliers do not drag: in each column, a median of medians of 27 centroids.
 
-    Returns the centroids' largest scaled coordinate, and their mean squared distance from the origin.
+    Returns the unit, the spread, and whether float32 can hold the table.
     """
     k, d = centroids.shape
     for j in range(0, d, LANES):
@@ -71,4 +68,10 @@ def _survey(
             gaps = (values - load(table, j)) * factors
             extents = maximum(maximum(scaled, splat(0.0) - scaled), extents)
             squares = squares + gaps * gaps * splat(1 / k)
-    return largest(extents), total(squares)
+    # The cap keeps squares that underflow in float64 below the screens' absolute error terms.
+    unit = math.ldexp(1.0, min(20 - math.frexp(max(extent, largest(extents)))[1], 450))
+    suits_float32 = True
+    for j in range(d):
+        table[1, j] *= unit
+        suits_float32 &= abs(table[0, j]) < 2.0**120 and 2.0**-120 < table[1, j] < 2.0**120
+    return unit, total(squares) * unit * unit, suits_float32

@@ -16,7 +16,7 @@ from kmeans_engine.kernels.blocks import Blocks, rows_of
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned32
 from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
 from kmeans_engine.kernels.rows import Csr
-from kmeans_engine.kernels.simd.lanes import maximum, minimum, smallest, splat, where
+from kmeans_engine.kernels.simd.lanes import lane, lowest_bit, mask, maximum, minimum, smallest, splat, where
 from kmeans_engine.kernels.simd.memory import load, store
 from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 from kmeans_engine.kernels.sparse import (
@@ -26,12 +26,12 @@ from kmeans_engine.kernels.sparse import (
     checked_square,
     measure_centroids,
     refined_square,
-    short_square,
     walk,
 )
 from kmeans_engine.runtime.types import Array
 
 _TRANSPOSED_AT_ONCE = 32  # columns
+_FEW_CENTROIDS = 4  # so few are compared one by one
 
 
 class _Targets(NamedTuple):
@@ -116,8 +116,14 @@ def _score(points: Csr, row: int, targets: _Targets, scores: Array) -> None:
     columns = targets.columns
     if not len(columns):
         store(scores, len(scores) - LANES, splat(np.inf))
-        for cluster in range(len(targets.centroids)):
-            scores[cluster] = short_square(points, row, targets.centroids, cluster, targets.norms)
+        for first in range(0, len(targets.centroids), 2):  # two at a time, as adding to one sum is slow
+            second = min(first + 1, len(targets.centroids) - 1)
+            one = other = 0.0
+            for at in range(points.starts[row], points.starts[row + 1]):
+                one += points.values[at] * targets.centroids[unsigned32(first), points.columns[at]]
+                other += points.values[at] * targets.centroids[unsigned32(second), points.columns[at]]
+            scores[first] = points.squares[row] + targets.norms.squares[first] - 2 * one
+            scores[second] = points.squares[row] + targets.norms.squares[second] - 2 * other
         return
     for first in range(0, len(scores), LANES):
         dots = splat(0.0)
@@ -165,6 +171,27 @@ def _rank_within(points: Csr, row: int, targets: _Targets, scores: Array, reach:
     return rechecked
 
 
+@inlined
+def _best_two(scores: Array, k: int) -> tuple[int, float, float]:
+    """A cluster with the lowest score, or -1 if none is finite; that score; and the next."""
+    if k <= _FEW_CENTROIDS:
+        label, best, second = -1, np.inf, np.inf
+        for cluster in range(k):
+            score = scores[cluster]
+            label = cluster if score < best else label
+            best, second = min(best, score), min(second, max(best, score))
+        return label, best, second
+    bests = seconds = splat(np.inf)
+    ids = splat(np.int32(-1))
+    for first in range(0, len(scores), LANES):
+        some = load(scores, first)
+        ids = where(some < bests, load(LANE_NUMBERS, 0) + splat(np.int32(first)), ids)
+        bests, seconds = minimum(some, bests), minimum(maximum(bests, some), seconds)
+    best = smallest(bests)
+    label = lane(ids, lowest_bit(mask(bests <= splat(best))))
+    return label, best, smallest(where(ids != splat(np.int32(label)), bests, seconds))
+
+
 @job
 def _label(
     block: int,
@@ -180,17 +207,9 @@ def _label(
     evaluations = (stop - start) * len(targets.centroids)
     for row in range(stop - start):
         _score(points, row, targets, scores)
-        best = second = splat(np.inf)
-        ids = splat(np.int32(-1))
-        for first in range(0, len(scores), LANES):
-            some = load(scores, first)
-            ids = where(some < best, load(LANE_NUMBERS, 0) + splat(np.int32(first)), ids)
-            best, second = minimum(some, best), minimum(maximum(best, some), second)
-        reach = _reach(points, row, smallest(best))
-        within = best <= splat(reach)
-        label = smallest(where(within, ids, splat(np.int32(2**31 - 1))))
-        others = where(ids != splat(label), best, second)
-        if not reach < smallest(others):
+        label, best, second = _best_two(scores, len(targets.centroids))
+        reach = _reach(points, row, best)
+        if not reach < second:
             evaluations += _rank_within(points, row, targets, scores, reach, ranking)
             label = ranking.ids[0]
         labels[start + row] = label

@@ -13,11 +13,15 @@ _Library: Any = find("numba.core.codegen:JITCodeLibrary") or object
 _Compiler: Any = find("numba.core.compiler:Compiler") or object
 
 
-class _Unfinished(_Library):
-    """Keeps LLVM's instructions as they were written, for callers to link in."""
+class _OptimisedWhole(_Library):
+    """Skips the passes on single functions, which those on the whole module repeat."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = str(self.codegen.target_data)
+
+
+class _Unfinished(_OptimisedWhole):
+    """Keeps LLVM's instructions as they were written, for callers to link in."""
 
     def _optimize_final_module(self) -> None:
         pass
@@ -47,6 +51,14 @@ _USABLE = has(
     "numba.core.compiler:Compiler.compile_extra",
     "numba.core.compiler:Flags.no_compile",
 )
+
+
+def kernel_library(state: Any, name: str) -> None:
+    """Have a compiler make a kernel with fewer passes, if numba allows."""
+    if _USABLE:
+        state.library = _OptimisedWhole(state.targetctx.codegen(), name)
+        state.library.enable_object_caching()
+
 
 SHORT_PIPELINE: dict[str, Any] = {"pipeline_class": _InlinedCompiler} if _USABLE else {}
 """The option for `njit` that chooses it."""

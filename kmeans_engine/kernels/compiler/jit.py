@@ -10,7 +10,7 @@ import numpy.ma  # or else a first call imports it, at a moment when a fork woul
 from numba.extending import is_jitted
 
 from kmeans_engine.kernels.compiler.cache import keep_on_disk
-from kmeans_engine.kernels.compiler.inlining import SHORT_PIPELINE
+from kmeans_engine.kernels.compiler.inlining import SHORT_PIPELINE, kernel_library
 from kmeans_engine.kernels.compiler.locks import compiler_locks
 from kmeans_engine.kernels.compiler.private import find, has
 from kmeans_engine.runtime.forks import wait_before_forks
@@ -46,6 +46,10 @@ _Compiler: Any = find("numba.core.compiler:Compiler")
 
 class _KernelCompiler(_Compiler or object):  # type: ignore[misc]
     """numba reads its settings again as a compile starts, so NUMBA_DISABLE_JIT can also appear after the import."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        kernel_library(self.state, function.__qualname__)
+        return super().compile_extra(function)
 
     def define_pipelines(self) -> Any:
         if numba.config.DISABLE_JIT:

@@ -138,11 +138,8 @@ def _workers(queue: Array) -> int:
     return 1 + read(queue, OTHERS)
 
 
-@kernel
-def _offer_next(
-    queue: Array,  # updated
-    worker: int,  # read
-) -> None:
+@inlined
+def _offer_next(queue: Array, worker: int) -> None:
     step = queue[STEP] + 1 + queue[SKIP]
     if queue[SKIP] != STOP and (step < queue[STEPS] or queue[REPEATS]):
         _offer(queue, step % queue[STEPS], worker)
@@ -152,12 +149,8 @@ def _offer_next(
         _wake(queue, signed(OWNER), signed(1), signed(1))
 
 
-@kernel
-def _offer(
-    queue: Array,  # updated
-    step: int,  # read
-    worker: int,  # read
-) -> None:
+@inlined
+def _offer(queue: Array, step: int, worker: int) -> None:
     """A lone block goes to the lane of the worker that offers it, and disturbs no other."""
     workers = _workers(queue)
     count = word_at(queue[PLAN], 4 * step + 1)
@@ -214,13 +207,8 @@ def _wait(queue: Array, worker: int, offers: int, deadline: int) -> None:
         _wake(queue, signed(0), _workers(queue), signed(_WOKEN_AT_ONCE))
 
 
-@kernel
-def _wake(
-    queue: Array,  # updated
-    first: int,  # read
-    stop: int,  # read
-    most: int,  # read: how many of the workers from `first` to `stop` to wake
-) -> None:
+@inlined
+def _wake(queue: Array, first: int, stop: int, most: int) -> None:
     for worker in range(first, stop):
         if most and read(queue, ASLEEP + worker * LINE) and exchange(queue, ASLEEP + worker * LINE, 0):
             release(queue[LOCK + worker * LINE])
