@@ -16,4 +16,4 @@ def crowd_workers(monkeypatch):
 
     monkeypatch.setattr(pool, "available_cpus", lambda: MANY_CPUS)
     monkeypatch.setattr(pool, "THREAD_NANOSECONDS", 1)
-    monkeypatch.setattr(blocks, "FINE", blocks.FINE._replace(unit=50))
+    monkeypatch.setattr(blocks, "FINE", blocks.FINE._replace(least=0, unit=50))

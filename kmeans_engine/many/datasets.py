@@ -68,7 +68,7 @@ def _seated(datasets: dict[Any, Any], recipe: Recipe) -> dict[tuple[int, int, np
             most_rows[d] = recipe.most_rows(d)
         if n > most_rows[d] or table.dtype.kind not in "fiub":
             continue
-        if not (table.flags.c_contiguous and table.flags.aligned and table.dtype in (FLOAT64, FLOAT32)):
+        if not (table.flags.carray and (table.dtype is FLOAT32 or table.dtype is FLOAT64)):
             table = as_numbers("points", table)
         batches.setdefault((min(recipe.k, n), d, table.dtype), {})[key] = table
     return batches

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_PANELS = 36
+_MOST_COMPARED = 2048  # clusters that a colour is kept away from, so that the time does not grow with k x k
 _MOST_DOTS = 30_000  # more points are drawn as a density
 _MOST_NUMBERED = 30  # more centroids are drawn without their ids
 _PIXELS = 400  # along each side of a density
@@ -95,7 +96,9 @@ def _colours(centroids_xy: Array) -> Array:
     for cluster in range(len(x)):
         colour = nearest_use[:, cluster].argmax()
         chosen.append(colour)
-        np.minimum(nearest_use[colour], (x - x[cluster]) ** 2 + (y - y[cluster]) ** 2, out=nearest_use[colour])
+        later = slice(cluster, cluster + _MOST_COMPARED)
+        squares = (x[later] - x[cluster]) ** 2 + (y[later] - y[cluster]) ** 2
+        np.minimum(nearest_use[colour, later], squares, out=nearest_use[colour, later])
     return np.asarray(_PALETTE[chosen])
 
 

@@ -120,6 +120,9 @@ def test_no_call_waits_for_the_compiler_after_a_warm_up():
         import kmeans_engine
         from kmeans_engine import KMeansClustering, StreamingKMeans
 
+        class Own(kmeans_engine.CentroidCalculator):
+            pass
+
         def use(points, k, weights=None, **options):
             result = KMeansClustering(k, stop="max-iterations(3)", **options).fit(points, weights)
             for model in (result.model, pickle.loads(pickle.dumps(result.model))):
@@ -140,8 +143,17 @@ def test_no_call_waits_for_the_compiler_after_a_warm_up():
                 use(np.asfortranarray(points), k, policy="random", sample=n // 2)
                 StreamingKMeans(k, 0.5).update(points).update(points, weights).model.predict(points)
                 use(points, k, metric="cosine")
+                use(points, k, calculator=Own)
+                KMeansClustering(2).fit_many([points[:40], points[:50], points[:30, :2]] * 3)
+                for metric in ("euclidean", "cosine"):
+                    half = kmeans_engine.PointSet(points, metric=metric).subset(np.arange(0, n, 2))
+                    refined = KMeansClustering(min(k, 4), metric=metric, refine=kmeans_engine.Breathing()).fit(half)
+                    kmeans_engine.squared_silhouette_score(half, refined.labels)
+                    kmeans_engine.BisectingKMeansClustering(3, metric=metric).fit(points)
             for metric in ("euclidean", "cosine"):
-                use(sparse.csr_array(points * (points < 0.1)), k, metric=metric)
+                use(rows := sparse.csr_array(points * (points < 0.1)), k, metric=metric)
+                use(rows[:20], 9, metric=metric, refine=kmeans_engine.Breathing())
+                StreamingKMeans(k, metric=metric).update(rows)
         print(*sorted(signatures() - warmed), sep="\\n")
     """
     assert run(script) == ""

@@ -70,7 +70,7 @@ def test_each_shape_gets_its_screen(rows, k, d, expected):
 
 def test_directions_get_a_screen_that_reads_them():
     assert type(chosen(normal(300, 2), 100_000, directions=True)) is Int16Hamerly
-    assert type(chosen(normal(3, 4), 150, directions=True)) is Int16Hamerly
+    assert type(chosen(normal(3, 4), 150, directions=True)) is Exhaustive
 
 
 def test_centroids_that_int16_cannot_tell_apart_get_float32():

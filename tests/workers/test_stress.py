@@ -224,6 +224,8 @@ def test_idle_workers_sleep():
     with WorkerPool(8) as pool:
         pool.expect(1e12)
         assert list(pool.map(abs, range(100))) == list(range(100))
+        while sum(thread.is_alive() for thread in set(threading.enumerate()) - before) < pool.workers - 1:
+            time.sleep(0.001)  # workers start each other
         clocks = [time.pthread_getcpuclockid(thread.ident) for thread in set(threading.enumerate()) - before]
         used = sum(map(time.clock_gettime, clocks))
         time.sleep(0.3)

@@ -229,6 +229,8 @@ def test_ctrl_c_as_a_thread_starts_or_is_joined_leaves_none_behind(moment, monke
     run, original = threading.Thread.run, getattr(threading.Thread, moment)
 
     def interrupted(thread):
+        if threading.current_thread() is not threading.main_thread():  # no other gets a signal
+            return original(thread)
         if moment == "start":
             original(thread)
         thread.is_alive = lambda: False
