@@ -38,7 +38,7 @@ class Grain(NamedTuple):
 COARSE = Grain(200e3, 50e3, 64)
 """For functions in Python, where each block takes the GIL."""
 
-FINE = Grain(100e3, 1e3, 256)
+FINE = Grain(50e3, 1e3, 256)
 """For compiled jobs."""
 
 
