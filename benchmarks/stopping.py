@@ -26,13 +26,14 @@ RULES = [
     "cost-improvement(0.001)",
     "cost-improvement(0.0001)",
     "patience(cost-improvement(0.0001), 5)",
+    "moving-rate(0.001) & cost-improvement(0.0001)",
     "centroid-shift(0.0001, relative=true)",
     "centroid-shift(0.0001)",
     "unchanged-centroids",
 ]
 TWENTY = [
     *RULES,
-    *(f"max-iterations({n})" for n in (1, 2, 3, 5, 50)),
+    *(f"max-iterations({n})" for n in (1, 2, 3, 5)),
     *(f"moving-rate({r})" for r in (0.1, 0.03, 0.003)),
     "time-limit(1)",
 ]

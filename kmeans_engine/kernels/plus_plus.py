@@ -72,6 +72,11 @@ def stock_size(count: int, k: int, trials: int, d: int) -> int:
     return max(trials, min(wanted, 56 + 8 * d, MOST_STOCK))
 
 
+def largest_stock(k: int, trials: int, d: int) -> int:
+    """The most that `stock_size` asks for on the way to k centroids. It peaks half way."""
+    return stock_size(k // 2, k, trials, d)
+
+
 def marks_pay(count: int, stock: int, rows: int, d: int, abreast: bool) -> bool:
     """Whether marking a stock saves time. Early on, each candidate might win most rows."""
     if count < (2 if d >= 64 else 4) or stock < 8 or rows * stock * (d + 12) < 2e6:

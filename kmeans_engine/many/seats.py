@@ -55,7 +55,7 @@ class Recipe(NamedTuple):
         one_row = Rows(np.empty((1, d)))
         work = max(labelling_work(one_row, self.k), trying_work(one_row, self.trials))
         rows = min(_MOST_TERMS // (d * (self.k + 4)), math.ceil(FINE.least / work) - 1)
-        stock = plus_plus.stock_size(self.k // 2, self.k + 1, self.trials, d)
+        stock = plus_plus.largest_stock(self.k, self.trials, d)
         while d < LANES and plus_plus.marks_pay(self.k, stock, rows, d, abreast=True):
             rows = rows * 7 // 8
         return rows

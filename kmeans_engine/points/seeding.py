@@ -75,8 +75,8 @@ class Seeding:
         cls, k: int, trials: int, rows: RowBlocks, squares: Array, owners: Array, *, marks: bool = True
     ) -> "Seeding":
         """With room for all that `grow` needs to reach k centroids."""
-        largest_stock = plus_plus.stock_size(k // 2, k + 1, trials, len(rows.scale))  # it peaks half way
-        return cls(rows, squares, owners, stock=largest_stock, trials=trials, most=k, marks=marks)
+        stock = plus_plus.largest_stock(k, trials, len(rows.scale))
+        return cls(rows, squares, owners, stock=stock, trials=trials, most=k, marks=marks)
 
     def take(self, centroid: Array, owner: int, candidate: int = 0) -> None:
         """Give a centroid, under this id, the rows that are nearer to it. With a stock, it is that candidate."""
@@ -123,11 +123,11 @@ class Seeding:
             self._rows.pool.run(plan)
         return self.stock.chosen[count : state[COUNT]]
 
-    def _load(self, slot: int, centroids: Array, candidates: Array | list[int]) -> None:
-        slots = slice(slot, slot + len(centroids))
-        self.trial.centroids[slots] = centroids
-        self.trial.numbers[slots] = candidates
-        self._rows.stored.measure_again(self.trial.centroids, self.trial.ruler, slots)
+    def _load(self, first: int, centroids: Array, candidates: Array | list[int]) -> None:
+        places = slice(first, first + len(centroids))
+        self.trial.centroids[places] = centroids
+        self.trial.numbers[places] = candidates
+        self._rows.stored.measure_again(self.trial.centroids, self.trial.ruler, places)
 
     def _marking_steps(self, cut: Cut, stock: int) -> list[Step]:
         rows = self._rows

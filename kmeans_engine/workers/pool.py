@@ -1,18 +1,15 @@
 """The pool of workers. `kernels/queue/loop.py` has the queue that they consume, and why it is sound."""
 
 import os
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from threading import Event, Thread, get_ident
+from threading import Event, get_ident
 from typing import Any, TypeVar
 
 from kmeans_engine.kernels.queue import loop
 from kmeans_engine.kernels.queue.jobs import IN_PYTHON, Job, Step
-from kmeans_engine.kernels.queue.system import free_lock, new_lock
 from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.workers.crew import Crew
 from kmeans_engine.workers.plan import Plan
 
 Item = TypeVar("Item")
@@ -26,9 +23,6 @@ THREAD_NANOSECONDS = 1_000_000
 
 _BLOCKS_AHEAD = 8
 """The bound on `map`: how many results for each worker may wait for their turn."""
-
-_STRAGGLER_SECONDS = 1.0
-"""How long to wait for a thread that cannot be joined. It may never have started."""
 
 _PYTHON_JOB = Job(IN_PYTHON)
 
@@ -54,7 +48,7 @@ class WorkerPool:
         self._cancel = cancel
         self._owner = get_ident() if self.workers > 1 else None
         self._expected = 0.0
-        self._crew: _Crew | None = None
+        self._crew: Crew | None = None
 
     def __enter__(self) -> "WorkerPool":
         return self
@@ -82,7 +76,7 @@ class WorkerPool:
         try:
             self._owner = None  # a job that starts another runs it alone
             if self._crew is None or self._crew.process != os.getpid():
-                self._crew = _Crew(self.workers)
+                self._crew = Crew(self.workers)
             self._crew.plan, self._crew.python_job = plan, python_job
             self._work(self._crew.queue, plan, python_job, self._staff)
         except BaseException:
@@ -152,71 +146,3 @@ class WorkerPool:
                 self._crew.end()
         finally:
             self._crew = None  # a closed queue would skip every later plan
-
-
-class _Crew:
-    """A queue and its threads. They refer to the crew, and it to the plan, so no job's memory goes before they end."""
-
-    def __init__(self, workers: int) -> None:
-        self.process = os.getpid()
-        self.plan: Plan | None = None
-        self.python_job: Any = None
-        self.queue = loop.new_queue(workers)
-        self._locks: list[int] = []
-        self._threads: list[Thread] = []
-
-    @property
-    def size(self) -> int:
-        """The workers so far, the owner included."""
-        return len(self._locks)
-
-    def grow(self, workers: int) -> None:
-        """Start threads until there are this many workers, the owner included."""
-        new = range(self.size, workers)
-        for worker in new:
-            self._locks.append(new_lock())
-            loop.enrol(self.queue, worker, self._locks[worker])
-        self._start([worker for worker in new if worker != loop.OWNER], self._threads)
-
-    def end(self) -> None:
-        try:
-            loop.close(self.queue)
-            _join(self._threads)
-        finally:
-            if self._threads_have_ended():
-                while self._locks:
-                    free_lock(self._locks.pop())
-
-    def _threads_have_ended(self) -> bool:
-        """After a Ctrl-C within its `start` or `join`, a thread may run although it says that it is not alive."""
-        deadline = time.monotonic() + _STRAGGLER_SECONDS
-        while self._threads and not set(self._threads).isdisjoint(threading.enumerate()):
-            if time.monotonic() > deadline:
-                return False
-            loop.close(self.queue)
-            time.sleep(1e-4)
-        return True
-
-    def _start(self, workers: list[int], threads: list[Thread]) -> None:
-        """Start the first of these workers, which starts the others. So the owner waits for only one."""
-        if workers:
-            # As a daemon it cannot hang the process's exit, should a Ctrl-C cut `end` short.
-            threads.append(Thread(target=self._serve, args=workers, name="CentroidCalculator", daemon=True))
-            with suppress(RuntimeError):  # the system has no more threads, and the others take over their lanes
-                threads[-1].start()
-
-    def _serve(self, worker: int, *others: int) -> None:
-        started: list[Thread] = []
-        self._start(list(others[::2]), started)
-        self._start(list(others[1::2]), started)
-        block = loop.work(self.queue, worker, 0, 0)
-        while block != loop.ENDED:
-            self.python_job(block)
-            block = loop.work(self.queue, worker, 1, 0)
-        _join(started)
-
-
-def _join(threads: list[Thread]) -> None:
-    for thread in threads:
-        if thread.is_alive():
-            thread.join()

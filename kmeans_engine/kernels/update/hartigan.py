@@ -36,14 +36,14 @@ def move_singly(
     for at in range(len(rows)):
         row = rows[at]
         home = pairs[row, 0]
-        rival = pairs[row, 1]
+        other = pairs[row, 1]
         weight = weights[row]
-        if max(home, rival) >= len(totals):  # a label of -1, as an unsigned number
+        if max(home, other) >= len(totals):  # a label of -1, as an unsigned number
             continue
         left = totals[home] - weight
-        joined = totals[rival] + weight
+        joined = totals[other] + weight
         removed_cost = quick_square(points, signed(row), means, signed(home), scale) * (totals[home] / left)
-        added_cost = quick_square(points, signed(row), means, signed(rival), scale) * (totals[rival] / joined)
+        added_cost = quick_square(points, signed(row), means, signed(other), scale) * (totals[other] / joined)
         rows[unsigned(kept)] = row
         kept += not added_cost - removed_cost > margin  # a row that is alone in its cluster gives NaN, and is kept
         # Move only for a saving above rounding, and only if more than a rounding error of weight stays behind.
@@ -52,10 +52,10 @@ def move_singly(
             toward = weight / joined
             for j in range(points.shape[1]):
                 means[home, j] -= (points[row, j] - means[home, j]) * away
-                means[rival, j] += (points[row, j] - means[rival, j]) * toward
+                means[other, j] += (points[row, j] - means[other, j]) * toward
             totals[home] = left
-            totals[rival] = joined
-            pairs[row, 0] = rival
+            totals[other] = joined
+            pairs[row, 0] = other
             pairs[row, 1] = home
             saved += weight * (removed_cost - added_cost)
     return saved, kept
