@@ -3,6 +3,7 @@
 The libraries that work only in float32 get their copy before the clock starts.
 """
 
+import os
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_info
 
 from benchmarks.timing import Preview, Runner
 from kmeans_engine import KMeansModel
@@ -21,6 +23,15 @@ def _if_installed(module: str) -> Any:
     return import_module(module) if find_spec(module.partition(".")[0]) else None
 
 
+def _share_blas_kernels() -> None:
+    """FAISS brings an old OpenBLAS, which on a CPU that it does not know takes kernels several times too slow."""
+    for pool in threadpool_info():
+        if pool["internal_api"] == "openblas":
+            newer_than_it = pool["architecture"] in ("Cooperlake", "SapphireRapids")
+            os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX" if newer_than_it else pool["architecture"])
+
+
+_share_blas_kernels()
 cv2 = _if_installed("cv2")
 faiss = _if_installed("faiss")
 rabitqlib = _if_installed("rabitqlib")
