@@ -10,7 +10,6 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import MaxIterations
 from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.evaluation.scores import squared_silhouette_score
-from kmeans_engine.metrics.names import METRICS
 from kmeans_engine.policies.parallel import KMeansParallel
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.rows.arrays import read_only
@@ -38,7 +37,7 @@ class _Plugin(CentroidCalculator):
 def warm_up() -> None:
     """Compile the kernels that fits and models use, or load them from the cache, so that no later call waits."""
     rng = np.random.default_rng(0)
-    for metric, dtype in product(METRICS, (np.float32, np.float64)):
+    for metric, dtype in product(("euclidean", "cosine"), (np.float32, np.float64)):
         for n, d, k in _SHAPES:
             _use(rng.random((n, d)).astype(dtype), k, metric)
         if find_spec("scipy"):

@@ -63,6 +63,11 @@ def sqrt(_: Any, a: Any) -> Any:
 
 
 @intrinsic
+def absolute(_: Any, a: Any) -> Any:
+    return emitting(a(a), lambda e, value: e.call(f"llvm.fabs.v{a.lanes}f{a.dtype.bitwidth}", e.result, value))
+
+
+@intrinsic
 def minimum(_: Any, a: Any, b: Any) -> Any:
     """The lower of each pair of lanes, or `b` where either is NaN."""
     return emitting(a(a, b), Emitter.lower)
