@@ -3,7 +3,7 @@ BIN := .venv/bin
 OLDEST := build/oldest
 TEST := -m pytest -q --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-oldest lint bench
+.PHONY: demo test test-oldest test-install signatures lint bench
 
 demo: .venv/with-test
 	mkdir -p build
@@ -19,6 +19,14 @@ test-oldest:
 	$(OLDEST)/bin/python -m pip install --quiet uv
 	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[test]"
 	$(OLDEST)/bin/python $(TEST)
+
+# Builds an sdist and a wheel, and tries them in new environments. It takes some minutes.
+test-install: .venv/with-test
+	$(BIN)/python -m benchmarks.install
+
+# What a build compiles. Run it when a kernel, its arguments or warm.py change.
+signatures: .venv/with-test
+	$(BIN)/python -m building.list_signatures building/signatures.jsonl
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """The cache of machine code never gives an error or old code. Most tests use a tiny kernel in a copy of the package."""
 
 import compileall
+import os
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 from processes import output, run, started
 
 import kmeans_engine
-from kmeans_engine.kernels.compiler import cache
+from kmeans_engine.kernels.compiler import folders
 
 COUNTING = """
 from numba.core import event
@@ -42,7 +43,7 @@ def call(kernels, prelude="pass", **environment):
 
 def test_a_damaged_or_stale_file_is_compiled_again(kernels):
     assert call(kernels) == "1 compiled"
-    [file] = kernels.glob("__pycache__/*.kernel")
+    [file] = kernels.glob("__pycache__/*/*.kernel")
     good = file.read_bytes()
     for damaged in (b"", good[:-500] + bytes([good[-500] ^ 1]) + good[-499:]):
         file.write_bytes(damaged)
@@ -56,6 +57,7 @@ def test_a_damaged_or_stale_file_is_compiled_again(kernels):
 def test_code_made_under_other_settings_is_not_loaded(kernels):
     assert call(kernels, NUMBA_OPT=0) == "1 compiled"
     assert call(kernels, NUMBA_OPT="max") == "1 compiled"
+    assert call(kernels, NUMBA_CPU_FEATURES="") == "1 compiled"
     assert call(kernels, "import os; os.environ['NUMBA_BOUNDSCHECK'] = '1'") == "1 compiled"
     assert call(kernels) == "1 compiled"
     assert call(kernels, NUMBA_OPT=0) == "1 cached"
@@ -72,7 +74,6 @@ def test_code_made_under_other_settings_is_not_loaded(kernels):
         "BOUNDSCHECK",
         "DEBUGINFO_DEFAULT",
         "DEBUG_JIT",
-        "ENABLE_AVX",
         "ENABLE_PROFILING",
         "EXTEND_VARIABLE_LIFETIMES",
         "USING_SVML",
@@ -82,10 +83,28 @@ def test_code_made_under_other_settings_is_not_loaded(kernels):
 )
 def test_each_setting_is_in_the_key_wherever_it_came_from(setting, monkeypatch):
     """The environment and .numba_config.yaml both end up in `numba.config`."""
-    monkeypatch.setattr(cache, "_settings_seen", {})
-    before = cache._settings()
+    monkeypatch.setattr(folders, "_settings_seen", {})
+    before = folders._settings()
     monkeypatch.setattr(numba.config, setting, "other", raising=False)
-    assert cache._settings() != before
+    assert folders._settings() != before
+
+
+def test_a_new_folder_replaces_the_one_unused_for_longest(kernels):
+    assert call(kernels) == "1 compiled"
+    cache = kernels / "__pycache__"
+    [used] = cache.iterdir()
+    os.utime(used, (0, 0))
+    idle = [cache / f"kernels-{age:016x}" for age in range(folders.KEPT_FOLDERS + 2)]
+    for age, folder in enumerate(idle):
+        folder.mkdir()
+        (folder / "some.kernel").touch()
+        os.utime(folder, (1000 - age, 1000 - age))
+    (cache / "of.an.earlier.version.kernel").touch()
+    (foreign := cache / "kernels-of-another-program").mkdir()
+    os.utime(foreign, (0, 0))
+    assert call(kernels) == "1 cached"
+    folders.make(new := cache / f"kernels-{'f' * 16}")
+    assert set(cache.iterdir()) == {new, used, foreign, *idle[: folders.KEPT_FOLDERS - 2]}
 
 
 def test_a_read_only_package_uses_the_personal_folder_or_else_none(kernels):
@@ -109,7 +128,7 @@ def test_two_processes_fill_a_cache_that_a_third_fits_from(tmp_path):
     with started("-c", script, NUMBA_CACHE_DIR=tmp_path) as one, started("-c", script, NUMBA_CACHE_DIR=tmp_path) as two:
         assert {output(process).rpartition(" ")[0] for process in (one, two)} == {"[0.5, 10.5]"}
     assert run(script, NUMBA_CACHE_DIR=tmp_path) == "[0.5, 10.5] cached"
-    assert {file.suffix for file in (tmp_path / "kmeans_engine").iterdir()} == {".kernel"}
+    assert {file.suffix for file in tmp_path.glob("kmeans_engine/*/*")} == {".kernel"}
 
 
 def test_no_call_waits_for_the_compiler_after_a_warm_up():
@@ -156,4 +175,4 @@ def test_no_call_waits_for_the_compiler_after_a_warm_up():
                 StreamingKMeans(k, metric=metric).update(rows)
         print(*sorted(signatures() - warmed), sep="\\n")
     """
-    assert run(script) == ""
+    assert run(script) == "", "Have kmeans_engine/warm.py reach these. Then run `make signatures`."

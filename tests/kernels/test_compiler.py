@@ -68,7 +68,7 @@ def test_only_what_needs_a_missing_member_is_given_up(gone, cached, tmp_path):
 
 @pytest.mark.parametrize("settings", [{}, {"NUMBA_CPU_NAME": "generic"}, {"NUMBA_ENABLE_AVX": 0}])
 def test_public_calls_find_the_same_instructions(settings):
-    script = WITHOUT + "from kmeans_engine.kernels.simd import dots; print(dots._AVX2, dots._AVX512)"
+    script = WITHOUT + "from kmeans_engine.kernels.compiler import levels; print(levels.FAMILY)"
     assert run(script, "cpu_target", **settings) == run(script, "^$", **settings)
 
 

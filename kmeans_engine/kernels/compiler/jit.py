@@ -59,13 +59,25 @@ class _KernelCompiler(_Compiler or object):  # type: ignore[misc]
 
 _KERNEL: dict[str, Any] = {"nogil": True, **_OPTIONS, **({"pipeline_class": _KernelCompiler} if _Compiler else {})}
 
+PREFIX = "kmeans_engine.kernels."
+
+KERNELS: dict[str, Any] = {}
+"""numba's dispatcher for each of our kernels and jobs that has been imported, by `name_of`."""
+
+
+def name_of(member: Any) -> str:
+    """The name of a function or class within this package, as in "queue.loop.work"."""
+    return f"{member.__module__.removeprefix(PREFIX)}.{member.__name__}"
+
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep its machine code on disk."""
     dispatcher = numba.njit(**_KERNEL)(function)
     if not is_jitted(dispatcher):
         return cast(Function, functools.wraps(function)(lambda *_, **__: _refuse()))
-    keep_on_disk(dispatcher)
+    keep_on_disk(dispatcher, name_of(function))
+    if function.__module__.startswith(PREFIX):
+        KERNELS[name_of(function)] = dispatcher
     return cast(Function, dispatcher)
 
 

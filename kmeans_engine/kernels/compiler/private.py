@@ -33,10 +33,15 @@ def target_cpu() -> tuple[str, str]:
         return name, numba.config.CPU_FEATURES
     if not numba.config.ENABLE_AVX:
         return name, "-avx"
+    return name, host_features()
+
+
+def host_features() -> str:
+    """Those of the CPU at hand, as far as the system lets programs use them."""
     try:
-        return name, binding.get_host_cpu_features().flatten()
+        return str(binding.get_host_cpu_features().flatten())
     except RuntimeError:  # LLVM cannot tell on this system
-        return name, ""
+        return ""
 
 
 def array_members(context: Any, builder: Any, kind: Any, value: Any) -> Any:

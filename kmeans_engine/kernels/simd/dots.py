@@ -6,15 +6,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from kmeans_engine.kernels.compiler.private import target_cpu
+from kmeans_engine.kernels.compiler.levels import FAMILY
 from kmeans_engine.kernels.simd.vector import BYTE_POINTER, LANES, Emitter, Vector, emitting
 
-_CPU_NAME, _FEATURE_LIST = target_cpu()
-_FEATURES = set(_FEATURE_LIST.split(","))
-_AVX512 = "+avx512bw" in _FEATURES
-_AVX2 = "+avx2" in _FEATURES or (_CPU_NAME == "haswell" and not _FEATURE_LIST)
-
-STRIP = 8 if _AVX512 else 6
+STRIP = 8 if FAMILY == "avx512" else 6
 """Codes multiplied with 16 others at once: as many as keep their sums in registers."""
 
 _INTS = ir.VectorType(ir.IntType(32), LANES)
@@ -24,10 +19,10 @@ _DOTS = types.UniTuple(Vector(types.int32), STRIP)
 
 def _multiply_pairs(e: Emitter, a: Any, b: Any) -> Any:
     """`a0 * b0 + a1 * b1` in each lane, where a lane holds two int16."""
-    if _AVX512:
+    if FAMILY == "avx512":
         return e.call("llvm.x86.avx512.pmaddw.d.512", _INTS, *(e.builder.bitcast(v, _SHORTS) for v in (a, b)))
     a, b = e.builder.bitcast(a, _SHORTS), e.builder.bitcast(b, _SHORTS)
-    if _AVX2:
+    if FAMILY == "avx2":
         halves = [[e.shuffle(v, v, range(at, at + LANES)) for v in (a, b)] for at in (0, LANES)]
         sums = [e.call("llvm.x86.avx2.pmadd.wd", ir.VectorType(_INTS.element, LANES // 2), *half) for half in halves]
         return e.shuffle(sums[0], sums[1], range(LANES))

@@ -1,0 +1,1 @@
+"""How a wheel gets its compiled kernels. Nothing here is installed."""

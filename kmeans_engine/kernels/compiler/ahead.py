@@ -1,0 +1,98 @@
+"""Compiling for other CPUs, as a build does: python -m kmeans_engine.kernels.compiler.ahead SIGNATURES
+
+Each family of levels gets a process, which writes machine code but loads none, so any x86-64 CPU can build them all.
+Unlike the rest of this folder, it has no way without numba's private members: the build then ships nothing.
+"""
+
+import ctypes
+import gc
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import binding
+from numba.core.caching import NullCache
+from numba.core.registry import cpu_target
+
+from kmeans_engine.kernels.compiler.cache import file_content, file_name
+from kmeans_engine.kernels.compiler.folders import shipped_folder
+from kmeans_engine.kernels.compiler.jit import KERNELS
+from kmeans_engine.kernels.compiler.levels import FAMILIES, FAMILY, Level
+from kmeans_engine.kernels.compiler.signatures import parse
+
+
+def compile_all(listing: str) -> bool:
+    """Compile the signatures in a file for every level, under numba's default settings. Returns whether it worked."""
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", __spec__.name, listing, family],
+            env=plain | {"NUMBA_CPU_NAME": levels[0].cpu, "NUMBA_CPU_FEATURES": levels[0].features},
+        )
+        for family, levels in FAMILIES.items()
+    ]
+    statuses = [process.wait() for process in processes]
+    return not any(statuses)
+
+
+class _NoEngine:
+    """Stands in for the part of numba that makes machine code and loads it."""
+
+    def __init__(self, engine: Any) -> None:
+        self._kept = engine  # it owns the description of the CPU, which numba goes on using
+        self._word = ctypes.c_void_p()
+
+    def add_module(self, module: Any) -> None:
+        pass
+
+    def finalize_object(self) -> None:
+        pass
+
+    def is_symbol_defined(self, name: str) -> bool:
+        return False
+
+    def get_global_value_address(self, name: str) -> int:
+        return ctypes.addressof(self._word)
+
+
+def _machine(codegen: Any, level: Level) -> Any:
+    """LLVM's generator of code for a level, set up as numba's own is."""
+    options = {"opt": numba.config.OPT}
+    codegen._customize_tm_options(options)
+    options |= {"cpu": level.cpu, "features": level.features}
+    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(**options)
+
+
+def _compile_family(listing: str) -> None:
+    gc.disable()  # nearly all that the compiler makes stays alive, so looking for garbage only takes time
+    codegen = cpu_target.target_context.codegen()
+    codegen._engine = _NoEngine(codegen._engine)
+    machines = {level: _machine(codegen, level) for level in FAMILIES[FAMILY]}
+    listed = [parse(line) for line in Path(listing).read_text("utf-8").splitlines()]
+    for kernel in KERNELS.values():
+        kernel._cache = NullCache()
+    for name, signature in listed:
+        KERNELS[name].compile(signature)
+        _ship(KERNELS[name].overloads[signature], file_name(name, signature), machines)
+
+
+def _ship(result: Any, name: str, machines: dict[Level, Any]) -> None:
+    """Write a compiled signature for each level at which its code differs from that of the level below."""
+    below = None
+    for level, machine in machines.items():
+        code = machine.emit_object(result.library._final_module.clone())
+        if code != below:
+            result.library._compiled_object = below = code
+            shipped_folder(level).mkdir(parents=True, exist_ok=True)
+            (shipped_folder(level) / name).write_bytes(file_content(result))
+
+
+if __name__ == "__main__":
+    if sys.argv[2:] == [FAMILY]:
+        _compile_family(sys.argv[1])
+    else:
+        [listing] = sys.argv[1:]
+        sys.exit(0 if compile_all(listing) else 1)
