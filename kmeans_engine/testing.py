@@ -139,6 +139,9 @@ class _Snapshot:
     def __init__(self, history: History) -> None:
         self.iteration = history[-1]
         self._centroids = history.centroids
+        self._previous = history.previous_centroids
+        self._labels = history.labels
+        self._scale = history.scale
         self._sizes = history.sizes
         self._weights = history.weights
         self._shifts = history.shifts
@@ -146,6 +149,15 @@ class _Snapshot:
 
     def latest_centroids(self) -> Array:
         return self._centroids
+
+    def previous_centroids(self) -> Array:
+        return self._previous
+
+    def latest_labels(self) -> Array:
+        return self._labels
+
+    def scale(self) -> Array:
+        return self._scale
 
     def latest_sizes(self) -> Array:
         return self._sizes.copy()

@@ -13,6 +13,12 @@ class RunningFit(Protocol):
 
     def latest_centroids(self) -> Array: ...
 
+    def previous_centroids(self) -> Array: ...
+
+    def latest_labels(self) -> Array: ...
+
+    def scale(self) -> Array: ...
+
     def latest_sizes(self) -> Array: ...
 
     def latest_weights(self) -> Array: ...
@@ -41,6 +47,21 @@ class History(list[Iteration]):
     def centroids(self) -> Array:
         """The latest centroids, k x d, in the data's own units."""
         return self._running().latest_centroids()
+
+    @property
+    def previous_centroids(self) -> Array:
+        """Where they were before the latest iteration."""
+        return self._running().previous_centroids().copy()
+
+    @property
+    def labels(self) -> Array:
+        """Each row's cluster in the latest iteration, which `previous_centroids` decided. Spark has none to give."""
+        return self._running().latest_labels().copy()
+
+    @property
+    def scale(self) -> Array:
+        """What each column's differences are multiplied by in a distance."""
+        return self._running().scale()
 
     @property
     def sizes(self) -> Array:

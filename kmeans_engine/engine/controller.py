@@ -7,7 +7,7 @@ from kmeans_engine.convergence.criteria import ConvergenceCriterion, UnchangedCe
 from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.convergence.triggers import ALWAYS, triggers_of
-from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.state import RunState
 
 Observer = Callable[[Iteration], object]
 
@@ -16,15 +16,15 @@ _UNCHANGED = UnchangedCentroids()
 
 
 def run_until(
-    lloyd: Lloyd, stop: ConvergenceCriterion, on_iteration: Observer | None
+    state: RunState, stop: ConvergenceCriterion, on_iteration: Observer | None
 ) -> tuple[tuple[Iteration, ...], ConvergenceCriterion]:
     """Iterate until `stop` is met or nothing changes. Returns the history and the rule that fired.
 
     Unless someone watches, the calculators go on by themselves until a rule could be met.
     """
-    history = History(fit=lloyd)
+    history = History(fit=state)
     while True:
-        history += lloyd.iterate(triggers_of(stop, history) if on_iteration is None else ALWAYS)
+        history += state.iterate(triggers_of(stop, history) if on_iteration is None else ALWAYS)
         if on_iteration is not None:
             on_iteration(history[-1])
         if (reason := reason_to_stop(stop, history)) is not None:

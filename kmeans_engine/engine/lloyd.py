@@ -9,12 +9,14 @@ from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.convergence.triggers import MOST_TRIGGERS, Trigger
 from kmeans_engine.engine.assigner import Assigner
 from kmeans_engine.engine.calculator import CalculatorLike
+from kmeans_engine.engine.labeller import Labeller
 from kmeans_engine.engine.multiset import MergedMultiset, Placement
-from kmeans_engine.engine.threads import assigner_for
+from kmeans_engine.engine.state import RunState
+from kmeans_engine.engine.threads import LabellerAssigner, assigner_for
 from kmeans_engine.kernels.queue.jobs import Step
 from kmeans_engine.kernels.update import review
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.rows.passes import refuse_change
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
@@ -23,13 +25,10 @@ _MOST_RECOUNTS = 64
 """Summing a cluster again gains some 15 digits, so finite values that stay as they are need far fewer rounds."""
 
 
-class Lloyd:
-    """The state of one run. `once` is for a run that only finishes.
+class Lloyd(RunState):
+    """A run whose centroids follow from sums. `once` is for one that only finishes.
 
     Attributes:
-        centroids: The latest centroids, which each iteration changes in place.
-        costs: What each cluster costs about them.
-        cost: The sum of those.
         assigner: Holds the labels of the latest pass.
         clusters: The sums of the latest pass.
         log: Where compiled code notes each iteration.
@@ -38,19 +37,26 @@ class Lloyd:
     assigner: Assigner
     clusters: MergedMultiset
 
-    def __init__(self, points: PointSet, centroids: Array, calculator: CalculatorLike, *, once: bool) -> None:
-        self.points = points
+    def __init__(
+        self,
+        points: PointSet,
+        centroids: Array,
+        calculator: CalculatorLike,
+        *,
+        once: bool,
+        labeller: Labeller | None = None,
+    ) -> None:
+        super().__init__(points)
         self._calculator = calculator
+        self._labeller = labeller
         self._once = once
         self._start_from(points.metric.projected(centroids))
-        self.cost = math.inf
         self.log = review.Log.empty(MOST_TRIGGERS, points.total_weight)
         self._review: Step | None = None
         self._number = 0
         self._began = 0
 
     def iterate(self, triggers: list[Trigger]) -> list[Iteration]:
-        """Take at least one iteration, and at most as many as it takes for a trigger to go off."""
         started = perf_counter_ns()
         self._began = self._began or started
         self.log.watch(triggers, self._number, self.cost, self._began)
@@ -73,10 +79,6 @@ class Lloyd:
         return [self._placing, self._review]
 
     def finish(self) -> None:
-        """The last assignment. It leaves no cluster empty: one that no row can refill is dropped.
-
-        A plug-in calculator may leave a cluster empty whatever its centroid, so then the cluster stays.
-        """
         for _ in range(_MOST_RECOUNTS + len(self.centroids)):
             self._to_means[0] = False
             if self._labels_are_current:
@@ -86,21 +88,34 @@ class Lloyd:
             placement = self.clusters.placement(self.centroids, self.costs)
             if placement.stale or self.clusters.unlabelled:
                 placement = self._place(to_means=False)
-            if not placement.empty or not self.assigner.exact:
+            if not placement.empty or not self.exact:
                 self.costs[:] = placement.costs
                 self.cost = placement.cost
                 return
             if self._refill():
                 self._labels_are_current = False
             else:
-                self._start_from(self.centroids[self.clusters.counts > 0])
+                kept = self.clusters.counts > 0
+                self._note_drop(kept)
+                self._start_from(self.centroids[kept])
         refuse_change()
 
-    def latest_centroids(self) -> Array:
-        return read_only(self.centroids.copy())
+    def pass_cost(self) -> float | None:
+        placement = self.clusters.place(self.assigner.centroids, to_means=False)
+        return None if placement.empty or placement.stale else placement.cost
+
+    def latest_labels(self) -> Array:
+        return self.assigner.labels
+
+    def previous_centroids(self) -> Array:
+        return self.assigner.centroids
 
     def latest_sizes(self) -> Array:
         return self.clusters.counts
+
+    def all_sizes(self) -> Array:
+        counts = self.clusters.counts
+        return counts if counts.sum() == len(self.points) else self.assigner.sizes()
 
     def latest_weights(self) -> Array:
         return self.clusters.weights
@@ -125,7 +140,12 @@ class Lloyd:
     def _start_from(self, centroids: Array) -> None:
         self.centroids = centroids
         self.costs = np.empty(len(centroids))
-        self.assigner = assigner_for(self.points, centroids, self._calculator, self._once)
+        if self._labeller is None:
+            self.assigner = assigner_for(self.points, centroids, self._calculator, self._once)
+        else:
+            assert isinstance(self.points, LocalPoints)
+            self.assigner = LabellerAssigner(self.points, centroids, self._labeller)
+        self.exact = self.assigner.exact
         self.clusters = MergedMultiset.about(centroids, self.points)
         self._to_means = np.array([True])
         self._placing = self.clusters.placing(
@@ -167,6 +187,7 @@ class Lloyd:
         longest = self._squares(rows - self.centroids[empty]).max(initial=0.0)
         self.centroids[empty] = rows
         self.clusters.forget(empty, rows)
+        self._note_refill(empty, indices)
         return math.sqrt(longest)
 
     def _squares(self, gaps: Array) -> Array:

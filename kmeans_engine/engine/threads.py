@@ -2,22 +2,21 @@
 
 from collections.abc import Sequence
 from functools import singledispatch
-from threading import get_ident
 from typing import Any
 
 import numpy as np
 
 from kmeans_engine.engine.assigner import Assigner
-from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator, checked_labels, new_calculator
+from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator
+from kmeans_engine.engine.labeller import Calculators, Labeller
 from kmeans_engine.engine.multiset import LocalMultisets, MergedMultiset, recount
 from kmeans_engine.kernels.assign.screen import Screen
 from kmeans_engine.kernels.queue.jobs import Step
-from kmeans_engine.kernels.update.multisets import copy_labels
+from kmeans_engine.kernels.update.multisets import EVALUATIONS, copy_labels
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.local_values import LocalValues
 from kmeans_engine.rows import passes
-from kmeans_engine.rows.arrays import read_only
-from kmeans_engine.rows.blocks import Block, labelling_work
+from kmeans_engine.rows.blocks import labelling_work
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
@@ -32,7 +31,7 @@ def assigner_for(points: Any, centroids: Array, calculator: CalculatorLike, once
     """
     if calculator is CentroidCalculator:
         return CompiledAssigner.choosing(points, centroids, once)
-    return PluginAssigner(points, centroids, calculator)
+    return LabellerAssigner(points, centroids, Calculators(points, calculator))
 
 
 class _ThreadAssigner(Assigner):
@@ -97,25 +96,17 @@ class CompiledAssigner(_ThreadAssigner):
         return self._bound_to[2]
 
 
-class PluginAssigner(_ThreadAssigner):
-    """Asks a user's calculators for the labels, one calculator for each worker, and makes the multisets from those."""
+class LabellerAssigner(_ThreadAssigner):
+    """Asks a labeller for the labels, and makes the multisets from those."""
 
-    def __init__(self, points: LocalPoints, centroids: Array, calculator: CalculatorLike) -> None:
+    def __init__(self, points: LocalPoints, centroids: Array, labeller: Labeller) -> None:
         super().__init__(points, centroids.copy(), exact=False)
-        self._make = calculator
-        self._calculators: dict[int, CentroidCalculator] = {}
-        self._answers = np.empty(len(points), np.int32)
+        self._labeller = labeller
 
     def assign(self, clusters: MergedMultiset, centroids: Array, then: Sequence[Step] = ()) -> None:
         self.centroids[:] = centroids
-        shown = read_only(centroids.copy())
-
-        def ask(block: Block) -> None:
-            if (calculator := self._calculators.get(get_ident())) is None:
-                calculator = self._calculators[get_ident()] = new_calculator(self._make)
-            self._answers[block.span] = checked_labels(calculator, block, shown)
-
-        list(self._rows.map(ask, self._work))
-        copying = copy_labels(self.cut.blocks.cut, self._answers, self._labels, len(centroids))
+        answers, evaluations = self._labeller(self.centroids)
+        clusters.sums.traffic[EVALUATIONS] += evaluations - len(answers)  # copying counts one for each row
+        copying = copy_labels(self.cut.blocks.cut, answers, self._labels, 1)
         calculating = LocalMultisets(self.cut, clusters).steps(self._labels, self.begun, copying)
         self._rows.pool.run(Plan([*calculating, *then]))
