@@ -20,7 +20,7 @@ import numpy as np
 from fastapi import FastAPI, HTTPException
 from pydantic import BaseModel
 
-from kmeans_engine import FitCancelled, GivenCentroids, KMeansClustering, KMeansModel, warm_up
+from kmeans_engine import FitCancelled, KMeansClustering, KMeansModel, warm_up
 
 PATH = Path(os.environ.get("MODEL_PATH", "model.npz"))
 refitting = threading.Lock()
@@ -50,9 +50,9 @@ def nearest(model: KMeansModel, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
 
 
 def refit_and_save(model: KMeansModel, batch: Batch) -> None:
-    """Starting from the old centroids keeps the clusters' ids, and one worker leaves CPUs for the requests."""
+    """`from_model` keeps the clusters' ids, names and scaling, and one worker leaves CPUs for the requests."""
     try:
-        clustering = KMeansClustering(len(model.centroids), policy=GivenCentroids(model.centroids), workers=1)
+        clustering = KMeansClustering.from_model(model, workers=1)
         with suppress(FitCancelled):
             clustering.fit(batch.points, cancel=stopping).model.save(PATH)
     finally:

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from kmeans_engine.policies.parallel import KMeansParallel as KMeansParallel
     from kmeans_engine.policies.plus_plus import KMeansPlusPlus as KMeansPlusPlus
     from kmeans_engine.policies.random_points import RandomPoints as RandomPoints
+    from kmeans_engine.preparation.settings import Preparation as Preparation
     from kmeans_engine.refinement.breathing import Breathing as Breathing
     from kmeans_engine.result import ClusteringResult as ClusteringResult
     from kmeans_engine.variants.bisecting import BisectingKMeansClustering as BisectingKMeansClustering
@@ -84,6 +85,7 @@ _MODULES = {
     "Patience": "convergence.criteria",
     "PointSet": "points.point_set",
     "PolicyRecord": "evaluation.comparisons.records",
+    "Preparation": "preparation.settings",
     "RandomPoints": "policies.random_points",
     "SelectInitialCentroidsPolicy": "engine.policy",
     "SplitOrder": "variants.bisecting",

@@ -5,13 +5,13 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field, replace
-from operator import attrgetter
 from threading import Event
-from typing import Any, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kmeans_engine import plain, refit
 from kmeans_engine.convergence.criteria import (
     CRITERION,
     ConvergenceCriterion,
@@ -24,24 +24,25 @@ from kmeans_engine.convergence.criteria import (
 from kmeans_engine.convergence.triggers import exact_triggers
 from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator, check_maker
 from kmeans_engine.engine.controller import Observer, with_logging
-from kmeans_engine.engine.fit import run_fit
-from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled, initial_centroids
+from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy
 from kmeans_engine.many.datasets import fit_each, named
 from kmeans_engine.many.seats import Recipe
-from kmeans_engine.many.sharing import side_by_side, suits_one_worker
 from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.model import KMeansModel
 from kmeans_engine.plugins.kinds import Converted
 from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.standardize import standardized
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
+from kmeans_engine.preparation.points import EncodedPoints
+from kmeans_engine.preparation.settings import Preparation, as_preparation
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.rows.frames import float32_columns, is_frame
 from kmeans_engine.runtime.checks import whole_number
-from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.runtime.cpus import default_workers
 from kmeans_engine.runtime.limits import check_clusters, check_fit
-from kmeans_engine.runtime.types import Array
+from kmeans_engine.search import Search
 from kmeans_engine.workers.pool import WorkerPool
 
 Key = TypeVar("Key")
@@ -82,13 +83,15 @@ class KMeansClustering:
         standardize: Cluster as if each column had unit variance. Centroids stay in the data's own units.
         metric: "euclidean", or "cosine" for spherical k-means: unit centroids, and a cost of one minus the cosine.
         calculator: What each worker is: a subclass of `CentroidCalculator`, or a `functools.partial` of one.
+        prepare: How a table's columns become coordinates: its categories, missing values and logarithms.
+        model: The model that a refit goes on from. See `from_model`.
     """
 
     k: int
     _: KW_ONLY
     policy: Converted[PolicyLike, SelectInitialCentroidsPolicy] = Converted(POLICY, DEFAULT_POLICY)  # noqa: RUF009
     stop: Converted[CriterionLike, ConvergenceCriterion] = Converted(CRITERION, DEFAULT_STOP)  # noqa: RUF009
-    workers: int = field(default_factory=available_cpus)
+    workers: int = field(default_factory=default_workers)
     seed: int | None = 0
     restarts: int = 1
     sample: int | None = None
@@ -96,14 +99,20 @@ class KMeansClustering:
     standardize: bool = False
     metric: str = "euclidean"
     calculator: CalculatorLike = CentroidCalculator
+    prepare: Preparation | None = None
+    model: KMeansModel | None = None
 
     def __post_init__(self) -> None:
         checked = {
             "k": whole_number("k", self.k),
-            "workers": available_cpus() if self.workers is None else whole_number("workers", self.workers),
+            "workers": default_workers() if self.workers is None else whole_number("workers", self.workers),
             "seed": None if self.seed is None else whole_number("seed", self.seed, least=0),
             "restarts": whole_number("restarts", self.restarts),
             "sample": None if self.sample is None else whole_number("sample", self.sample, least=self.k),
+            "refine": plain.as_refinement(self.refine),
+            "calculator": plain.as_calculator(self.calculator),
+            "prepare": as_preparation(self.prepare),
+            "model": plain.as_model(self.model),
         }
         metric = as_metric(self.metric)
         vars(self).update(checked, metric=metric.name)
@@ -113,10 +122,32 @@ class KMeansClustering:
             raise ValueError(
                 f'standardize=True and metric="{metric}" do not go together; scale the columns beforehand.'
             )
-        if not isinstance(self.refine, Breathing | None):
-            raise TypeError(f"refine={self.refine!r} is not a refinement; pass Breathing() or None.")
+        if self.prepare is not None:
+            self.prepare.check_metric(metric)
         if not isinstance(self.standardize, bool | np.bool_):
             raise TypeError(f"standardize={self.standardize!r} is not a bool; pass True or False.")
+        if self.model is not None:
+            refit.check_settings(self.model, self)
+
+    @classmethod
+    def from_model(cls, model: KMeansModel, **settings: Any) -> Self:
+        """Settings that start from a model's centroids, and keep its ids, names, metric, scaling and columns.
+
+        With a larger `k`, new clusters follow the old ones.
+        """
+        kept = refit.settings_of(model)
+        return cls(**{"k": len(model.centroids), **kept, **settings}, model=model)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """The settings that `to_dict` described."""
+        settings = dict(data)
+        model = plain.as_model(settings.pop("model", None))
+        return cls(**settings) if model is None else cls.from_model(model, **settings)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The settings that are not at their defaults, as data that JSON or YAML can hold."""
+        return plain.to_plain(self)
 
     def fit(
         self,
@@ -125,13 +156,15 @@ class KMeansClustering:
         *,
         on_iteration: Observer | None = None,
         cancel: Event | None = None,
+        trace: bool = False,
     ) -> ClusteringResult:
         """Cluster the rows of `points`.
 
         `on_iteration` is called in this thread after each iteration. Setting `cancel` raises `FitCancelled`.
+        With `trace`, the result keeps the centroids of every iteration.
         """
         with self.open(points, weights, cancel) as prepared:
-            best = self.fit_opened(prepared, on_iteration)
+            best = self.fit_opened(prepared, on_iteration, trace=trace)
         warn_if_fewer(len(best.centroids), self.k, stacklevel=2)
         return best
 
@@ -170,14 +203,23 @@ class KMeansClustering:
         with WorkerPool(self.workers, cancel) as pool:
             yield self._prepared(self._checked(points, weights, pool), points)
 
-    def fit_opened(self, points: LocalPoints, on_iteration: Observer | None = None) -> ClusteringResult:
+    def fit_opened(
+        self, points: LocalPoints, on_iteration: Observer | None = None, *, trace: bool = False
+    ) -> ClusteringResult:
         """`fit` for what `open` gave, with no warning of fewer clusters."""
         seed = _new_seed() if self.seed is None else self.seed
-        return self._search(points, np.random.default_rng(seed), seed, with_logging(on_iteration))
+        result = self._search(points, np.random.default_rng(seed), seed, with_logging(on_iteration), trace)
+        return result if self.model is None else refit.inheriting(self.model, result, self.k)
 
     def _checked(self, points: Any, weights: ArrayLike | None, pool: WorkerPool) -> LocalPoints:
         if not isinstance(points, PointSet):
+            if self.model is not None:
+                return refit.points_for(self.model, points, weights, pool)
+            if self.prepare is not None:
+                return EncodedPoints.of(points, weights, self.prepare, self.metric, pool)
             return GivenPoints(points, weights, metric=self.metric, pool=pool)
+        if self.prepare is not None and not isinstance(points, EncodedPoints):
+            raise ValueError("prepare works on a table, but a PointSet holds coordinates; pass the table itself.")
         if weights is not None:
             raise ValueError("weights cannot be given beside a PointSet; pass them to PointSet(points, weights).")
         if not isinstance(points, LocalPoints):
@@ -192,14 +234,18 @@ class KMeansClustering:
         if self.k > len(points):
             raise ValueError(f"k={self.k} exceeds the number of points ({len(points)}); lower k or pass more points.")
         check_fit(len(points), points.dimension, self.k, sparse=points.sparse)
+        if self.model is not None:
+            return refit.scaled_as(self.model, points)
+        if isinstance(points, EncodedPoints):
+            return points.balanced(standardize=self.standardize)
         if self.standardize:
             return standardized(points, float32_columns(given) if is_frame(given) else None)
         return points
 
     def _recipe(self) -> Recipe | None:
         """These settings for `fit_many`'s seats, if compiled code can do all that they ask."""
-        plain = KMeansClustering(self.k, workers=self.workers, seed=self.seed, restarts=self.restarts)
-        if self != replace(plain, policy=self.policy, stop=self.stop) or type(self.policy) is not KMeansPlusPlus:
+        usual = KMeansClustering(self.k, workers=self.workers, seed=self.seed, restarts=self.restarts)
+        if self != replace(usual, policy=self.policy, stop=self.stop) or type(self.policy) is not KMeansPlusPlus:
             return None
         triggers = exact_triggers(self.stop)
         if triggers is None or self.seed is None or with_logging(None):
@@ -216,26 +262,9 @@ class KMeansClustering:
         return points.subset(np.sort(rng.choice(eligible, self.sample, replace=False, shuffle=False))).gathered()
 
     def _search(
-        self, points: LocalPoints, rng: np.random.Generator, seed: int, on_iteration: Observer | None
+        self, points: LocalPoints, rng: np.random.Generator, seed: int, on_iteration: Observer | None, trace: bool
     ) -> ClusteringResult:
-        """Run the starts and any refinement, and keep the best."""
         fitted = self._sampled(points, rng)
-        by_cost = attrgetter("cost")
-
-        def iterate(centroids: Array) -> ClusteringResult:
-            run = run_fit(fitted, centroids, self.stop, calculator=self.calculator, on_iteration=on_iteration)
-            assert run.stop_reason is not None
-            return ClusteringResult.of(run, fitted, seed, run.history, run.stop_reason)
-
-        def assign_all(result: ClusteringResult) -> ClusteringResult:
-            run = run_fit(points, filled(result.centroids, self.k, points), None, calculator=self.calculator)
-            return ClusteringResult.of(run, points, seed, result.history, result.stop_reason)
-
-        starts = (initial_centroids(self.policy, self.k, fitted, rng) for _ in range(self.restarts))
-        unwatched = on_iteration is None and self.restarts > 1 and self.calculator is CentroidCalculator
-        together = unwatched and suits_one_worker(len(fitted), fitted.dimension, self.k)
-        results = side_by_side(iterate, starts, points.pool) if together else map(iterate, starts)
-        finalists = [min(results, key=by_cost)]
-        if self.refine is not None:
-            finalists.append(iterate(self.refine.improve(fitted, np.array(finalists[0].centroids), rng)))
-        return min(finalists if fitted is points else map(assign_all, finalists), key=by_cost)
+        assigning = {"calculator": self.calculator}
+        search = Search(self.k, self.policy, self.stop, points, fitted, assigning, seed, rng, on_iteration, trace)
+        return search.best(self.restarts, self.refine)

@@ -1,6 +1,7 @@
 """A fitted model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -12,37 +13,23 @@ from kmeans_engine.kernels.assign.top_m import TopM
 from kmeans_engine.kernels.pairwise import PairwiseDistances
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.preparation.encoding import Encoding
+from kmeans_engine.preparation.settings import Preparation
 from kmeans_engine.rows import passes
-from kmeans_engine.rows.arrays import (
-    NO_WEIGHTS,
-    as_centroids,
-    as_numbers,
-    as_vector,
-    as_weights,
-    check_shape,
-    check_squares,
-    read_only,
-)
+from kmeans_engine.rows.arrays import NO_WEIGHTS, as_centroids, as_vector, as_weights, check_squares, read_only
 from kmeans_engine.rows.blocks import Block, RowBlocks, labelling_work
-from kmeans_engine.rows.frames import is_frame
-from kmeans_engine.rows.kinds import Rows, read_rows
-from kmeans_engine.rows.sources import is_source
+from kmeans_engine.rows.kinds import Rows
+from kmeans_engine.rows.matching import read_matching
 from kmeans_engine.runtime import storage
 from kmeans_engine.runtime.checks import whole_number
-from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.runtime.cpus import default_workers
 from kmeans_engine.runtime.forks import cached_property
-from kmeans_engine.runtime.limits import check_memory, is_mapped
+from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool
 
 _ALONE = WorkerPool()
-
-
-def _is_plain(points: Any) -> bool:
-    """Whether this is one row or a table in memory, which needs no reader."""
-    if isinstance(points, np.ndarray):
-        return points.ndim != 2 or len(points) == 1 or not is_mapped(points)
-    return not (hasattr(points, "tocsr") or is_frame(points) or is_source(points))
+_ARGUMENTS = ("centroids", "scale", "sizes", "radii", "columns", "metric", "weights", "names", "encoding")
 
 
 class KMeansModel:
@@ -52,12 +39,15 @@ class KMeansModel:
     Large calls use `workers` threads, by default the CPUs that the process may use.
 
     Attributes:
-        centroids: k x d, in the data's own units.
+        centroids: k x d, in the data's own units; under a preparation, in its coordinates.
         metric: "euclidean", or "cosine", under which a distance and a row's cost are one minus the cosine.
         scale: What each column's differences are multiplied by: ones, unless standardized or cosine.
         sizes: The training rows in each cluster, if known.
         radii: The root mean square (under cosine, the mean) distance of those rows from their centroid, if known.
         columns: The names of the columns, if known. A frame's columns are matched to them.
+        weights: The total weight of each cluster's training rows, if known.
+        names: The clusters' names, if they have any.
+        encoding: How a table's columns become coordinates, if the fit had a `Preparation`.
     """
 
     centroids: Array
@@ -66,6 +56,9 @@ class KMeansModel:
     radii: Array | None
     columns: tuple[str, ...] | None
     metric: str
+    weights: Array | None
+    names: tuple[str, ...] | None
+    encoding: Encoding | None
     _centroids: Array
     _metric: Metric
     _screens: dict[tuple[type, np.dtype], Screen]
@@ -78,6 +71,10 @@ class KMeansModel:
         radii: ArrayLike | None = None,
         columns: Sequence[str] | None = None,
         metric: str = "euclidean",
+        *,
+        weights: ArrayLike | None = None,
+        names: Sequence[str] | None = None,
+        encoding: Encoding | None = None,
     ) -> None:
         chosen = as_metric(metric)
         own = chosen.projected(as_centroids("centroids", centroids))
@@ -88,15 +85,16 @@ class KMeansModel:
         if not chosen.scalable and not np.array_equal(factors, chosen.scale(d)):
             raise ValueError(f'scale cannot be chosen under metric="{chosen}"; leave it out.')
         check_squares("centroids", float(np.abs(own * factors).max()), d)
-        if columns is not None and (len(columns) != d or not all(isinstance(name, str) for name in columns)):
-            raise ValueError(f"columns must be {d} strings, one for each column of the centroids.")
         vars(self).update(
             centroids=read_only(own),
             scale=factors,
             sizes=None if sizes is None else read_only(as_vector("sizes", sizes, k).astype(np.int64)),
             radii=None if radii is None else as_vector("radii", radii, k),
-            columns=None if columns is None else tuple(map(str, columns)),
+            columns=_checked_columns(columns, d, encoding),
             metric=chosen.name,
+            weights=None if weights is None else as_vector("weights", weights, k),
+            names=None if names is None else checked_names(names, k),
+            encoding=encoding,
             _metric=chosen,
             _centroids=own,
             _screens={},
@@ -106,18 +104,46 @@ class KMeansModel:
         raise AttributeError(f"A KMeansModel cannot change; make a new one with the {name} that you want.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KMeansModel, (self._centroids, self.scale, self.sizes, self.radii, self.columns, self.metric)
+        return partial(KMeansModel, **self._arguments()), ()
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, KMeansModel):
+            return NotImplemented
+        ours = self.entries()
+        theirs = other.entries()
+        return ours.keys() == theirs.keys() and all(np.array_equal(ours[name], theirs[name]) for name in ours)
+
+    def __hash__(self) -> int:
+        return hash(self.centroids.shape)
 
     def __repr__(self) -> str:
         return "<KMeansModel of {:,} centroids in {:,} dimensions>".format(*self.centroids.shape)
 
+    @property
+    def standardized(self) -> bool:
+        """Whether the columns of numbers have scales of their own."""
+        own = self.scale != self._metric.scale(len(self.scale))
+        return bool((own if self.encoding is None else own[self.encoding.numbers]).any())
+
+    @property
+    def preparation(self) -> Preparation | None:
+        return None if self.encoding is None else self.encoding.preparation
+
+    def but(self, **changes: Any) -> "KMeansModel":
+        """A copy with other values for some of the constructor's arguments."""
+        return KMeansModel(**self._arguments() | changes)
+
+    def with_names(self, names: Sequence[str]) -> "KMeansModel":
+        """The same model with a name for each cluster."""
+        return self.but(names=names)
+
     def with_columns(self, columns: Sequence[str]) -> "KMeansModel":
         """The same model with names for its columns."""
-        return KMeansModel(self.centroids, self.scale, self.sizes, self.radii, columns, self.metric)
+        return self.but(columns=columns, encoding=self.encoding and self.encoding.renamed(columns))
 
     def predict(self, points: Any, *, workers: int | None = None) -> Array:
         """The id of each row's nearest centroid, as int32. Ties go to the lowest id."""
-        stored, single = self._read(points)
+        stored, single = self.read(points)
         if passes.is_few(stored, self._centroids):
             labels = self._labels(self._prepared(stored, _ALONE))
         else:
@@ -127,7 +153,7 @@ class KMeansModel:
 
     def nearest(self, points: Any, m: int = 1, *, workers: int | None = None) -> tuple[Array, Array]:
         """The ids of each row's m nearest centroids, nearest first, and their distances: both n x m."""
-        stored, single = self._read(points)
+        stored, single = self.read(points)
         k = len(self._centroids)
         if whole_number("m", m) > k:
             raise ValueError(f"m={m} exceeds the number of centroids ({k}); lower m.")
@@ -144,7 +170,7 @@ class KMeansModel:
 
     def distances(self, points: Any, *, dtype: DTypeLike = np.float64, workers: int | None = None) -> Array:
         """The distance, not squared, from each row to each centroid: n x k, worked out in float64."""
-        stored, single = self._read(points)
+        stored, single = self.read(points)
         k = len(self._centroids)
         dtype = np.dtype(dtype)
         if dtype not in (np.float32, np.float64):
@@ -165,7 +191,7 @@ class KMeansModel:
 
     def cost(self, points: Any, weights: ArrayLike | None = None, *, workers: int | None = None) -> float:
         """The weighted sum of squared distances from the rows to their nearest centroids."""
-        stored, _ = self._read(points)
+        stored, _ = self.read(points)
         factors = None if weights is None else as_weights(weights, len(stored))
         with _pool_of(workers) as pool:
             rows = self._prepared(stored, pool)
@@ -174,35 +200,35 @@ class KMeansModel:
 
     def save(self, file: storage.File) -> None:
         """Write the model as .npz, to exactly this path or to a binary file. A path is replaced atomically."""
-        optional = {"sizes": self.sizes, "radii": self.radii, "columns": self.columns}
-        entries = {"centroids": self.centroids, "scale": self.scale, "metric": self.metric}
-        storage.write(file, "model", entries | {name: value for name, value in optional.items() if value is not None})
+        storage.write(file, "model", self.entries(), version=1 if self.encoding is None else 2)
 
     @classmethod
     def load(cls, file: storage.File) -> "KMeansModel":
         """Read what `save` wrote. Any other content gets a ValueError; nothing is unpickled."""
         with storage.reading(file, "model") as entries:
-            columns = entries["columns"].tolist() if "columns" in entries else None
-            facts = entries.get("sizes"), entries.get("radii"), columns, str(entries["metric"])
-            return cls(entries["centroids"], entries["scale"], *facts)
+            return cls.of_entries(entries)
 
-    def _read(self, points: Any) -> tuple[Rows, bool]:
-        """The points as a table, and whether they were a single row."""
-        d = self._centroids.shape[1]
-        if self.columns and hasattr(points, "iloc") and points.ndim == 1 and points.index.inferred_type == "string":
-            return self._read(points.to_frame().T.infer_objects())[0], True  # a pandas row has names too
-        if type(points) is np.ndarray and points.ndim == 2 and points.shape[1] != d:
-            check_shape("points", points.shape, d)  # before any copy
-        if _is_plain(points):
-            points = as_numbers("points", points)
-            if points.shape == (d,):
-                return Rows(points[None]), True
-            if points.ndim == 2 and points.shape[1] == d and len(points):
-                return Rows(points), False
-            points = points[None] if points.ndim == 1 and len(points) and d > 1 else points
-        rows, _ = read_rows(points, self.columns)
-        check_shape("points", rows.data.shape, d)
-        return rows, False
+    def entries(self) -> dict[str, Array]:
+        """The arrays of its file."""
+        known = self._arguments() | {"encoding": self.encoding and self.encoding.to_json()}
+        return {name: np.asarray(value) for name, value in known.items() if value is not None}
+
+    @classmethod
+    def of_entries(cls, entries: Mapping[str, Array]) -> "KMeansModel":
+        optional: dict[str, Any] = {name: entries.get(name) for name in ("sizes", "radii", "weights")}
+        optional |= {name: entries[name].tolist() for name in ("columns", "names") if name in entries}
+        if "encoding" in entries:
+            optional["encoding"] = Encoding.from_json(str(entries["encoding"]))
+        return cls(entries["centroids"], entries["scale"], metric=str(entries["metric"]), **optional)
+
+    def read(self, points: Any) -> tuple[Rows, bool]:
+        """The points as a table of the model's coordinates, and whether they were a single row."""
+        if self.encoding is not None:
+            points = self.encoding.encode(points)
+        return read_matching(points, self.columns, self._centroids.shape[1])
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _ARGUMENTS}
 
     def _prepared(self, stored: Rows, pool: WorkerPool) -> RowBlocks:
         """The rows' values are not checked beforehand: one that is not finite shows in its distances."""
@@ -238,5 +264,23 @@ class KMeansModel:
         return TopM(self._centroids, self.scale)
 
 
+def checked_names(names: Any, k: int) -> tuple[str, ...]:
+    if isinstance(names, str | Mapping) or not all(isinstance(name, str) for name in names):
+        raise TypeError("names must be a list of strings, one for each cluster in order of id.")
+    if len(names) != k:
+        raise ValueError(f"There are {len(names)} names for {k} clusters; give one for each, in order of id.")
+    return tuple(map(str, names))
+
+
+def _checked_columns(columns: Sequence[str] | None, d: int, encoding: Encoding | None) -> tuple[str, ...] | None:
+    if encoding is not None:
+        if len(encoding.coordinates) != d:
+            raise ValueError(f"The preparation gives {len(encoding.coordinates)} coordinates, but centroids has {d}.")
+        return encoding.names
+    if columns is not None and (len(columns) != d or not all(isinstance(name, str) for name in columns)):
+        raise ValueError(f"columns must be {d} strings, one for each column of the centroids.")
+    return None if columns is None else tuple(map(str, columns))
+
+
 def _pool_of(workers: int | None) -> WorkerPool:
-    return WorkerPool(available_cpus() if workers is None else whole_number("workers", workers))
+    return WorkerPool(default_workers() if workers is None else whole_number("workers", workers))

@@ -1,59 +1,26 @@
 """What a fit returns."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sortedcontainers import SortedDict
 
+from kmeans_engine.cluster import Cluster, Clusters
 from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.engine.centroid import Centroid
-from kmeans_engine.engine.fit import Run
-from kmeans_engine.model import KMeansModel
+from kmeans_engine.engine.fit import Run, run_fit
+from kmeans_engine.model import KMeansModel, checked_names
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.rows.arrays import as_numbers
+from kmeans_engine.preparation.points import encoding_of
+from kmeans_engine.rows import passes
+from kmeans_engine.rows.arrays import read_only
+from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
-
-
-class Cluster:
-    """The multiset of one cluster's points: a view of the rows that were fitted, copies included.
-
-    Attributes:
-        indices: The cluster's rows, ascending.
-    """
-
-    def __init__(self, points: PointSet, indices: Array) -> None:
-        self._points = points
-        self.indices = indices
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __iter__(self) -> Iterator[Array]:
-        for rows in self._chunks():
-            yield from rows
-
-    def __contains__(self, point: ArrayLike) -> bool:
-        return self.count(point) > 0
-
-    def __repr__(self) -> str:
-        return f"<Cluster of {len(self):,} points>"
-
-    def count(self, point: ArrayLike) -> int:
-        """How many of the cluster's rows equal this point, once it is rounded to their float type."""
-        wanted = as_numbers("point", point).astype(self._points.dtype)
-        if wanted.shape != (self._points.dimension,):
-            raise ValueError(f"point has shape {wanted.shape}; pass one row of {self._points.dimension} numbers.")
-        return sum(int((rows == wanted).all(axis=1).sum()) for rows in self._chunks())
-
-    def _chunks(self) -> Iterator[Array]:
-        size = 1 + 2**18 // self._points.dimension
-        return (self._points.take(self.indices[start : start + size]) for start in range(0, len(self), size))
+from kmeans_engine.workers.pool import WorkerPool
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +38,10 @@ class ClusteringResult:
         stop_reason: The rule that ended the fit.
         seed: The seed that repeats this fit.
         points: The rows and weights that were fitted, as the fit saw them.
+        reseeded: The ids that lost all their rows and began again, so that they no longer mean what they did.
+        trace: Under `trace=True`, the start and the centroids after each iteration: (iterations + 1) x k x d.
+        names: The clusters' names, if they have any.
+        exact: Whether each label names the nearest centroid, as it does unless a calculator or a limit decides.
     """
 
     centroids: Array = field(repr=False)
@@ -83,6 +54,11 @@ class ClusteringResult:
     stop_reason: ConvergenceCriterion
     seed: int
     points: LocalPoints = field(repr=False)
+    _: KW_ONLY
+    reseeded: tuple[int, ...] = field(default=(), repr=False)
+    trace: Array | None = field(default=None, repr=False)
+    names: tuple[str, ...] | None = field(default=None, repr=False)
+    exact: bool = field(default=True, repr=False)
 
     @classmethod
     def of(
@@ -91,7 +67,15 @@ class ClusteringResult:
         """From the last assignment of these points, and the iterations that led to its centroids."""
         run.centroids.setflags(write=False)
         clusters = run.sizes, run.cluster_weights, run.cluster_costs
-        return cls(run.centroids, run.labels, run.cost, *clusters, history, reason, seed, points)
+        found = run.centroids, run.labels, run.cost, *clusters
+        return cls(*found, history, reason, seed, points, reseeded=run.reseeded, trace=run.trace, exact=run.exact)
+
+    def followed_by(self, run: Run, points: LocalPoints) -> "ClusteringResult":
+        """The result of the same iterations, with this as their last assignment."""
+        later = ClusteringResult.of(run, points, self.seed, self.history, self.stop_reason)
+        return replace(
+            later, reseeded=tuple(sorted({*self.reseeded, *run.reseeded})), trace=self.trace, names=self.names
+        )
 
     @property
     def converged(self) -> bool:
@@ -100,17 +84,76 @@ class ClusteringResult:
 
     @cached_property
     def model(self) -> KMeansModel:
-        return model_of(self.points, self.centroids, self.sizes, self.cluster_costs, self.cluster_weights)
+        return model_of(self.points, self.centroids, self.sizes, self.cluster_costs, self.cluster_weights, self.names)
 
     @cached_property
-    def clusters(self) -> "SortedDict[Centroid, Cluster]":
+    def clusters(self) -> Clusters:
         """Each centroid, in order of id, with its points."""
-        members = np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)[:-1])
         centroids: Any = (Centroid(label, row) for label, row in enumerate(self.centroids.tolist()))
-        return SortedDict(zip(centroids, (Cluster(self.points, indices) for indices in members), strict=True))
+        return Clusters(zip(centroids, (Cluster(self.points, indices) for indices in self._members), strict=True))
+
+    @cached_property
+    def distances(self) -> Array:
+        """Each row's distance to its own centroid, as `model.nearest` measures it."""
+        with WorkerPool(self.points.pool.workers) as pool:
+            costs = passes.squares(self.points.on(pool).blocks, np.array(self.centroids), self.labels)
+        return read_only(self.points.metric.to_distances(costs))
+
+    def representatives(self, n: int = 1) -> list[Array]:
+        """For each cluster, the indices of its n rows nearest the centroid, nearest first. A small one has fewer."""
+        n = whole_number("n", n)
+        return [rows[_lowest(self.distances[rows], n)] for rows in self._members]
+
+    def with_names(self, names: Sequence[str]) -> "ClusteringResult":
+        """The same result with a name for each cluster, which its model keeps."""
+        return replace(self, names=checked_names(names, len(self.centroids)))
+
+    def by_size(self) -> "ClusteringResult":
+        """The same clusters, numbered from the one with the most rows."""
+        renumbered = self.renumbered(np.argsort(-self.sizes, kind="stable"))
+        if not self.exact:
+            return renumbered
+        with WorkerPool(self.points.pool.workers) as pool:  # a row that is tied goes to the lowest id
+            return renumbered.followed_by(run_fit(self.points.on(pool), renumbered.centroids, None), self.points)
+
+    def renumbered(self, order: Array) -> "ClusteringResult":
+        """The result in which cluster i is the one that was `order[i]`. Every row stays in its cluster."""
+        ids = np.argsort(order).astype(np.int32)
+        return ClusteringResult(
+            centroids=read_only(self.centroids[order]),
+            labels=ids[self.labels],
+            cost=self.cost,
+            sizes=self.sizes[order],
+            cluster_weights=self.cluster_weights[order],
+            cluster_costs=self.cluster_costs[order],
+            history=self.history,
+            stop_reason=self.stop_reason,
+            seed=self.seed,
+            points=self.points,
+            reseeded=tuple(sorted(ids[list(self.reseeded)].tolist())),
+            trace=None if self.trace is None else self.trace[:, order],
+            names=None if self.names is None else tuple(self.names[old] for old in order),
+            exact=self.exact,
+        )
+
+    @cached_property
+    def _members(self) -> list[Array]:
+        """Each cluster's rows, ascending."""
+        return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)[:-1])
 
 
-def model_of(points: PointSet, centroids: Array, sizes: Array, costs: Array, weights: Array) -> KMeansModel:
+def model_of(
+    points: PointSet, centroids: Array, sizes: Array, costs: Array, weights: Array, names: Sequence[str] | None = None
+) -> KMeansModel:
     """The model of these points' clusters."""
     radii = points.metric.radii(costs, weights)
-    return KMeansModel(centroids, points.scale, sizes, radii, points.columns, points.metric.name)
+    encoding = encoding_of(points)
+    columns = points.columns if encoding is None else encoding.names
+    extras: dict[str, Any] = {"weights": weights, "names": names, "encoding": encoding}
+    return KMeansModel(centroids, points.scale, sizes, radii, columns, points.metric.name, **extras)
+
+
+def _lowest(values: Array, n: int) -> Array:
+    """The places of the n lowest values, from the lowest. Ties go to the first."""
+    places = np.flatnonzero(values <= np.partition(values, n)[n]) if n < len(values) else np.arange(len(values))
+    return places[np.argsort(values[places], kind="stable")[:n]]

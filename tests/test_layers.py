@@ -18,7 +18,7 @@ from kmeans_engine.points.values import Candidates
 PACKAGE = Path(kmeans_engine.__file__).parent
 DOCS = Path(__file__).parent.parent / "docs"
 
-EDGES = {"cli", "sklearn", "spark", "plot", "testing"}
+EDGES = {"cli", "sklearn", "spark", "plot", "report", "testing"}
 LAYERS = [
     {"runtime"},
     {"kernels"},
@@ -27,11 +27,13 @@ LAYERS = [
     {"rows"},
     {"metrics"},
     {"points"},
+    {"preparation"},
     {"tables"},
     {"convergence"},
     {"engine"},
-    {"policies", "refinement"},
-    {"model", "result", "clustering", "many"},
+    {"policies", "refinement", "size_limits", "monitoring", "export"},
+    {"summary"},
+    {"model", "cluster", "result", "refit", "search", "plain", "clustering", "many"},
     {"variants"},
     {"evaluation"},
     {"warm"},

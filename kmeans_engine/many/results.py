@@ -1,6 +1,7 @@
 """The results of datasets that were fitted in a seat."""
 
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class SmallResult(ClusteringResult):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the other datasets' results."""
-        return ClusteringResult, tuple(getattr(self, part.name) for part in fields(self))
+        return partial(ClusteringResult, **{part.name: getattr(self, part.name) for part in fields(self)}), ()
 
     @cached_property
     def centroids(self) -> Array:

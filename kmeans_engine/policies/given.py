@@ -16,20 +16,27 @@ from kmeans_engine.runtime.types import Array
 class GivenCentroids(SelectInitialCentroidsPolicy):
     """Starts from a copy of these centroids. Row i starts cluster i, so a refit keeps a model's ids.
 
-    If both they and the points come as frames, columns are matched by name.
+    If they come as a frame or with `columns`, and the points as a frame, columns are matched by name.
     """
 
-    _columns: tuple[str, ...] | None
+    def __init__(self, centroids: ArrayLike | Sequence[Centroid], columns: Sequence[str] | None = None) -> None:
+        given, names = read_frame(centroids, columns) if is_frame(centroids) else (centroids, columns)
+        self._columns = None if names is None else tuple(names)
+        self._centroids = as_centroids("centroids", given, None if names is None else len(names))
 
-    def __init__(self, centroids: ArrayLike | Sequence[Centroid]) -> None:
-        given, self._columns = read_frame(centroids) if is_frame(centroids) else (centroids, None)
-        self._centroids = as_centroids("centroids", given)
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        return self._columns
 
     @property
     def centroids(self) -> Array:
         return read_only(self._centroids)
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
+        return self.matched_to(points)
+
+    def matched_to(self, points: PointSet) -> Array:
+        """The centroids, with their columns in the order of the points'."""
         if self._columns is None or points.columns is None:
             return self.centroids
         places = {name: place for place, name in enumerate(self._columns)}

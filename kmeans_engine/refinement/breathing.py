@@ -14,6 +14,7 @@ from kmeans_engine.points.labelling import Labelling, allows_single_moves
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.local_values import LocalValues
 from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.refinement.deadline import NEVER, Deadline
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 
@@ -28,6 +29,7 @@ _SPARE = 2  # growing takes in at least this many centroids that it lets out aga
 # Single-point moves take one thread, so they are limited to this many rows and sweeps over them.
 _BORDER_ROWS = 4096
 _SWEEPS = 6
+_LAST_SETTLINGS = 2
 
 
 class _State(NamedTuple):
@@ -54,26 +56,37 @@ class Breathing:
     def __post_init__(self) -> None:
         whole_number("effort", self.effort)
 
-    def improve(self, points: LocalPoints, centroids: Array, rng: np.random.Generator) -> Array:
-        """The best set of as many centroids that the search finds from these."""
+    def __str__(self) -> str:
+        """The text form, which the settings accept."""
+        return f"breathing(effort={self.effort})"
+
+    def improve(
+        self, points: LocalPoints, centroids: Array, rng: np.random.Generator, deadline: Deadline = NEVER
+    ) -> Array:
+        """The best set of as many centroids that the search finds from these by the deadline."""
         k = len(centroids)
         failures = 0
         if k == 1:
             return centroids
         depths = _depths(k)
-        state = _settled(points, centroids)
+        state = _settled(points, centroids, deadline)
         best = state
-        while failures < self.effort * len(depths) and best.cost > 0:
+        while failures < self.effort * len(depths) and best.cost > 0 and not deadline.passed:
             depth = depths[failures // self.effort]
-            _, grown = _iterated(points, _breathe_in(state.labelling, depth, rng), _AFTER_IN)
-            state = _settled(points, _breathe_out(grown, k, rng))
+            _, grown = _iterated(points, _breathe_in(state.labelling, depth, rng), deadline.limiting(_AFTER_IN))
+            if deadline.passed:
+                break
+            state = _settled(points, _breathe_out(grown, k, rng), deadline)
             if not state.cost < best.cost * (1 - _PROGRESS):
                 failures += 1
             if state.cost < best.cost:
                 best = state
             elif state.cost > best.cost * (1 + _DETOUR):
                 state = best
-        return _settled(points, _settled(points, best.centroids).centroids).centroids
+        for _ in range(_LAST_SETTLINGS):
+            if not deadline.passed:
+                best = _settled(points, best.centroids, deadline)
+        return best.centroids
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,16 +154,16 @@ def _iterated(points: LocalPoints, centroids: Array, stop: ConvergenceCriterion)
     return run, Labelling(points, run.labels, run.centroids)
 
 
-def _settled(points: LocalPoints, centroids: Array) -> _State:
+def _settled(points: LocalPoints, centroids: Array, deadline: Deadline) -> _State:
     """A few iterations, then single moves of the rows nearest a border.
 
     Unlike Lloyd's rule, Hartigan's counts on both means following the row, so it finds savings where Lloyd's has none.
     """
-    run, labelling = _iterated(points, centroids, _AFTER_OUT)
+    run, labelling = _iterated(points, centroids, deadline.limiting(_AFTER_OUT))
     means = run.centroids.copy()
     totals = run.cluster_weights
     cost = labelling.costs.sum()
-    if totals.all() and allows_single_moves(points):
+    if totals.all() and allows_single_moves(points) and not deadline.passed:
         runners_up = labelling.runners_up()
         place = -1 - min(len(points) // 2, _BORDER_ROWS)  # of the closest row that is left out
         closeness = labelling.squares / (labelling.squares + runners_up.squares + 1e-300)

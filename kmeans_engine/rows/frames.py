@@ -1,7 +1,7 @@
 """pandas and polars frames and Arrow tables, through narwhals."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -22,36 +22,46 @@ def is_frame(given: Any) -> bool:
 def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, tuple[str, ...] | None]:
     """A frame's numbers, from the `wanted` columns if it has names, and those names."""
     nw = import_module("narwhals")  # only frames pay for the import
-
-    if hasattr(getattr(given, "schema", None), "pandas_metadata"):
-        given = _arrow_table(given, wanted)
-    try:
-        frame: Any = nw.from_native(given, eager_only=True)
-    except nw.exceptions.DuplicateError as error:
-        raise ValueError(f"points repeats a column name; rename or drop the copies. {error}") from None
+    frame = eager_frame(given, wanted)
     names = frame.columns
     named = any(isinstance(name, str) for name in names)
     if named and wanted is not None and names != list(wanted):
-        frame = frame[:, _places(wanted, names)]
+        frame = frame[:, places_of(wanted, names)]
     schema = frame.schema
     kinds = set(schema.values())
     if refused := {kind for kind in kinds if not (kind.is_numeric() or kind == nw.Boolean)}:
         name = next(name for name, kind in schema.items() if kind in refused)
-        raise TypeError(f"Column {name!r} of points holds {schema[name]}, not numbers; drop it or encode it.")
+        refuse_column(name, schema[name])
     dtype = np.dtype(np.float32 if all(kind == nw.Float32 for kind in kinds) else np.float64)
     check_memory(len(frame) * len(schema) * dtype.itemsize, "A copy of the frame", "pass it in parts")
     return _numbers(frame, dtype), tuple(map(str, schema)) if named else None
 
 
+def refuse_column(name: object, kind: object) -> NoReturn:
+    raise TypeError(
+        f"Column {name!r} of points holds {kind}, not numbers; drop it, encode it, "
+        f"or fit with prepare=Preparation(categories=[{name!r}])."
+    )
+
+
 def float32_columns(given: Any) -> Array:
     """Which of the columns that `read_frame` gives were float32 in the frame."""
     nw = import_module("narwhals")
+    return np.array([kind == nw.Float32 for kind in eager_frame(given, None).schema.values()])
+
+
+def eager_frame(given: Any, wanted: Sequence[str] | None) -> Any:
+    """As a narwhals frame. A pandas index that Arrow stored stays only if columns are `wanted` by name."""
+    nw = import_module("narwhals")
     if hasattr(getattr(given, "schema", None), "pandas_metadata"):
-        given = _arrow_table(given, None)
-    return np.array([kind == nw.Float32 for kind in nw.from_native(given, eager_only=True).schema.values()])
+        given = _arrow_table(given, wanted)
+    try:
+        return nw.from_native(given, eager_only=True)
+    except nw.exceptions.DuplicateError as error:
+        raise ValueError(f"points repeats a column name; rename or drop the copies. {error}") from None
 
 
-def _places(wanted: Sequence[str], names: Sequence[object]) -> list[int]:
+def places_of(wanted: Sequence[str], names: Sequence[object]) -> list[int]:
     places = {str(name): place for place, name in enumerate(names)}
     if missing := [name for name in wanted if name not in places]:
         raise ValueError(f"points has no column {missing[0]!r}; the model needs {shortened(str(list(wanted)), 200)}.")

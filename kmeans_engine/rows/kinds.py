@@ -230,6 +230,8 @@ def read_rows(
 
     `between_blocks` is called often while a source of blocks is read, so that it can raise to end that.
     """
+    if isinstance(given, Rows):
+        return given, None
     if type(given) is not np.ndarray and hasattr(given, "tocsr"):
         return SparseRows.of(given), None
     if (isinstance(given, np.ndarray) and given.ndim == 2) or (wanted is None and is_frame(given)):

@@ -17,15 +17,17 @@ from numpy.lib import format as npy
 from kmeans_engine.runtime.files import is_stream, open_to_read, replacing
 from kmeans_engine.runtime.types import Array
 
-VERSION = 1
+VERSION = 2
+"""The newest that this release reads. A file carries the lowest under which a reader would use it rightly."""
+
 MOST_BYTES = 2**33
 
 File = str | os.PathLike[str] | IO[bytes]
 
 
-def write(file: File, kind: str, entries: Mapping[str, Any]) -> None:
+def write(file: File, kind: str, entries: Mapping[str, Any], version: int = 1) -> None:
     # Damage to a zip's directory can hide its last entries, so those are ones that a reader will miss.
-    arrays: dict[str, Any] = {**entries, "version": VERSION, "format": f"kmeans_engine.{kind}"}
+    arrays: dict[str, Any] = {**entries, "version": version, "format": f"kmeans_engine.{kind}"}
     _check_size(sum(np.asarray(value).nbytes + 512 for value in arrays.values()))
     if isinstance(file, str | os.PathLike) and not is_stream(file):
         with replacing(file) as draft:

@@ -71,7 +71,7 @@ class KMeansParams(_KMeansParams):
         return reduce(operator.or_, given, CRITERION.convert("stop", self.getStop()))
 
     def _metric(self) -> Metric:
-        return METRICS[self._one_of("distanceMeasure", *METRICS)]
+        return METRICS[self._one_of("distanceMeasure", "euclidean", "cosine")]
 
     def _storage_level(self) -> StorageLevel:
         name = "intermediateStorageLevel"  # new in Spark 4.3

@@ -136,6 +136,8 @@ class BisectingKMeansClustering(KMeansClustering):
             raise ValueError("refine would move the centroids off the tree of splits; leave it out, or do not bisect.")
         if self.calculator is not CentroidCalculator:
             raise ValueError("calculator would see two clusters at a time, not k; leave it out, or do not bisect.")
+        if self.model is not None:
+            raise ValueError("Bisecting builds its tree from the root; refit with KMeansClustering.from_model.")
         if isinstance(self.policy, GivenCentroids) and self.k > 2:
             raise ValueError("policy holds given centroids, but each split needs its own; pass a policy that draws.")
 
@@ -148,11 +150,14 @@ class BisectingKMeansClustering(KMeansClustering):
             *,
             on_iteration: Observer | None = None,
             cancel: Event | None = None,
+            trace: bool = False,
         ) -> BisectingResult: ...
 
     def _search(
-        self, points: LocalPoints, rng: np.random.Generator, seed: int, on_iteration: Observer | None
+        self, points: LocalPoints, rng: np.random.Generator, seed: int, on_iteration: Observer | None, trace: bool
     ) -> BisectingResult:
+        if trace:
+            raise ValueError("trace=True follows k centroids, but bisecting has one more each time; read result.tree.")
         fitted = self._sampled(points, rng)
         began = perf_counter()
         whole = run_fit(fitted, fitted.take([0]), MaxIterations(1), on_iteration=on_iteration, last_assignment=False)

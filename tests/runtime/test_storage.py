@@ -52,9 +52,9 @@ def test_version_1_files_still_load():
 
 def test_the_docs_name_every_entry():
     page = (Path(__file__).parents[2] / "docs/file-format.md").read_text("utf-8")
-    written = {
-        name for thing in (MODEL, StreamingKMeans(2).update(POINTS)) for name in np.load(io.BytesIO(saved(thing)))
-    }
+    fullest = KMeansClustering(2, prepare={"missing": "mean"}).fit(POINTS).model.with_names(["a", "b"])
+    things = MODEL, fullest, StreamingKMeans.from_model(fullest)
+    written = {name for thing in things for name in np.load(io.BytesIO(saved(thing)))}
     assert written == set(re.findall(r"^\| `(\w+)`", page, re.MULTILINE))
 
 
@@ -117,7 +117,11 @@ def test_a_damaged_header_of_a_long_entry_is_refused():
     [
         ({"format": None}, "no entry 'format'"),
         ({"format": "other"}, "format is 'other'"),
-        ({"version": 2}, "version is 2.*Upgrade"),
+        ({"version": 3}, "version is 3.*Upgrade"),
+        ({"names": ["one"]}, "1 names for 2 clusters"),
+        ({"encoding": "{"}, "Expecting"),
+        ({"encoding": '{"preparation": {}, "named": true, "columns": []}'}, "gives 0 coordinates"),
+        ({"encoding": '{"preparation": {}, "named": true, "columns": [7]}'}, "cannot be loaded"),
         ({"metric": "manhattan"}, "manhattan"),
         ({"centroids": None}, "no entry 'centroids'"),
         ({"centroids": [[np.nan, 1], [2, 3]]}, "centroids has NaN"),

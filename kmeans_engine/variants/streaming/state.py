@@ -1,6 +1,8 @@
 """What a stream remembers, and how a batch changes it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +21,12 @@ from kmeans_engine.kernels.update.streaming import (
     find_dead,
 )
 from kmeans_engine.metrics.metric import Metric
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.local_values import LocalValues
+from kmeans_engine.refit import names_after
 from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import check_squares, largest_value, read_only
 from kmeans_engine.runtime.forks import cached_property
@@ -51,6 +55,7 @@ class StreamState:
         largest_coordinate: No coordinate of a centroid has been larger.
         largest_weight: The total weight is no larger.
         columns: The names of the first batch's columns, if it was a frame.
+        origin: The model that the stream went on from, if any, whose scaling, preparation and names it keeps.
     """
 
     centroids: Array
@@ -59,14 +64,35 @@ class StreamState:
     largest_weight: float
     columns: tuple[str, ...] | None
     metric: Metric
+    origin: KMeansModel | None = None
 
     @classmethod
-    def of(cls, centroids: Array, known: Array, columns: tuple[str, ...] | None, metric: Metric) -> "StreamState":
+    def of(
+        cls,
+        centroids: Array,
+        known: Array,
+        columns: tuple[str, ...] | None,
+        metric: Metric,
+        origin: KMeansModel | None = None,
+    ) -> "StreamState":
         """`known` has the first statistics of the first clusters. The others are zero."""
         statistics = np.zeros((STATISTICS, len(centroids)))
         statistics[: known.shape[0], : known.shape[1]] = known
         extent = largest_value("centroids", read_only(centroids))
-        return cls(centroids, statistics, extent, float(statistics[WEIGHTS].sum()), columns, metric)
+        return cls(centroids, statistics, extent, float(statistics[WEIGHTS].sum()), columns, metric, origin)
+
+    @classmethod
+    def after_model(cls, model: KMeansModel) -> "StreamState":
+        """As if the stream had taken the model's training rows. Without their weights, each counts as one."""
+        if model.sizes is None or model.radii is None:
+            raise ValueError(
+                "The model has no sizes and radii, so its clusters have no weight to carry over; pass a fitted model, "
+                "or start with StreamingKMeans(k, policy=GivenCentroids(model.centroids))."
+            )
+        metric = as_metric(model.metric)
+        weights = model.sizes if model.weights is None else model.weights
+        costs = weights * (model.radii**2 if metric.rooted else model.radii)
+        return cls.of(np.array(model.centroids), np.array([weights, costs, model.sizes]), model.columns, metric, model)
 
     @classmethod
     def starting(cls, centroids: Array, points: LocalPoints) -> "StreamState":
@@ -84,8 +110,13 @@ class StreamState:
 
     @cached_property
     def model(self) -> KMeansModel:
-        radii = self.metric.radii(self.statistics[COSTS], self.statistics[WEIGHTS])
-        return KMeansModel(self.centroids, None, self.statistics[SIZES], radii, self.columns, self.metric.name)
+        weights = self.statistics[WEIGHTS]
+        radii = self.metric.radii(self.statistics[COSTS], weights)
+        kept: dict[str, Any] = {}
+        if (origin := self.origin) is not None:
+            kept = {"scale": origin.scale, "encoding": origin.encoding, "names": self._names_after(())}
+        clusters: dict[str, Any] = {"sizes": self.statistics[SIZES], "radii": radii, "weights": weights}
+        return KMeansModel(self.centroids, columns=self.columns, metric=self.metric.name, **clusters, **kept)
 
     def after(self, batch: LocalPoints, decay: float) -> "StreamState":
         """The state once the past has decayed and each cluster has taken the rows nearest to it."""
@@ -99,9 +130,14 @@ class StreamState:
         new, statistics = _absorbed(points, labels, decay, old, self.statistics)
         centroids = used.widened(new) if used else new
         dead = np.empty(len(old), np.int32)
+        origin = self.origin
         if count := find_dead(centroids, statistics, batch.scale, _IDLE_ROWS * len(old), _DEAD_SHARE, dead):
-            _refill(dead[:count], batch, Labelling(points, labels, new), centroids, statistics)
-        return StreamState(centroids, statistics, extent, weight, self.columns, self.metric)
+            refilled = _refill(dead[:count], batch, Labelling(points, labels, new), centroids, statistics)
+            origin = origin and self.model.but(names=self._names_after(refilled))
+        return StreamState(centroids, statistics, extent, weight, self.columns, self.metric, origin)
+
+    def _names_after(self, refilled: Iterable[int]) -> tuple[str, ...] | None:
+        return names_after(self.origin.names if self.origin else None, len(self.centroids), refilled)
 
 
 def _absorbed(points: LocalPoints, labels: Array, decay: float, old: Array, known: Array) -> tuple[Array, Array]:
@@ -124,11 +160,15 @@ def _absorbed(points: LocalPoints, labels: Array, decay: float, old: Array, know
     return centroids, statistics
 
 
-def _refill(dead: Array, batch: LocalPoints, labelling: Labelling, centroids: Array, statistics: Array) -> None:
-    """Start dead clusters afresh, near rows that are drawn in proportion to their cost."""
-    if (squares := LocalValues(batch.blocks, labelling.squares)).total > 0:
-        rng = np.random.default_rng(int(statistics[SIZES].sum()))  # so that a loaded stream draws the same
-        rows = np.unique(squares.draw(len(dead), rng)[0])
-        homes = centroids[labelling.labels[rows]]
-        centroids[dead[: len(rows)]] = batch.metric.projected(homes + _STEP * (batch.take(rows) - homes))
-        statistics[:MET, dead[: len(rows)]] = 0
+def _refill(dead: Array, batch: LocalPoints, labelling: Labelling, centroids: Array, statistics: Array) -> list[int]:
+    """Start dead clusters afresh, near rows that are drawn in proportion to their cost. Returns their ids."""
+    squares = LocalValues(batch.blocks, labelling.squares)
+    if not squares.total > 0:
+        return []
+    rng = np.random.default_rng(int(statistics[SIZES].sum()))  # so that a loaded stream draws the same
+    rows = np.unique(squares.draw(len(dead), rng)[0])
+    refilled = dead[: len(rows)]
+    homes = centroids[labelling.labels[rows]]
+    centroids[refilled] = batch.metric.projected(homes + _STEP * (batch.take(rows) - homes))
+    statistics[:MET, refilled] = 0
+    return list(refilled.tolist())

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kmeans_engine import refit
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import PolicyLike, filled, initial_centroids
 from kmeans_engine.kernels.update.streaming import WEIGHTS
@@ -14,7 +15,7 @@ from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.rows.arrays import as_centroids, as_vector
-from kmeans_engine.rows.frames import is_frame, read_frame
+from kmeans_engine.rows.kinds import read_rows
 from kmeans_engine.runtime import storage
 from kmeans_engine.runtime.checks import real_number, whole_number
 from kmeans_engine.runtime.limits import check_fit
@@ -24,6 +25,7 @@ from kmeans_engine.variants.streaming.state import StreamState
 from kmeans_engine.workers.pool import WorkerPool
 
 _SAVED_STATISTICS = ("weights", "costs", "sizes", "idle")
+_KEPT_FROM_A_MODEL = ("scale", "names", "encoding")
 
 
 class StreamingKMeans:
@@ -53,6 +55,19 @@ class StreamingKMeans:
         self._state: StreamState | None = None
         self._locks: dict[int, threading.Lock] = {}  # by process, since a fork may copy one that is held
 
+    @classmethod
+    def from_model(
+        cls, model: KMeansModel, *, k: int | None = None, decay: float = 1.0, workers: int | None = None
+    ) -> "StreamingKMeans":
+        """A stream that goes on from a model's clusters, with their weights, ids and names.
+
+        It keeps the model's metric, scaling, preparation and columns. With a larger `k`, new clusters follow the old.
+        """
+        settings = KMeansClustering.from_model(model, **({} if k is None else {"k": k}))
+        stream = cls(settings.k, decay, workers=workers, metric=settings.metric)
+        stream._state = StreamState.after_model(model)
+        return stream
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_locks": {}}
 
@@ -80,19 +95,19 @@ class StreamingKMeans:
     def update(self, batch: Any, weights: ArrayLike | None = None) -> "StreamingKMeans":
         """Learn from a batch of rows. A frame's columns are matched by name. A refused batch changes nothing."""
         with self._lock(), WorkerPool(self._settings.workers) as pool:
-            if self._state and self._state.columns and is_frame(batch):
-                batch, _ = read_frame(batch, self._state.columns)
-            self._take(GivenPoints(batch, weights, metric=self._settings.metric, pool=pool))
+            self._take(self._read(batch, weights, pool))
         return self
 
     def save(self, file: storage.File) -> None:
         """Write all that `load` needs to go on exactly as this stream would. A path is replaced atomically."""
         state = self._started()
         arrays = {"centroids": state.centroids, **dict(zip(_SAVED_STATISTICS, state.statistics, strict=False))}
-        names = {} if state.columns is None else {"columns": state.columns}
-        storage.write(
-            file, "stream", {"k": self.k, "decay": self.decay, "metric": state.metric.name, **arrays, **names}
-        )
+        if state.columns is not None:
+            arrays["columns"] = np.array(state.columns)
+        if state.origin is not None:
+            arrays |= {name: entry for name, entry in state.model.entries().items() if name in _KEPT_FROM_A_MODEL}
+        entries = {"k": self.k, "decay": self.decay, "metric": state.metric.name, **arrays}
+        storage.write(file, "stream", entries, version=1 if state.origin is None else 2)
 
     @classmethod
     def load(cls, file: storage.File, *, workers: int | None = None) -> "StreamingKMeans":
@@ -104,12 +119,21 @@ class StreamingKMeans:
             metric = str(entries["metric"])
             stream = cls(k, entries["decay"].item(), workers=workers, metric=metric)
             statistics = np.array([as_vector(name, entries[name], len(centroids)) for name in _SAVED_STATISTICS])
-            checked = KMeansModel(centroids, columns=entries["columns"].tolist() if "columns" in entries else None)
-            stream._state = StreamState.of(centroids, statistics, checked.columns, as_metric(metric))
+            checked = KMeansModel.of_entries({"scale": as_metric(metric).scale(centroids.shape[1]), **entries})
+            origin = checked if "scale" in entries else None
+            stream._state = StreamState.of(centroids, statistics, checked.columns, as_metric(metric), origin)
             return stream
 
     def _lock(self) -> threading.Lock:
         return self._locks.setdefault(os.getpid(), threading.Lock())
+
+    def _read(self, batch: Any, weights: ArrayLike | None, pool: WorkerPool) -> LocalPoints:
+        state = self._state
+        if state and state.origin:
+            return refit.scaled_as(state.origin, refit.points_for(state.origin, batch, weights, pool))
+        if state and state.columns:
+            batch, _ = read_rows(batch, state.columns)
+        return GivenPoints(batch, weights, metric=self._settings.metric, pool=pool)
 
     def _take(self, points: LocalPoints) -> None:
         state = self._state or self._first_state(points)
@@ -117,7 +141,7 @@ class StreamingKMeans:
             raise ValueError(f"batch has {points.dimension} columns, but the stream has {d}; pass rows that wide.")
         if len(state.centroids) < self.k:
             centroids = filled(state.centroids, self.k, points)
-            state = StreamState.of(centroids, state.statistics, state.columns, state.metric)
+            state = StreamState.of(centroids, state.statistics, state.columns, state.metric, state.origin)
         self._state = state.after(points, self._decay)
 
     def _started(self) -> StreamState:

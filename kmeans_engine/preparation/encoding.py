@@ -1,0 +1,115 @@
+"""A preparation with the details that it learned from the training rows."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kmeans_engine.plugins.text import shortened
+from kmeans_engine.preparation.cells import Cells, cells_of
+from kmeans_engine.preparation.columns import Category, Commonest, Number
+from kmeans_engine.preparation.settings import Preparation
+from kmeans_engine.rows.arrays import as_weights
+from kmeans_engine.runtime.forks import cached_property
+from kmeans_engine.runtime.limits import check_dense_columns, check_memory
+from kmeans_engine.runtime.types import Array
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Turns rows of a table into coordinates, and centroids back into the table's terms.
+
+    Attributes:
+        preparation: What was asked for.
+        columns: The table's columns, in order.
+        named: Whether the training table had names, by which a later one's columns are then found.
+    """
+
+    preparation: Preparation
+    columns: tuple[Number | Category, ...]
+    named: bool
+
+    @classmethod
+    def learn(cls, preparation: Preparation, cells: Cells, weights: ArrayLike | None) -> "Encoding":
+        for name in (*preparation.categories, *preparation.log):
+            if name not in cells.columns:
+                listed = shortened(str(list(cells.columns)), 200)
+                raise ValueError(f"The Preparation names a column {name!r} that points lacks; choose from {listed}.")
+        rows = len(next(iter(cells.columns.values())))
+        factors = np.ones(rows) if weights is None else as_weights(weights, rows)
+        columns = (
+            Category.learn(name, values, factors, missing=preparation.missing)
+            if name in preparation.categories
+            else Number.learn(name, values, factors, logged=name in preparation.log, missing=preparation.missing)
+            for name, values in cells.columns.items()
+        )
+        return cls(preparation, tuple(columns), cells.named)
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """Those of the table's columns."""
+        return tuple(column.name for column in self.columns) if self.named else None
+
+    @cached_property
+    def coordinates(self) -> tuple[str, ...]:
+        """A name for each, such as `age`, `log(income)` and `region=north`."""
+        return tuple(name for column in self.columns for name in column.coordinates)
+
+    @property
+    def numbers(self) -> list[int]:
+        """The coordinates that stand for amounts, not for categories."""
+        return [span.start for column, span in self.spans() if isinstance(column, Number)]
+
+    def renamed(self, names: Sequence[str]) -> "Encoding":
+        """The same, for a table whose columns have these names."""
+        if len(names) != len(self.columns) or not all(isinstance(name, str) for name in names):
+            raise ValueError(f"columns must be {len(self.columns)} strings, one for each column of the table.")
+        new = {column.name: str(name) for column, name in zip(self.columns, names, strict=True)}
+        asked = self.preparation
+        preparation = Preparation(
+            [new[old] for old in asked.categories], asked.missing, [new[old] for old in asked.log]
+        )
+        return Encoding(preparation, tuple(replace(column, name=new[column.name]) for column in self.columns), True)
+
+    def spans(self) -> Iterator[tuple[Number | Category, slice]]:
+        """Each column, and which coordinates are its own."""
+        start = 0
+        for column in self.columns:
+            stop = start + len(column.coordinates)
+            yield column, slice(start, stop)
+            start = stop
+
+    def encode(self, points: Any) -> Array:
+        """The coordinates of a table's rows, or of one row."""
+        return self.written(cells_of(points, self.names, len(self.columns)))
+
+    def written(self, cells: Cells) -> Array:
+        rows = len(next(iter(cells.columns.values())))
+        d = len(self.coordinates)
+        check_dense_columns(d)
+        check_memory(16 * rows * d, f"A table of {d:,} coordinates", "pass fewer rows, or categories of fewer values")
+        by_column = np.zeros((rows, d), order="F")
+        for (column, span), values in zip(self.spans(), cells.columns.values(), strict=True):
+            column.write(values, by_column[:, span])
+        return by_column[0] if cells.single else np.ascontiguousarray(by_column)
+
+    def centres(self, centroids: Array) -> dict[str, list[float] | list[Commonest]]:
+        """For each of the table's columns, every cluster's centre in that column's own terms."""
+        return {column.name: column.centres(centroids[:, span]) for column, span in self.spans()}
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Encoding":
+        saved = json.loads(text, parse_int=float)
+        columns = (
+            Category(str(each["name"]), tuple(map(str, each["values"])), bool(each["filled"]))
+            if "values" in each
+            else Number(str(each["name"]), bool(each["logged"]), each["fill"])
+            for each in saved["columns"]
+        )
+        return cls(Preparation(**saved["preparation"]), tuple(columns), bool(saved["named"]))
