@@ -1,10 +1,8 @@
 """How many threads scikit-learn's users expect an estimator to use."""
 
-import os
-
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-from kmeans_engine.runtime.cpus import available_cpus
+from kmeans_engine.runtime import cpus
 
 # Finding the loaded libraries takes milliseconds, so it is done once. Asking one for its limit takes a microsecond.
 _LOADED = ThreadpoolController()
@@ -13,9 +11,6 @@ _LIBRARIES = _LOADED.select(user_api="openmp").lib_controllers or _LOADED.select
 
 
 def default_workers() -> int:
-    """The CPUs available, capped by `threadpool_limits` and by OMP_NUM_THREADS, which joblib sets in its processes."""
-    limits = [available_cpus(), *(library.num_threads for library in _LIBRARIES)]
-    variable = os.environ.get("OMP_NUM_THREADS", "")
-    if variable.isdecimal():
-        limits.append(int(variable))
+    """The engine's own default, capped by `threadpool_limits`."""
+    limits = [cpus.default_workers(), *(library.num_threads for library in _LIBRARIES)]
     return min(limit for limit in limits if limit)
