@@ -14,7 +14,7 @@ X = np.random.default_rng(0).random((60_000, 16))
 
 @pytest.fixture(autouse=True)
 def _eight_cpus(monkeypatch):
-    monkeypatch.setattr(threads, "available_cpus", lambda: 8)
+    monkeypatch.setattr("kmeans_engine.runtime.cpus.available_cpus", lambda: 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 
