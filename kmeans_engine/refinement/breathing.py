@@ -104,6 +104,11 @@ class Grown(SelectInitialCentroidsPolicy):
         return _breathe_out(labelling, k, rng) if len(labelling.centroids) > k else labelling.centroids
 
 
+def polished(points: LocalPoints, centroids: Array) -> Array:
+    """Two or more centroids after a few iterations, and single moves where the points allow them."""
+    return _settled(points, centroids, NEVER).centroids
+
+
 def _depths(k: int) -> list[int]:
     """How many clusters each stage's breaths split: ..., 40, 20, 10, where that is at most k / 10, then 5 to 1."""
     deep = [10 * 2**doublings for doublings in range((k // 100).bit_length())]
