@@ -1,0 +1,76 @@
+"""One thing that is known of every cluster, and the words for it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kmeans_engine.runtime.types import Array
+
+LEAST_SCORE = 0.5
+"""How many standard deviations from the centre of all rows set a cluster apart."""
+
+_LEAST_EXTRA_SHARE = 0.15
+"""How much more of a cluster must have a value than of all rows. Without it, a few rows of a rare value would do."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """A column's centres in its own unit, or the shares of one of its values.
+
+    Attributes:
+        value: Whose shares these are, or None for centres.
+        centres: One for each cluster.
+        overall: The same for all the rows.
+        scores: How many standard deviations each cluster lies above all the rows.
+        spread: About one standard deviation, which decides how many digits are written.
+    """
+
+    column: str
+    value: str | None
+    centres: Sequence[float]
+    overall: float
+    scores: Array
+    spread: float
+
+    @property
+    def label(self) -> str:
+        return label_of(self.column, self.value)
+
+    def written(self, number: float) -> str:
+        """A share in percent, or a centre with the digits that show a hundredth of the column's spread."""
+        if self.value is not None:
+            return f"{number:z.0%}"
+        scale = self.spread or abs(number)
+        if not scale:
+            return "0"
+        if not 1e-5 < scale < 1e12:
+            return f"{number:.6g}"
+        return f"{number:z,.{max(0, 2 - math.floor(math.log10(scale)))}f}"
+
+    def direction(self, cluster: int) -> str:
+        """As in `high income` or `plan = gold`."""
+        if self.value is not None:
+            return self.label
+        return f"{'high' if self.scores[cluster] > 0 else 'low'} {self.column}"
+
+    def trait(self, cluster: int) -> str:
+        """As in `high income (86.5)` or `plan = gold (82%)`."""
+        return f"{self.direction(cluster)} ({self.written(self.centres[cluster])})"
+
+
+def label_of(column: str, value: str | None) -> str:
+    return column if value is None else f"{column} = {value}"
+
+
+def scores_of(gaps: Array, deviations: Array) -> Array:
+    """Gaps in standard deviations. They are zero where nothing varies."""
+    return np.asarray(gaps / np.where(deviations > 0, deviations, np.inf))
+
+
+def strengths_of_values(extra_shares: Array, scores: Array) -> Array:
+    """The scores of a category's values in one cluster, set to zero for all but the one that is most in excess."""
+    telling = (extra_shares >= _LEAST_EXTRA_SHARE) & (scores >= LEAST_SCORE)
+    best = np.argmax(extra_shares * telling)
+    return np.where(telling & (np.arange(len(scores)) == best), scores, 0.0)
