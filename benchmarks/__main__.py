@@ -12,7 +12,18 @@ from pathlib import Path
 from benchmarks import cases, report
 from benchmarks.speed import TABLES
 
-OWN_MODULES = ("inputs", "quality", "seeding", "stopping", "service", "frames", "command_line", "many", "crowded")
+OWN_MODULES = (
+    "inputs",
+    "quality",
+    "seeding",
+    "stopping",
+    "service",
+    "frames",
+    "command_line",
+    "many",
+    "crowded",
+    "mixed",
+)
 """Benchmarks with cases of their own, which print their tables."""
 
 

@@ -72,8 +72,7 @@ class Commonest(NamedTuple):
 class Category:
     """A column of kinds: a coordinate for each value, 1 in the rows that have it and 0 in the others.
 
-    Two rows that differ are then a squared distance of 2 apart, as two random rows of a standardized column are on
-    average. A value that training did not see is 0 in all, so is equally far from every one.
+    A value that training did not see is 0 in all, so is equally far from every one.
 
     Attributes:
         values: Those of the training rows, the commonest first.

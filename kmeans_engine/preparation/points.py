@@ -1,5 +1,6 @@
 """The points that a mixed table becomes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ from kmeans_engine.preparation.encoding import Encoding
 from kmeans_engine.preparation.settings import Preparation
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool
+
+_MEAN_GAP = 2 / math.sqrt(math.pi)
+"""Between two draws from a normal distribution, in standard deviations."""
+
+_CATEGORY_SCALE = _MEAN_GAP / math.sqrt(2)  # rows that differ in a category do so in two coordinates
 
 
 class EncodedPoints(LocalPoints):
@@ -38,11 +44,11 @@ class EncodedPoints(LocalPoints):
         return EncodedPoints(super().scaled(scale), self.encoding)
 
     def balanced(self, *, standardize: bool) -> "EncodedPoints":
-        """With scales under which a category counts as much as an average column of numbers."""
+        """With scales under which a category that differs counts as the mean gap in a column of numbers does."""
         numbers = self.encoding.numbers
         if not numbers or not (standardize or self.encoding.preparation.categories):
             return self
-        scale = np.ones(self.dimension)
+        scale = np.full(self.dimension, _CATEGORY_SCALE)
         if standardize:
             scale[numbers] = standardized(self).scale[numbers]
         else:

@@ -36,7 +36,8 @@ def by_hand(frame, *, standardize):
     numbers = pd.DataFrame({"log(income)": np.log1p(frame.income), "age": frame.age.fillna(frame.age.median())})
     kinds = {"region": frame.region.fillna(frame.region.mode()[0]), "member": frame.member.astype(str).str.lower()}
     coordinates = numbers.join(pd.get_dummies(pd.DataFrame(kinds), prefix_sep="=", dtype=float))
-    scale = pd.Series(1.0 if standardize else numbers.var(ddof=0).mean() ** 0.5, coordinates.columns)
+    deviation = 1.0 if standardize else numbers.var(ddof=0).mean() ** 0.5
+    scale = pd.Series(deviation * (2 / np.pi) ** 0.5, coordinates.columns)
     scale[numbers.columns] = 1 / numbers.std(ddof=0) if standardize else 1.0
     return coordinates, scale
 
@@ -110,6 +111,15 @@ def test_other_spellings_of_a_value_match():
     encoding = KMeansClustering(1, prepare=Preparation("code")).fit(table).model.encoding
     for given, value in [(7, "007"), (12.0, "12"), (" KÖLN ", "Köln"), (True, "true"), ("a", "a"), ("A", "A")]:
         assert np.compress(encoding.encode({"code": given}), encoding.coordinates).tolist() == [f"code={value}"]
+
+
+def test_a_category_that_differs_counts_as_the_mean_gap_of_a_standardized_column():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(5, 30, 20_000), "c": rng.choice(["a", "b"], 20_000)})
+    model = KMeansClustering(1, prepare=Preparation(["c"]), standardize=True).fit(table).model
+    rows = model.encoding.encode(table) * model.scale
+    gaps = np.diff(rows, axis=0)
+    assert np.linalg.norm(gaps[:, 1:], axis=1).max() == pytest.approx(np.abs(gaps[:, 0]).mean(), rel=0.02)
 
 
 def test_an_unseen_value_is_equally_far_from_all():
