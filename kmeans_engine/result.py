@@ -20,6 +20,7 @@ from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.summary.summary import Summary
 from kmeans_engine.workers.pool import WorkerPool
 
 
@@ -103,6 +104,13 @@ class ClusteringResult:
         """For each cluster, the indices of its n rows nearest the centroid, nearest first. A small one has fewer."""
         n = whole_number("n", n)
         return [rows[_lowest(self.distances[rows], n)] for rows in self._members]
+
+    def summary(self, columns: Sequence[object] | None = None) -> Summary:
+        """Each cluster's size, what sets it apart, and its centre in the table's terms. `columns` names the columns."""
+        return Summary(self.points, self.centroids, self.sizes, self.cluster_weights, self.names, columns)
+
+    def _repr_html_(self) -> str:
+        return self.summary().html(f"Cost {self.cost:.8g}, stopped by {self.stop_reason}")
 
     def with_names(self, names: Sequence[str]) -> "ClusteringResult":
         """The same result with a name for each cluster, which its model keeps."""
