@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kmeans_engine import History, PointSet, SelectInitialCentroidsPolicy
+from kmeans_engine import History, Metric, PointSet, SelectInitialCentroidsPolicy
 
 CHAINS_AT_ONCE = 16
 
@@ -65,3 +65,29 @@ def explained_variance(history: History, share: float = 0.9) -> bool:
     """Met once the clusters explain this share of the variance."""
     whole = history.variance * history.centroids.shape[1] * history.weights.sum()
     return bool(history[-1].cost <= (1 - share) * whole)
+
+
+@dataclass(frozen=True)
+class KullbackLeibler(Metric):
+    """The generalised Kullback-Leibler divergence of a histogram from its centroid.
+
+    Each bin adds p log(p / q) - p + q, where p and q are the row's and the centroid's values plus `smoothing`, which
+    keeps empty bins finite. It is a Bregman divergence, so its centre is the mean (Banerjee et al. 2005).
+    """
+
+    smoothing: float = 1e-6
+
+    def __post_init__(self) -> None:
+        if not 0 < self.smoothing < np.inf:
+            raise ValueError(f"smoothing={self.smoothing!r} is out of range; pass a positive number.")
+
+    def costs(self, rows: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+        if min(rows.min(), centroids.min()) < 0:
+            raise ValueError("A histogram has a negative bin; pass counts or shares.")
+        p = rows + self.smoothing
+        q = centroids + self.smoothing
+        own = (p * np.log(p) - p).sum(axis=1)
+        return own[:, None] - np.einsum("ij,kj->ik", p, np.log(q)) + q.sum(axis=1)
+
+    def centre(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.average(rows, axis=0, weights=weights)

@@ -27,12 +27,17 @@ class RunningFit(Protocol):
 
     def variance(self) -> float: ...
 
+    def costs_between(self, rows: Any, centroids: Any) -> Array: ...
+
+    def distances_between(self, rows: Any, centroids: Any) -> Array: ...
+
 
 class History(list[Iteration]):
     """The iterations of a fit so far, and its clusters after the latest one.
 
-    The clusters are read from the running fit when a rule asks, so they cost nothing otherwise, and
-    no earlier ones are kept. Distances are scaled as the fit's are, so that their squares are costs.
+    The clusters are read from the running fit when a rule asks, so they cost nothing otherwise, and no earlier
+    ones are kept. Centroids are in the data's own units. Shifts and costs are as the fit measures, with its metric
+    and scale, so compare them with `distances` and `costs`, not with differences of centroids.
 
     Attributes:
         fit: The running fit, if there is one.
@@ -82,6 +87,14 @@ class History(list[Iteration]):
     def variance(self) -> float:
         """The mean variance of the columns."""
         return self._running().variance()
+
+    def costs(self, rows: Any, centroids: Any) -> Array:
+        """What any rows would cost about any centroids, in the unit of an iteration's `cost`: n x k."""
+        return self._running().costs_between(rows, centroids)
+
+    def distances(self, rows: Any, centroids: Any) -> Array:
+        """How far any rows lie from any centroids, in the unit of `shifts`: n x k."""
+        return self._running().distances_between(rows, centroids)
 
     def reasons(self, rule: Any) -> Iterator[Any]:
         """Why a rule fired after each iteration, from the latest back to the last time that it did not.

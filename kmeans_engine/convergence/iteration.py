@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Iteration:
-    """One round of assigning every point and moving each centroid to its cluster's mean.
+    """One round of assigning every point and moving each centroid to its cluster's centre: by default, the mean.
 
     Attributes:
         number: Counts from 1.
         moved: How many rows of positive weight changed cluster: all of them in the first iteration.
         moving_rate: Their share of the total weight.
-        cost: The weighted sum of squared distances of the clusters to their new means.
+        cost: The weighted sum of what the rows cost about their new centroids: by default, squared distances.
         max_shift: The longest distance that a centroid moved.
         seconds: The time that this iteration took.
         elapsed: The time since the first iteration began.

@@ -5,9 +5,11 @@ from numpy.typing import ArrayLike
 
 from kmeans_engine.convergence.criteria import CRITERION, ConvergenceCriterion, CriterionLike
 from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.engine.alternation import Alternation
 from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator
 from kmeans_engine.engine.controller import Observer, run_until
-from kmeans_engine.engine.labeller import Labeller, LabellerMaker
+from kmeans_engine.engine.embedded import EmbeddedLloyd
+from kmeans_engine.engine.labeller import Calculators, LabellerMaker
 from kmeans_engine.engine.lloyd import Lloyd
 from kmeans_engine.engine.policy import checked_centroids
 from kmeans_engine.engine.state import RunState
@@ -36,7 +38,7 @@ def run_fit(
     if not isinstance(points, PointSet):
         raise TypeError(f"points is a {type(points).__name__}; pass PointSet(points), or use KMeansClustering.fit.")
     start = checked_centroids("centroids", centroids, points)
-    state = Lloyd(points, start, calculator, once=stop is None, labeller=_made(labeller, points))
+    state = _starting_state(points, start, calculator, labeller, once=stop is None)
     tracer = _Tracer(state, on_iteration) if trace else None
     history: tuple[Iteration, ...] = ()
     reason = None
@@ -47,12 +49,23 @@ def run_fit(
     return Run(state, history, reason, None if tracer is None else tracer.trace())
 
 
-def _made(labeller: LabellerMaker | None, points: PointSet) -> Labeller | None:
-    if labeller is None:
-        return None
+def _starting_state(
+    points: PointSet, centroids: Array, calculator: CalculatorLike, make: LabellerMaker | None, *, once: bool
+) -> RunState:
+    """The quickest kind of run that suits the metric. A user's calculator gets rows in the data's own units."""
+    metric = points.metric
+    if metric.squared and make is None:
+        return Lloyd(points, centroids, calculator, once=once)
     if not isinstance(points, LocalPoints):
-        raise TypeError("A labeller needs all rows at once, but points is not in this process; pass a subset of it.")
-    return labeller(points)
+        raise TypeError("This run needs all rows at once, but points is not in this process; pass a subset of it.")
+    if make is None and calculator is not CentroidCalculator:
+        return Alternation(points, metric.projected(centroids), Calculators(points, calculator))
+    labeller = None if make is None else make(points.embedded)
+    if metric.squared:
+        return Lloyd(points, centroids, calculator, once=once, labeller=labeller)
+    if metric.embedding is not None:
+        return EmbeddedLloyd(points, centroids, once=once, labeller=labeller)
+    return Alternation(points, centroids, labeller)
 
 
 class _Tracer:

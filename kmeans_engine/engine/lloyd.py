@@ -100,6 +100,11 @@ class Lloyd(RunState):
                 self._start_from(self.centroids[kept])
         refuse_change()
 
+    def move_to(self, centroids: Array) -> None:
+        """Before `finish`: take these centroids, which differ from the latest only by rounding."""
+        self._labels_are_current &= np.array_equal(centroids, self.centroids)
+        self.centroids[:] = centroids
+
     def pass_cost(self) -> float | None:
         placement = self.clusters.place(self.assigner.centroids, to_means=False)
         return None if placement.empty or placement.stale else placement.cost
@@ -128,8 +133,8 @@ class Lloyd(RunState):
         means = self.centroids
         weights = self.clusters.weights
         within = self.cost
-        if self.points.metric.spherical:  # a mean falls short of its unit centroid by the cluster's mean cost
-            shortfalls = np.divide(self.costs, weights, out=np.zeros(len(weights)), where=weights > 0)
+        if curvature := self.points.metric.curvature:  # a mean falls short of its unit centroid
+            shortfalls = curvature * np.divide(self.costs, weights, out=np.zeros(len(weights)), where=weights > 0)
             means = means * (1 - shortfalls[:, None])
             within -= (self.costs * shortfalls).sum() / 2
         total = self.points.total_weight

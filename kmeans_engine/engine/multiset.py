@@ -7,8 +7,10 @@ import numpy as np
 from kmeans_engine.kernels.queue.jobs import Job, Step, parts_for
 from kmeans_engine.kernels.sparse import Support
 from kmeans_engine.kernels.update import multisets, sums
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.rows.blocks import Cut, RowBlocks
+from kmeans_engine.rows.measured import MeasuredRows
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
@@ -39,6 +41,8 @@ class MergedMultiset:
     """
 
     def __init__(self, origins: Array, points: PointSet, *, spherical: bool) -> None:
+        if isinstance(points, LocalPoints) and isinstance(points.blocks.stored, MeasuredRows):
+            points.blocks.stored.refuse_squares()
         k, d = origins.shape
         self._points = points
         self.sums = multisets.Sums(

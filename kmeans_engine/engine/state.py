@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -82,6 +83,12 @@ class RunState(ABC):
 
     def scale(self) -> Array:
         return self.points.scale
+
+    def costs_between(self, rows: Any, centroids: Any) -> Array:
+        return self.points.costs(rows, centroids)
+
+    def distances_between(self, rows: Any, centroids: Any) -> Array:
+        return self.points.metric.to_lengths(self.points.costs(rows, centroids))
 
     def _note_refill(self, clusters: Array, rows: Array) -> None:
         self.seeds.update(zip(clusters.tolist(), rows.tolist(), strict=True))

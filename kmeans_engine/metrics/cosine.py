@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from kmeans_engine.metrics.metric import Metric
+from kmeans_engine.metrics.squared import Squared
 from kmeans_engine.rows.arrays import check_squares, read_only
 from kmeans_engine.rows.blocks import RowBlocks
 from kmeans_engine.rows.kinds import Rows
@@ -15,14 +14,12 @@ from kmeans_engine.runtime.types import Array
 _LEAST_SQUARE = 1e-290  # a shorter vector has no direction that float64 can work out
 
 
-@dataclass(frozen=True)
-class Cosine(Metric):
+class Cosine(Squared):
     """Both cost and distance are one minus the cosine. The centre is the normalised mean of the unit rows."""
 
     name = "cosine"
     spherical = True
-    scalable = False
-    rooted = False
+    curvature = 1.0
 
     def costs(self, rows: Array, centroids: Array) -> Array:
         return np.asarray(1 - self.projected(rows) @ self.projected(centroids).T)

@@ -1,1 +1,1 @@
-"""How a policy or a rule is named, registered and written as text."""
+"""How a policy, a rule or a metric is named, registered and written as text."""

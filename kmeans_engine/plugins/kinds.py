@@ -1,4 +1,4 @@
-"""What policies and criteria share: each may be given as an object, as a plain function or as text."""
+"""What plug-ins share: each may be given as an object or as text, and a policy or a rule also as a plain function."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -26,12 +26,12 @@ class PlainFunction:
 
 @dataclass(frozen=True)
 class Kind(Generic[Plugin]):
-    """Policies, or criteria.
+    """Policies, criteria or metrics.
 
     Attributes:
         names: Their registered names.
         base: The class that they extend.
-        adapter: The subclass of `base` and `PlainFunction` that wraps a function.
+        adapter: The subclass of `base` and `PlainFunction` that wraps a function, or None if one function cannot do.
         arguments: What the engine passes to such a function.
         example: A text form, for error messages.
         bare: How many leading arguments the text form writes without their keywords.
@@ -40,7 +40,7 @@ class Kind(Generic[Plugin]):
 
     names: Names
     base: type
-    adapter: Callable[..., Plugin]
+    adapter: Callable[..., Plugin] | None
     arguments: tuple[str, ...]
     example: str
     bare: int
@@ -54,10 +54,11 @@ class Kind(Generic[Plugin]):
             return parse(given, self._build, f"write a {self.names.noun} as in {self.example!r}.")
         if isinstance(given, type):
             raise TypeError(f"{setting}={given.__name__} is a class; pass an instance, {given.__name__}(...).")
-        if not callable(given):
+        if self.adapter is None or not callable(given):
+            function = f"a function of ({', '.join(self.arguments)}), " if self.adapter else ""
             raise TypeError(
                 f"{setting}={shortened(repr(given))} is not a {self.names.noun}; pass a {self.base.__name__}, "
-                f"a function of ({', '.join(self.arguments)}), or text such as {self.example!r}.{self.advice}"
+                f"{function}or text such as {self.example!r}.{self.advice}"
             )
         if isinstance(given, partial) and not given.args:
             return self._adapt(given.func, [], given.keywords)
@@ -95,15 +96,16 @@ class Kind(Generic[Plugin]):
         if isinstance(target, self.base):
             _bind(name, lambda: target, values, keywords)
             return target
-        if isinstance(target, type) or not callable(target):
+        if self.adapter is None or isinstance(target, type) or not callable(target):
             raise TypeError(
                 f"The {self.names.noun} {name!r} is {shortened(repr(target))}; "
-                f"its package must register a {self.base.__name__} or a function."
+                f"its package must register a {self.base.__name__}{' or a function' if self.adapter else ''}."
             )
         return self._adapt(target, values, keywords)
 
     def _adapt(self, function: Callable[..., Any], values: list[Any], keywords: Mapping[str, Any]) -> Plugin:
         """Wrap a function with the arguments that follow the engine's own, defaults included."""
+        assert self.adapter is not None
         name = getattr(function, "__name__", "It")
         subject = f"A {self.names.noun} is called with ({', '.join(self.arguments)}). {name}"
         bound = _bind(subject, function, [*self.arguments, *values], keywords)

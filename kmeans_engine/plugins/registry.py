@@ -1,4 +1,4 @@
-"""The names of policies and criteria: the built-in ones, and those that installed packages register."""
+"""The names of policies, criteria and metrics: the built-in ones, and those that installed packages register."""
 
 import inspect
 import sys
@@ -119,5 +119,15 @@ CRITERIA = Names(
         "patience": "convergence.criteria:Patience",
         "max-iterations": "convergence.criteria:MaxIterations",
         "time-limit": "convergence.criteria:TimeLimit",
+    },
+)
+METRIC_NAMES = Names(
+    "metric",
+    "kmeans_engine.metrics",
+    {
+        "euclidean": "metrics.euclidean:Euclidean",
+        "cosine": "metrics.cosine:Cosine",
+        "manhattan": "metrics.manhattan:Manhattan",
+        "haversine": "metrics.haversine:Haversine",
     },
 )

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.metrics.metric import Metric
-from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.metrics.names import MetricLike, as_metric
 from kmeans_engine.points.local_values import LocalValues
+from kmeans_engine.points.measured_nearest import MeasuredNearest
 from kmeans_engine.points.nearest import LocalNearest
 from kmeans_engine.points.point_set import Description, PointSet
 from kmeans_engine.rows import passes
@@ -59,6 +60,12 @@ class LocalPoints(PointSet):
     def most_entries(self) -> int:
         return self.blocks.stored.most_entries()
 
+    @property
+    def embedded(self) -> "LocalPoints":
+        """The same set in its metric's embedding, or itself if there is none. Nothing is copied."""
+        embedding = self.metric.embedding
+        return self if embedding is None else LocalPoints(self.metric.embedded_rows(self.blocks), embedding)
+
     def table(self) -> Any:
         """All rows as one array, or as a SciPy CSR array."""
         return self.blocks.gathered().stored.table
@@ -95,7 +102,7 @@ class LocalPoints(PointSet):
         return LocalValues(self.blocks, np.ones(len(self)))
 
     def nearest(self, centroids: ArrayLike) -> LocalNearest:
-        return LocalNearest(self.blocks, self.metric, centroids)
+        return (LocalNearest if self.metric.has_means else MeasuredNearest)(self.blocks, self.metric, centroids)
 
     def on(self, pool: WorkerPool) -> "LocalPoints":
         """The same set, on other workers."""
@@ -122,7 +129,7 @@ class GivenPoints(LocalPoints):
         points: Any,
         weights: ArrayLike | None = None,
         *,
-        metric: Metric | str = "euclidean",
+        metric: MetricLike = "euclidean",
         pool: WorkerPool | None = None,
     ) -> None:
         metric = as_metric(metric)

@@ -19,10 +19,14 @@ _TRIED_AT_ONCE = 16
 
 
 class LocalNearest(LocalValues, NearestDistances):
-    """A lone first centroid is measured only when a value is needed, so that `grow` can do it in its own plan."""
+    """For a metric that has means. It measures embedded rows, but takes and gives centroids in the rows' own units.
+
+    A lone first centroid is measured only when a value is needed, so that `grow` can do it in its own plan.
+    """
 
     def __init__(self, rows: RowBlocks, metric: Metric, centroids: ArrayLike) -> None:
-        super().__init__(rows, np.empty(len(rows)))
+        super().__init__(metric.embedded_rows(rows), np.empty(len(rows)))
+        self._given = rows
         self._metric = metric
         self._owners = np.empty(len(rows), np.int32)
         self._centroids: list[Array] = []
@@ -51,7 +55,8 @@ class LocalNearest(LocalValues, NearestDistances):
         return np.asarray(sum(parts))
 
     def add(self, centroids: ArrayLike) -> None:
-        added = self._metric.projected(as_centroids("centroids", centroids, len(self._rows.scale)))
+        checked = self._metric.projected(as_centroids("centroids", centroids, len(self._given.scale)))
+        added = self._metric.embedded(checked)
         self._measure_first()
         if len(added) > 1:
             self._lower(added)
@@ -59,7 +64,7 @@ class LocalNearest(LocalValues, NearestDistances):
             self._take(added[0], self.count)
         else:
             self._unmeasured = added[0]
-        self.record(added)
+        self._record(checked)
 
     def candidates(self, count: int, rng: np.random.Generator) -> Candidates:
         indices, _ = self.draw(count, rng)
@@ -74,10 +79,13 @@ class LocalNearest(LocalValues, NearestDistances):
             seeding = Seeding.towards(k, trials, self._rows, self._values, self._owners)
             chosen = seeding.grow(self.count, self._unmeasured, rng)
             self._unmeasured = None
-            self.record(self._rows.take(chosen))
+            self.record_rows(chosen)
 
-    def record(self, centroids: Array) -> None:
-        """Count centroids that the values have taken in."""
+    def record_rows(self, indices: Array) -> None:
+        """Count rows that the values have taken in as centroids."""
+        self._record(self._given.take(indices))
+
+    def _record(self, centroids: Array) -> None:
         self._centroids.append(centroids)
         self.count += len(centroids)
         self._running = None
@@ -94,7 +102,10 @@ class LocalNearest(LocalValues, NearestDistances):
 
     def _lower(self, centroids: Array) -> None:
         labels = passes.labels(self._rows, centroids)
-        squares = passes.squares(self._rows, centroids, labels)
+        self._merge(labels, passes.squares(self._rows, centroids, labels))
+
+    def _merge(self, labels: Array, squares: Array) -> None:
+        """Take in each row's nearest among some new centroids, and its cost there."""
         if not self.count:
             self._values, self._owners = squares, labels
             return
@@ -134,7 +145,7 @@ class _LocalCandidates(Candidates):
         [number] = self._checked([candidate])
         row = self._rows.take(self._indices[[number]])
         self._seeding.take(row[0], self._nearest.count, number)
-        self._nearest.record(row)
+        self._nearest.record_rows(self._indices[[number]])
 
     def _checked(self, chosen: Any) -> Array:
         """Kernels check no index."""

@@ -118,7 +118,11 @@ class PointSet(ABC):
 
     @abstractmethod
     def nearest(self, centroids: ArrayLike) -> NearestDistances:
-        """Each row's squared distance to the nearest of these centroids."""
+        """What each row costs about the nearest of these centroids: by default, its squared distance."""
+
+    def costs(self, rows: Any, centroids: ArrayLike) -> Array:
+        """What any rows would cost about any centroids, as the fit measures: n x k. Both are in the data's units."""
+        return self.metric.scaled_costs(rows, centroids, self.scale)
 
     def fold(
         self, function: Callable[[Block], Result], combine: Callable[[Result, Result], Result] = operator.add

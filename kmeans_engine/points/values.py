@@ -71,7 +71,7 @@ class Candidates(ABC):
 
     @abstractmethod
     def squares(self) -> Array:
-        """Each candidate's squared distance to the nearest centroid so far."""
+        """What each candidate costs about the nearest centroid so far."""
 
     @abstractmethod
     def gains(self, chosen: ArrayLike) -> Array:
@@ -89,7 +89,7 @@ class Candidates(ABC):
 
 
 class NearestDistances(RowValues):
-    """Each row's squared distance to the nearest centroid added so far. `total` is their cost.
+    """What each row costs about the nearest centroid added so far. `total` is their cost.
 
     Attributes:
         count: How many centroids there are.

@@ -1,7 +1,10 @@
-"""The passes that measure every row once, as compiled jobs on the workers."""
+"""The passes that measure every row once, as compiled jobs on the workers.
+
+They work out squared distances. Rows that carry a metric of another kind are handed to that metric's `Measurer`.
+"""
 
 import math
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.rows.arrays import magnitude_bits
 from kmeans_engine.rows.blocks import RowBlocks, labelling_work
 from kmeans_engine.rows.kinds import Rows, check_uniform
+from kmeans_engine.rows.measured import MeasuredRows, RunnersUp
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
@@ -24,13 +28,6 @@ _VALUES_A_BLOCK = 2**17
 
 _FEW_TERMS = 24_000  # n x k x d, for rows that are taken one at a time
 _NO_TILE = np.empty((0, LANES))
-
-
-class RunnersUp(NamedTuple):
-    """For each row, the nearest cluster other than its own and the squared distance to it."""
-
-    ids: Array
-    squares: Array
 
 
 def largest_value(rows: RowBlocks) -> float:
@@ -58,6 +55,8 @@ def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reus
     `bounded_rows` is how many rows will keep bounds from pass to pass, and `reused` whether other rows will follow.
     """
     stored = rows.stored
+    if isinstance(stored, MeasuredRows):
+        stored.refuse_squares()
     if not stored.sparse:
         return choose_screen(stored.data, centroids, rows.scale, rows.extent or 0.0, bounded_rows)
     check_uniform(rows.scale)
@@ -77,6 +76,8 @@ def aimed_screen(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] |
 
 def labels(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None = None) -> Array:
     """The id of each row's nearest centroid. `screens` keeps what serves later calls with the same centroids."""
+    if isinstance(rows.stored, MeasuredRows):
+        return rows.stored.metric.measurer(centroids, rows.scale).labels(rows)
     data = rows.stored.data
     if not is_few(rows.stored, centroids, reused=screens is not None) or rows.picked is not None:
         return _screened_labels(rows, aimed_screen(rows, centroids, screens))
@@ -105,7 +106,9 @@ def _screened_labels(rows: RowBlocks, screen: Screen) -> Array:
 
 
 def squares(rows: RowBlocks, centroids: Array, labels: Array) -> Array:
-    """Each row's squared distance to the centroid that its label names."""
+    """What each row costs about the centroid that its label names."""
+    if isinstance(rows.stored, MeasuredRows):
+        return rows.stored.metric.measurer(centroids, rows.scale).costs(rows, labels)
     found = np.empty(len(rows))
     ruler = rows.stored.ruler(centroids, rows.scale)
     if rows.picked is None and len(rows) * rows.stored.width <= _VALUES_A_BLOCK:
@@ -117,7 +120,9 @@ def squares(rows: RowBlocks, centroids: Array, labels: Array) -> Array:
 
 
 def runners_up(rows: RowBlocks, centroids: Array, labels: Array, surcharges: Array) -> RunnersUp:
-    """A cluster's surcharge is added to the squared distances to it. There must be at least two clusters."""
+    """A cluster's surcharge is added to the costs about it. There must be at least two clusters."""
+    if isinstance(rows.stored, MeasuredRows):
+        return rows.stored.metric.measurer(centroids, rows.scale).runners_up(rows, labels, surcharges)
     cut = rows.cut(4 * labelling_work(rows.stored, len(centroids)))
     found = RunnersUp(np.empty(len(rows), np.int32), np.empty(len(rows)))
     if rows.stored.sparse and isinstance(screen := aimed_screen(rows, centroids), SparseScreen):

@@ -12,7 +12,7 @@ K = 7
 ROWS = oracle.KINDS["clustered"](np.random.default_rng(0), 3000, 9)
 WEIGHTS = np.random.default_rng(1).integers(4, size=len(ROWS)) / 3
 
-pytestmark = pytest.mark.parametrize("metric", METRICS.values(), ids=str)
+pytestmark = pytest.mark.parametrize("metric", [metric for metric in METRICS.values() if metric.squared], ids=str)
 in_each_form = pytest.mark.parametrize("form", [np.asarray, csr_array], ids=["dense", "sparse"])
 
 

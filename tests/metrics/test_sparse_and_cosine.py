@@ -155,6 +155,6 @@ def test_refusals():
     with pytest.raises(ValueError, match="do not go together"):
         KMeansClustering(2, standardize=True, metric="cosine")
     with pytest.raises(ValueError, match="euclidean"):
-        KMeansClustering(2, metric="manhattan")
+        KMeansClustering(2, metric="chebyshev")
     with pytest.raises(ValueError, match="metric='cosine'"):
         KMeansClustering(2, metric="cosine").fit(PointSet(np.eye(2)))

@@ -2,14 +2,14 @@
 
 One cluster is summed and placed before the next is begun, so that its sums stay in cache. A cluster's past
 is known by its weight and its cost Q about its centroid c. That is enough to start the sums from, because
-the sum of w (x - c) is zero; or -Q c under cosine, where c is the mean brought to unit length.
+the sum of w (x - c) is zero; or -Q c times the metric's curvature, where c is the mean brought to unit length.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
 from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.queue.jobs import Rooms, job, part_of, room_of
 from kmeans_engine.kernels.rows import Csr, as_read, by_kind, stored
@@ -17,6 +17,7 @@ from kmeans_engine.kernels.simd.lanes import splat, total
 from kmeans_engine.kernels.simd.memory import load_first
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.kernels.sparse import Support, list_support
+from kmeans_engine.kernels.update.members import Members
 from kmeans_engine.kernels.update.sums import COUNT, HEADER, SQUARES, WEIGHT, add_gaps, merge, place_and_measure, tally
 from kmeans_engine.runtime.types import Array
 
@@ -40,19 +41,16 @@ class Arrivals(NamedTuple):
     points: Any  # n x d, of any kind
     weights: Array  # n, or empty for ones
     scale: Array  # d
-    spherical: bool
+    curvature: float  # the metric's: zero unless centroids have unit length
     starts: Array  # k + 2
     rows: Array  # n
     zeros: Array  # n zeros: as labels, they send each row to the one cluster of a `OneCluster`
     nowhere: Array  # n times -1: as previous labels, they take no row out of a cluster
 
     @classmethod
-    def of(cls, points: Any, weights: Array, scale: Array, spherical: bool, labels: Array, k: int) -> "Arrivals":
-        starts = np.zeros(k + 2, np.int64)
-        rows = np.zeros(len(labels), np.uint32)  # `_group` leaves gaps if the weights change under it
+    def of(cls, points: Any, weights: Array, scale: Array, curvature: float, labels: Array, k: int) -> "Arrivals":
         zeros = np.zeros(len(labels), np.int32)
-        _group(labels, weights, starts, rows)
-        return cls(points, weights, scale, spherical, starts, rows, zeros, ~zeros)
+        return cls(points, weights, scale, float(curvature), *Members.grouping(labels, weights, k), zeros, ~zeros)
 
 
 class OneCluster(NamedTuple):
@@ -67,25 +65,6 @@ class OneCluster(NamedTuple):
     def pattern(cls, d: int, *, sparse: bool) -> "OneCluster":
         table = np.empty((1, HEADER + (0 if sparse else d)))
         return cls(np.empty((1, d)), np.empty((1, HEADER + d)), table, np.empty(1, np.int32))
-
-
-@kernel
-def _group(
-    labels: Array,  # read: n
-    weights: Array,  # read: n, or empty for ones
-    starts: Array,  # updated: k + 2, zero at first
-    rows: Array,  # written: n
-) -> None:
-    """A counting sort of the rows that have weight, by label. Those with no label come before `starts[0]`."""
-    for row in range(len(labels)):
-        starts[unsigned(labels[row] + 2)] += weights[row] > 0 if len(weights) else 1
-    for at in range(1, len(starts)):
-        starts[at] += starts[at - 1]
-    for row in range(len(labels)):
-        if not len(weights) or weights[row] > 0:
-            at_next = unsigned(labels[row] + 1)
-            rows[unsigned(starts[at_next])] = row
-            starts[at_next] += 1
 
 
 @job
@@ -104,6 +83,7 @@ def absorb_batch(
     sums = room_of(rooms, worker)
     support = _own_support(batch.points, supports, worker)
     first, stop = part_of(len(before[0]), part, parts)
+    spherical = batch.curvature > 0
     old, known = before
     new, statistics = after
     for cluster in range(first, stop):
@@ -131,18 +111,16 @@ def absorb_batch(
         costs = statistics[COSTS][own]
         shifts = statistics[SHIFTS][own]
         for _recount in range(_MOST_RECOUNTS):  # stale sums are taken again, about the centroid that they gave
-            _recall(old, cluster, weight, cost, batch.spherical, sums.origin, batch.scale, sums.totals)
+            _recall(old, cluster, weight, cost, batch.curvature, sums.origin, batch.scale, sums.totals)
             _add(batch, rows, sums, support)
-            place_and_measure(
-                sums.totals, sums.origin, batch.scale, old[own], True, batch.spherical, new[own], costs, shifts
-            )
+            place_and_measure(sums.totals, sums.origin, batch.scale, old[own], True, spherical, new[own], costs, shifts)
             if costs[0] >= 0:
                 break
             _copy(new, cluster, sums.origin, signed(0))
             if supports is not None:
                 list_support(sums.origin, signed(0), support)
         statistics[WEIGHTS, cluster] = sums.totals[0, WEIGHT]
-        pull = statistics[WEIGHTS, cluster] - batch.spherical * costs[0]  # under cosine, the length of the rows' sum
+        pull = statistics[WEIGHTS, cluster] - batch.curvature * costs[0]  # on a sphere, the length of the rows' sum
         statistics[MET, cluster] = max(0.0, costs[0] - cost + pull * shifts[0])
     return 0
 
@@ -177,20 +155,21 @@ def _add(batch: Arrivals, rows: Array, sums: OneCluster, support: Support | None
 
 @inlined
 def _recall(
-    old: Array, cluster: int, weight: float, cost: float, spherical: bool, origin: Array, scale: Array, totals: Array
+    old: Array, cluster: int, weight: float, cost: float, curvature: float, origin: Array, scale: Array, totals: Array
 ) -> None:
     """Start the totals from a cluster's past."""
-    shortfall = min(cost, weight) * spherical
+    shortfall = min(cost * curvature, weight)
     for column in range(HEADER):
         totals[0, column] = 0.0
     for j in range(old.shape[1]):
         totals[0, HEADER + j] = weight * (old[cluster, j] - origin[0, j]) - shortfall * old[cluster, j]
     d = old.shape[1]
     across = splat(0.0)
-    for j in range(0, d * spherical, LANES):
+    for j in range(0, d if curvature else 0, LANES):
         values = load_first(old, cluster * d + j, d - j)
         across = across + values * (values - load_first(origin, j, d - j))
-    squares = cost + weight * quick_square(old, signed(cluster), origin, signed(0), scale) - shortfall * total(across)
+    bend = shortfall / curvature * total(across) if curvature else 0.0
+    squares = cost + weight * quick_square(old, signed(cluster), origin, signed(0), scale) - bend
     totals[0, COUNT] = 1.0
     totals[0, WEIGHT] = weight
     totals[0, SQUARES] = squares

@@ -1,0 +1,109 @@
+"""k-medians beside the libraries that have it, and haversine beside our own Euclidean time."""
+
+from collections.abc import Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import cases, report
+from benchmarks.timing import OURS, Runner, fastest_peer, race
+from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, MaxIterations, UnchangedCentroids
+from kmeans_engine.runtime.types import Array
+
+MEDIAN_SETS = "s1", "skin", "birch1", "shuttle", "letter", "spam"
+MEDIAN_SHAPES = [("uniform", 100_000, 2, 3), ("heavy-tailed", 20_000, 8, 8), ("clustered", 10_000, 128, 10)]
+PLACE_SHAPES = [(2_000, 10), (100_000, 10), (100_000, 100), (100_000, 300), (1_000_000, 50), (1_000_000, 1000)]
+
+
+def _our_medians(points: Array, start: Array) -> Array:
+    settings = KMeansClustering(len(start), policy=GivenCentroids(start), stop=UnchangedCentroids(), metric="manhattan")
+    return settings.fit(points).centroids
+
+
+def _biopython(points: Array, labels: Array, k: int) -> Array:
+    from Bio.Cluster import clustercentroids, kcluster
+
+    found, _, _ = kcluster(points, k, method="m", dist="b", initialid=labels)
+    return np.asarray(clustercentroids(points, clusterid=found, method="m")[0])
+
+
+def _pyclustering(points: Array, start: Array) -> Array:
+    """Its compiled core alone. The class around it also works out the cost, a row at a time in Python."""
+    from pyclustering.core.kmedians_wrapper import kmedians
+    from pyclustering.core.metric_wrapper import metric_wrapper
+    from pyclustering.utils.metric import distance_metric, type_metric
+
+    metric = metric_wrapper.create_instance(distance_metric(type_metric.MANHATTAN))
+    return np.array(kmedians(points, start, 1e-12, 1000, metric.get_pointer())[1])
+
+
+def medians_row(case: cases.Case) -> str:
+    """From one start until nothing moves. Peers get float64 beforehand, and Biopython the first labels too."""
+    points = case.load()
+    start = cases.start_for(points, case.k).astype(float)
+    doubles = points.astype(float)
+    runners: dict[str, Runner] = {OURS: partial(_our_medians, points, start)}
+    if find_spec("Bio"):
+        labels = KMeansModel(start, metric="manhattan").predict(points)
+        runners["Biopython"] = partial(_biopython, doubles, labels, case.k)
+    if find_spec("pyclustering"):
+        runners["pyclustering"] = partial(_pyclustering, doubles, start)
+    runners[OURS]()  # loads the kernels
+    timings = race(runners, rounds=3, patience=2.0)
+    peer = fastest_peer(timings)
+    ours, theirs = (KMeansModel(timings[name].outcome, metric="manhattan").cost(points) for name in (OURS, peer))
+    times = (timings.get(name, "") for name in ("Biopython", "pyclustering", OURS))
+    data = "{} {:,} x {}".format(case.name, *points.shape)
+    return report.line([data, case.k, *times, timings[peer].median / timings[OURS].median, f"{ours / theirs:.4f}"])
+
+
+def median_cases(folder: Path | None) -> Iterator[cases.Case]:
+    yield cases.shipped()[0]
+    yield from (case for case in (cases.in_folder(folder) if folder else []) if case.name in MEDIAN_SETS)
+    for kind, n, d, k in MEDIAN_SHAPES:
+        yield cases.Case(kind, k, partial(cases.generate, kind, n, d, k, np.float64, 0))
+
+
+def places(n: int) -> Array:
+    """Latitudes and longitudes around 500 towns of very different sizes, all over the Earth."""
+    rng = np.random.default_rng(0)
+    towns = rng.uniform([-55, -180], [70, 180], (500, 2))
+    shares = 1 / np.arange(1, 501)
+    rows = towns[rng.choice(500, n, p=shares / shares.sum())] + rng.normal(scale=2, size=(n, 2))
+    rows[:, 1] = (rows[:, 1] + 180) % 360 - 180
+    return rows
+
+
+def places_row(n: int, k: int) -> str:
+    """The time under haversine over that under the Euclidean metric, on the same two columns."""
+    points = places(n)
+    twenty = {"policy": GivenCentroids(cases.start_for(points, k)), "stop": MaxIterations(20)}
+    metrics = "euclidean", "haversine"
+    races = [
+        {metric: partial(KMeansClustering(k, metric=metric, **twenty).fit, points) for metric in metrics},
+        {metric: partial(KMeansClustering(k, metric=metric).fit, points) for metric in metrics},
+    ]
+    races.append({metric: partial(fit().model.predict, points) for metric, fit in races[0].items()})
+    cells = []
+    for runners in races:
+        plain, ours = (timing.median for timing in race(runners, rounds=3, drop_beaten=False).values())
+        cells.append(f"{ours / plain:.2f}x ({ours * 1e3:.3g} ms)")
+    return report.line([f"{n:,}", k, *cells])
+
+
+def main(folder: Path | None = None) -> None:
+    if find_spec("Bio") or find_spec("pyclustering"):
+        print(report.line(["Data", "k", "Biopython", "pyclustering", "Ours", "Speed-up", "Cost ratio"]))
+        for case in median_cases(folder):
+            print(medians_row(case), flush=True)
+    else:
+        print("Neither biopython nor pyclustering is installed, so k-medians has no peer.")
+    print(report.line(["Places", "k", "20 iterations", "Default fit", "`predict`"]))
+    for n, k in PLACE_SHAPES:
+        print(places_row(n, k), flush=True)
+
+
+if __name__ == "__main__":
+    main(cases.folder_argument())

@@ -1,0 +1,92 @@
+"""Lloyd's algorithm in a metric's embedding, seen in the points' own units."""
+
+import numpy as np
+
+from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.convergence.triggers import Trigger
+from kmeans_engine.engine.calculator import CentroidCalculator
+from kmeans_engine.engine.labeller import Labeller
+from kmeans_engine.engine.lloyd import Lloyd
+from kmeans_engine.engine.state import RunState
+from kmeans_engine.points.local import LocalPoints
+from kmeans_engine.runtime.types import Array
+
+_ROUNDING = 2.0**-50  # of the extent: rows that lie this near their centroid are copies of one
+
+
+class EmbeddedLloyd(RunState):
+    """Restoring a centroid rounds it, so the last assignment is to the centroids as users get them."""
+
+    def __init__(self, points: LocalPoints, centroids: Array, *, once: bool, labeller: Labeller | None) -> None:
+        super().__init__(points)
+        self._metric = points.metric
+        self._lloyd = Lloyd(
+            points.embedded, self._metric.embedded(centroids), CentroidCalculator, once=once, labeller=labeller
+        )
+        self._previous = centroids
+        self._follow(centroids)
+
+    def iterate(self, triggers: list[Trigger]) -> list[Iteration]:
+        iterations = self._lloyd.iterate(triggers)
+        watched = len(iterations) == 1
+        self._previous = self.centroids if watched else self._metric.restored(self._lloyd.previous_centroids())
+        self._follow(self._restored())
+        return iterations
+
+    def finish(self) -> None:
+        lloyd = self._lloyd
+        vectors = self._metric.embedded(self.centroids)
+        lloyd.move_to(vectors)
+        lloyd.finish()
+        kept = slice(None) if lloyd.survivors is None else lloyd.survivors
+        centroids = self.centroids[kept].copy()
+        for cluster in np.flatnonzero((lloyd.centroids != vectors[kept]).any(axis=1)).tolist():
+            centroids[cluster] = self.points.take(lloyd.seeds[cluster])
+        self._follow(centroids)
+
+    def pass_cost(self) -> float | None:
+        return self._lloyd.pass_cost()
+
+    def latest_labels(self) -> Array:
+        return self._lloyd.latest_labels()
+
+    def previous_centroids(self) -> Array:
+        return self._previous
+
+    def latest_sizes(self) -> Array:
+        return self._lloyd.latest_sizes()
+
+    def all_sizes(self) -> Array:
+        return self._lloyd.all_sizes()
+
+    def latest_weights(self) -> Array:
+        return self._lloyd.latest_weights()
+
+    def latest_shifts(self) -> Array:
+        return self._lloyd.latest_shifts()
+
+    def variance(self) -> float:
+        return self._lloyd.variance() * self._lloyd.points.dimension / self.points.dimension
+
+    def _follow(self, centroids: Array) -> None:
+        lloyd = self._lloyd
+        self.centroids = centroids
+        self.costs = lloyd.costs
+        self.cost = lloyd.cost
+        self.exact = lloyd.exact
+        self.seeds = lloyd.seeds
+        self.survivors = lloyd.survivors
+
+    def _restored(self) -> Array:
+        """The latest centroids. A cluster of copies of one row gets that very row, and so costs nothing."""
+        lloyd = self._lloyd
+        centroids = self._metric.restored(lloyd.centroids)
+        weights = lloyd.latest_weights()
+        alike = (weights > 0) & (lloyd.costs <= weights * (_ROUNDING * lloyd.points.extent) ** 2)
+        if alike.any():
+            labels = lloyd.latest_labels()
+            rows = np.flatnonzero(alike[labels])
+            rows = rows[self.points.weights_at(rows) > 0]
+            clusters, first = np.unique(labels[rows], return_index=True)
+            centroids[clusters] = self.points.take(rows[first])
+        return centroids
