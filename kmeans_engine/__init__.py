@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from kmeans_engine.evaluation.scores import davies_bouldin_score as davies_bouldin_score
     from kmeans_engine.evaluation.scores import silhouette_score as silhouette_score
     from kmeans_engine.evaluation.scores import squared_silhouette_score as squared_silhouette_score
+    from kmeans_engine.metrics.metric import Metric as Metric
     from kmeans_engine.model import KMeansModel as KMeansModel
     from kmeans_engine.points.point_set import PointSet as PointSet
     from kmeans_engine.policies.given import GivenCentroids as GivenCentroids
@@ -80,6 +81,7 @@ _MODULES = {
     "KMeansPlusPlus": "policies.plus_plus",
     "KRecord": "evaluation.choosing",
     "MaxIterations": "convergence.criteria",
+    "Metric": "metrics.metric",
     "MovingPointRate": "convergence.criteria",
     "NoClearClustersWarning": "evaluation.choosing",
     "Patience": "convergence.criteria",

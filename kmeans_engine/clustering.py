@@ -27,7 +27,7 @@ from kmeans_engine.engine.controller import Observer, with_logging
 from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy
 from kmeans_engine.many.datasets import fit_each, named
 from kmeans_engine.many.seats import Recipe
-from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.metrics.names import MetricLike, as_metric, as_setting
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.plugins.kinds import Converted
 from kmeans_engine.points.local import GivenPoints, LocalPoints
@@ -81,7 +81,8 @@ class KMeansClustering:
         sample: If given, fit on this many drawn rows, then assign all rows exactly.
         refine: `Breathing()` searches on from the best start, and never ends at a higher cost.
         standardize: Cluster as if each column had unit variance. Centroids stay in the data's own units.
-        metric: "euclidean", or "cosine" for spherical k-means: unit centroids, and a cost of one minus the cosine.
+        metric: "euclidean"; "cosine" for spherical k-means; "manhattan" for k-medians; "haversine" for latitude and
+            longitude; or a `Metric` of your own, or its text form.
         calculator: What each worker is: a subclass of `CentroidCalculator`, or a `functools.partial` of one.
         prepare: How a table's columns become coordinates: its categories, missing values and logarithms.
         model: The model that a refit goes on from. See `from_model`.
@@ -97,7 +98,7 @@ class KMeansClustering:
     sample: int | None = None
     refine: Breathing | None = None
     standardize: bool = False
-    metric: str = "euclidean"
+    metric: MetricLike = "euclidean"
     calculator: CalculatorLike = CentroidCalculator
     prepare: Preparation | None = None
     model: KMeansModel | None = None
@@ -115,7 +116,7 @@ class KMeansClustering:
             "model": plain.as_model(self.model),
         }
         metric = as_metric(self.metric)
-        vars(self).update(checked, metric=metric.name)
+        vars(self).update(checked, metric=as_setting(metric))
         check_clusters(self.k)
         check_maker(self.calculator)
         if self.standardize and not metric.scalable:
@@ -224,7 +225,7 @@ class KMeansClustering:
             raise ValueError("weights cannot be given beside a PointSet; pass them to PointSet(points, weights).")
         if not isinstance(points, LocalPoints):
             raise TypeError("points is not in this process; use run_fit, or fit points.subset(indices).")
-        if points.metric.name != self.metric:
+        if as_setting(points.metric) != self.metric:
             raise ValueError(
                 f"points was made for the {points.metric} metric; pass metric={self.metric!r} to PointSet."
             )

@@ -2,28 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from kmeans_engine.kernels.assign.screen import Screen
-from kmeans_engine.kernels.assign.sparse import SparseScreen
-from kmeans_engine.kernels.assign.top_m import TopM
-from kmeans_engine.kernels.pairwise import PairwiseDistances
 from kmeans_engine.metrics.metric import Metric
-from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.metrics.names import MetricLike, as_metric, as_setting, check_named
 from kmeans_engine.preparation.encoding import Encoding
 from kmeans_engine.preparation.settings import Preparation
 from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import NO_WEIGHTS, as_centroids, as_vector, as_weights, check_squares, read_only
-from kmeans_engine.rows.blocks import Block, RowBlocks, labelling_work
+from kmeans_engine.rows.blocks import RowBlocks
 from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.rows.matching import read_matching
+from kmeans_engine.rows.measured import Measurer
 from kmeans_engine.runtime import storage
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.cpus import default_workers
-from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool
@@ -40,10 +36,10 @@ class KMeansModel:
 
     Attributes:
         centroids: k x d, in the data's own units; under a preparation, in its coordinates.
-        metric: "euclidean", or "cosine", under which a distance and a row's cost are one minus the cosine.
+        metric: The name of a built-in metric, or a plug-in `Metric`. It defines distances and costs.
         scale: What each column's differences are multiplied by: ones, unless standardized or cosine.
         sizes: The training rows in each cluster, if known.
-        radii: The root mean square (under cosine, the mean) distance of those rows from their centroid, if known.
+        radii: The distance at which a row has the mean cost of those rows, if known: by default their root mean square.
         columns: The names of the columns, if known. A frame's columns are matched to them.
         weights: The total weight of each cluster's training rows, if known.
         names: The clusters' names, if they have any.
@@ -55,13 +51,13 @@ class KMeansModel:
     sizes: Array | None
     radii: Array | None
     columns: tuple[str, ...] | None
-    metric: str
+    metric: MetricLike
     weights: Array | None
     names: tuple[str, ...] | None
     encoding: Encoding | None
     _centroids: Array
     _metric: Metric
-    _screens: dict[tuple[type, np.dtype], Screen]
+    _measurer: Measurer
 
     def __init__(
         self,
@@ -70,7 +66,7 @@ class KMeansModel:
         sizes: ArrayLike | None = None,
         radii: ArrayLike | None = None,
         columns: Sequence[str] | None = None,
-        metric: str = "euclidean",
+        metric: MetricLike = "euclidean",
         *,
         weights: ArrayLike | None = None,
         names: Sequence[str] | None = None,
@@ -91,13 +87,13 @@ class KMeansModel:
             sizes=None if sizes is None else read_only(as_vector("sizes", sizes, k).astype(np.int64)),
             radii=None if radii is None else as_vector("radii", radii, k),
             columns=_checked_columns(columns, d, encoding),
-            metric=chosen.name,
+            metric=as_setting(chosen),
             weights=None if weights is None else as_vector("weights", weights, k),
             names=None if names is None else checked_names(names, k),
             encoding=encoding,
             _metric=chosen,
             _centroids=own,
-            _screens={},
+            _measurer=chosen.measurer(own, factors),
         )
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -109,6 +105,8 @@ class KMeansModel:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, KMeansModel):
             return NotImplemented
+        if self.metric != other.metric:
+            return False
         ours = self.entries()
         theirs = other.entries()
         return ours.keys() == theirs.keys() and all(np.array_equal(ours[name], theirs[name]) for name in ours)
@@ -145,10 +143,10 @@ class KMeansModel:
         """The id of each row's nearest centroid, as int32. Ties go to the lowest id."""
         stored, single = self.read(points)
         if passes.is_few(stored, self._centroids):
-            labels = self._labels(self._prepared(stored, _ALONE))
+            labels = self._measurer.labels(self._prepared(stored, _ALONE))
         else:
             with _pool_of(workers) as pool:
-                labels = self._labels(self._prepared(stored, pool))
+                labels = self._measurer.labels(self._prepared(stored, pool))
         return labels[0] if single else labels
 
     def nearest(self, points: Any, m: int = 1, *, workers: int | None = None) -> tuple[Array, Array]:
@@ -161,10 +159,9 @@ class KMeansModel:
         with _pool_of(workers) as pool:
             rows = self._prepared(stored, pool)
             if m == 1:
-                ids = self._labels(rows)[:, None]
-                costs = passes.squares(rows, self._centroids, ids[:, 0])[:, None]
+                ids, costs = (each[:, None] for each in self._measurer.nearest(rows))
             else:
-                ids, costs = self._ranked(rows, m)
+                ids, costs = self._measurer.ranked(rows, m)
         distances = self._metric.to_distances(costs)
         return (ids[0], distances[0]) if single else (ids, distances)
 
@@ -177,30 +174,22 @@ class KMeansModel:
             raise TypeError(f"dtype={dtype} cannot hold distances; pass float32 or float64.")
         check_memory(dtype.itemsize * len(stored) * k, "The n x k result of `distances`", "pass the rows in parts")
         table = np.empty((len(stored), k), dtype)
-
-        def measure(block: Block) -> None:
-            done = measurer.distances(block.stored.data, table[block.span], root=self._metric.rooted)
-            if done < len(block.stored):
-                passes.refuse_row(rows, block.start + done)
-
         with _pool_of(workers) as pool:
-            rows = self._prepared(stored, pool)
-            measurer = self._sparse_screen(rows) or self._pairwise
-            list(rows.map(measure, 8 * labelling_work(stored, k)))
+            self._measurer.fill_distances(self._prepared(stored, pool), table)
         return table[0] if single else table
 
     def cost(self, points: Any, weights: ArrayLike | None = None, *, workers: int | None = None) -> float:
-        """The weighted sum of squared distances from the rows to their nearest centroids."""
+        """The weighted sum of what the rows cost about their nearest centroids: by default, squared distances."""
         stored, _ = self.read(points)
         factors = None if weights is None else as_weights(weights, len(stored))
         with _pool_of(workers) as pool:
-            rows = self._prepared(stored, pool)
-            costs = passes.squares(rows, self._centroids, self._labels(rows))
+            _, costs = self._measurer.nearest(self._prepared(stored, pool))
         return float((costs if factors is None else costs * factors).sum())
 
     def save(self, file: storage.File) -> None:
         """Write the model as .npz, to exactly this path or to a binary file. A path is replaced atomically."""
-        storage.write(file, "model", self.entries(), version=1 if self.encoding is None else 2)
+        check_named(self._metric)
+        storage.write(file, "model", self.entries(), max(self._metric.file_version, 1 if self.encoding is None else 2))
 
     @classmethod
     def load(cls, file: storage.File) -> "KMeansModel":
@@ -210,7 +199,7 @@ class KMeansModel:
 
     def entries(self) -> dict[str, Array]:
         """The arrays of its file."""
-        known = self._arguments() | {"encoding": self.encoding and self.encoding.to_json()}
+        known = self._arguments() | {"metric": str(self.metric), "encoding": self.encoding and self.encoding.to_json()}
         return {name: np.asarray(value) for name, value in known.items() if value is not None}
 
     @classmethod
@@ -233,35 +222,6 @@ class KMeansModel:
     def _prepared(self, stored: Rows, pool: WorkerPool) -> RowBlocks:
         """The rows' values are not checked beforehand: one that is not finite shows in its distances."""
         return self._metric.prepared(RowBlocks(stored, pool, self.scale, NO_WEIGHTS, None, self.columns))
-
-    def _labels(self, rows: RowBlocks) -> Array:
-        return passes.labels(rows, self._centroids, self._screens)
-
-    def _ranked(self, rows: RowBlocks, m: int) -> tuple[Array, Array]:
-        ranker = self._sparse_screen(rows) or self._top_m
-        ids = np.empty((len(rows), m), np.int32)
-        costs = np.empty((len(rows), m))
-
-        def rank(block: Block) -> None:
-            ranker.rank(block.stored.data, own := ids[block.span], costs[block.span])
-            if own.min() < 0:
-                passes.refuse_row(rows, block.start + int(own[:, -1].argmin()))
-
-        list(rows.map(rank, labelling_work(rows.stored, len(self._centroids))))
-        return ids, costs
-
-    def _sparse_screen(self, rows: RowBlocks) -> SparseScreen | None:
-        if not rows.stored.sparse:
-            return None
-        return cast(SparseScreen, passes.aimed_screen(rows, self._centroids, self._screens))
-
-    @cached_property
-    def _pairwise(self) -> PairwiseDistances:
-        return PairwiseDistances.of(self._centroids, self.scale)
-
-    @cached_property
-    def _top_m(self) -> TopM:
-        return TopM(self._centroids, self.scale)
 
 
 def checked_names(names: Any, k: int) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
+from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.plugins.registry import Names
 from kmeans_engine.plugins.text import parse, shortened
@@ -66,7 +67,7 @@ def _default(field: Field) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, SelectInitialCentroidsPolicy | ConvergenceCriterion | Breathing | str):
+    if isinstance(value, SelectInitialCentroidsPolicy | ConvergenceCriterion | Metric | Breathing | str):
         return str(value)
     if isinstance(value, KMeansModel):
         return {name: entry.tolist() for name, entry in value.entries().items()}

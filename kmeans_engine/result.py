@@ -31,7 +31,7 @@ class ClusteringResult:
     Attributes:
         centroids: k x d, float64, in the data's own units.
         labels: Each row's nearest centroid, int32.
-        cost: The weighted sum of squared distances to those centroids.
+        cost: The weighted sum of what the rows cost about those centroids: by default, squared distances.
         sizes: The rows in each cluster.
         cluster_weights: Their total weight.
         cluster_costs: Each cluster's part of the cost.
@@ -158,7 +158,7 @@ def model_of(
     encoding = encoding_of(points)
     columns = points.columns if encoding is None else encoding.names
     extras: dict[str, Any] = {"weights": weights, "names": names, "encoding": encoding}
-    return KMeansModel(centroids, points.scale, sizes, radii, columns, points.metric.name, **extras)
+    return KMeansModel(centroids, points.scale, sizes, radii, columns, points.metric, **extras)
 
 
 def _lowest(values: Array, n: int) -> Array:

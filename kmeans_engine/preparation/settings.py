@@ -34,6 +34,11 @@ class Preparation:
             raise ValueError(f"Column {both[0]!r} is in both categories and log; take it out of one.")
 
     def check_metric(self, metric: Metric) -> None:
+        if metric.embedding is not None and self != Preparation():
+            raise ValueError(
+                f'prepare and metric="{metric}" do not go together, since a place cannot be changed or filled in '
+                "column by column; drop the rows that lack one, and leave prepare out."
+            )
         if self.categories and metric != EUCLIDEAN:
             raise ValueError(
                 f'categories and metric="{metric}" do not go together, since a centroid must hold the share of each '

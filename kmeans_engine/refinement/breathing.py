@@ -131,20 +131,20 @@ def _breathe_in(labelling: Labelling, depth: int, rng: np.random.Generator) -> A
     chosen = np.argsort(-_noisy(labelling.costs[clusters], rng), kind="stable")[:depth]
     goals = np.append(rows[first[chosen]], rows[labelling.squares[rows].argmax()])
     homes = centroids[labelling.labels[goals]]
-    return np.concatenate([centroids, homes + 0.1 * (points.take(goals) - homes)])
+    return np.concatenate([centroids, points.metric.towards(homes, points.take(goals), 0.1)])
 
 
 def _breathe_out(labelling: Labelling, k: int, rng: np.random.Generator) -> Array:
     """Keep the k centroids whose rows would miss them most. The neighbour of one that goes is spared."""
     centroids = labelling.centroids
-    scale = labelling.points.scale
+    points = labelling.points
     utilities = _noisy(labelling.totals(labelling.runners_up().squares) - labelling.costs, rng)
     kept = np.ones(len(centroids), bool)
     for _ in range(len(centroids) - k):
         useless = utilities.argmin()
         kept[useless] = False
-        squares = (((centroids - centroids[useless]) * scale) ** 2).sum(axis=1)
-        neighbour = np.where(kept, squares, np.inf).argmin()
+        apart = points.metric.shifts(centroids, np.broadcast_to(centroids[useless], centroids.shape), points.scale)
+        neighbour = np.where(kept, apart, np.inf).argmin()
         utilities[neighbour] = sys.float_info.max  # it goes only if all that are left have been spared
         utilities[useless] = np.inf
     return centroids[kept]

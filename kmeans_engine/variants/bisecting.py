@@ -57,7 +57,7 @@ class ClusterNode:
         id: Its label in every cut that holds it. A first half keeps its parent's id, and a second takes the next.
         centroid: In the data's own units.
         weight: The total weight of its rows.
-        cost: Their weighted sum of squared distances to the centroid.
+        cost: What they cost about the centroid.
     """
 
     id: int
@@ -173,7 +173,7 @@ class BisectingKMeansClustering(KMeansClustering):
                 moved=moved,
                 moving_rate=split.halves[1].weight / root.weight,
                 cost=costs.total_after(split),
-                max_shift=_shift(split, points.scale),
+                max_shift=_shift(split, points),
                 seconds=elapsed - history[-1].elapsed,
                 elapsed=elapsed,
             )
@@ -225,7 +225,7 @@ class _LeafCosts:
         return self._total
 
 
-def _shift(split: Split, scale: Array) -> float:
+def _shift(split: Split, points: LocalPoints) -> float:
     """The longer of the two steps from a cluster's centroid to those of its halves."""
-    steps = ((half.centroid - split.parent.centroid) * scale for half in split.halves)
-    return math.sqrt(max(np.einsum("i,i", step, step) for step in steps))
+    halves = np.array([half.centroid for half in split.halves])
+    return float(points.metric.shifts(np.array([split.parent.centroid] * 2), halves, points.scale).max())

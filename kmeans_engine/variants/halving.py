@@ -54,7 +54,7 @@ class HartiganHalves(SelectInitialCentroidsPolicy):
     """Starts a split from the halves that Hartigan's single-point moves find among some drawn rows.
 
     A cluster of up to `rows` is split by those moves on all its rows, which leaves Lloyd's algorithm nothing to do.
-    Sparse rows, the cosine metric and draws that are all the same get k-means++.
+    Sparse rows, metrics other than the Euclidean, and draws that are all the same get k-means++.
     """
 
     rows: int = 1024

@@ -31,6 +31,8 @@ class MergedDraws(SelectInitialCentroidsPolicy):
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
         if not isinstance(points, LocalPoints) or points.sparse or not 1 < k <= _MOST_CANDIDATES // 2:
             return KMeansPlusPlus().select(k, points, rng)
+        if points.metric.embedding is not None:
+            return points.metric.restored(self.select(k, points.embedded, rng))
         nearest = points.nearest(points.take(points.draw(1, rng)[0]))
         wanted = min(3 * k, max(2 * k, len(points) // 3), _MOST_CANDIDATES)
         for share in _ROUNDS:

@@ -76,6 +76,7 @@ class StreamState:
         origin: KMeansModel | None = None,
     ) -> "StreamState":
         """`known` has the first statistics of the first clusters. The others are zero."""
+        metric.check_means("Learning from batches")
         statistics = np.zeros((STATISTICS, len(centroids)))
         statistics[: known.shape[0], : known.shape[1]] = known
         extent = largest_value("centroids", read_only(centroids))
@@ -91,7 +92,7 @@ class StreamState:
             )
         metric = as_metric(model.metric)
         weights = model.sizes if model.weights is None else model.weights
-        costs = weights * (model.radii**2 if metric.rooted else model.radii)
+        costs = weights * metric.to_costs(model.radii)
         return cls.of(np.array(model.centroids), np.array([weights, costs, model.sizes]), model.columns, metric, model)
 
     @classmethod
@@ -116,16 +117,18 @@ class StreamState:
         if (origin := self.origin) is not None:
             kept = {"scale": origin.scale, "encoding": origin.encoding, "names": self._names_after(())}
         clusters: dict[str, Any] = {"sizes": self.statistics[SIZES], "radii": radii, "weights": weights}
-        return KMeansModel(self.centroids, columns=self.columns, metric=self.metric.name, **clusters, **kept)
+        return KMeansModel(self.centroids, columns=self.columns, metric=self.metric, **clusters, **kept)
 
     def after(self, batch: LocalPoints, decay: float) -> "StreamState":
         """The state once the past has decayed and each cluster has taken the rows nearest to it."""
+        batch = batch.embedded
+        known = self.metric.embedded(self.centroids)
         extent = max(self.largest_coordinate, batch.extent)
         weight = self.largest_weight * decay + batch.total_weight
         check_squares("The stream", extent, batch.dimension * weight)
-        used = UsedColumns(batch, self.centroids) if batch.sparse else None
+        used = UsedColumns(batch, known) if batch.sparse else None
         points = used.points if used else batch
-        old = used.centroids if used else self.centroids
+        old = used.centroids if used else known
         labels = passes.labels(points.blocks, old)
         new, statistics = _absorbed(points, labels, decay, old, self.statistics)
         centroids = used.widened(new) if used else new
@@ -134,6 +137,7 @@ class StreamState:
         if count := find_dead(centroids, statistics, batch.scale, _IDLE_ROWS * len(old), _DEAD_SHARE, dead):
             refilled = _refill(dead[:count], batch, Labelling(points, labels, new), centroids, statistics)
             origin = origin and self.model.but(names=self._names_after(refilled))
+        centroids = self.metric.restored(centroids)
         return StreamState(centroids, statistics, extent, weight, self.columns, self.metric, origin)
 
     def _names_after(self, refilled: Iterable[int]) -> tuple[str, ...] | None:
@@ -147,7 +151,7 @@ def _absorbed(points: LocalPoints, labels: Array, decay: float, old: Array, know
     work = len(points) * (4 + stored.width / 3) + 2 * k * d
     parts = min(k, _PARTS_A_WORKER * points.pool.workers, 1 + int(work / _PART_NANOSECONDS))
     workers = points.pool.workers if parts > 1 else 1
-    batch = Arrivals.of(stored.data, points.given_weights, points.scale, points.metric.spherical, labels, k)
+    batch = Arrivals.of(stored.data, points.given_weights, points.scale, points.metric.curvature, labels, k)
     centroids = np.empty((k, d))
     statistics = np.empty((STATISTICS, k))
     rooms = Rooms.like(OneCluster.pattern(d, sparse=points.sparse), workers)

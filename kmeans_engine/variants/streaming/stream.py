@@ -11,7 +11,7 @@ from kmeans_engine import refit
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import PolicyLike, filled, initial_centroids
 from kmeans_engine.kernels.update.streaming import WEIGHTS
-from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.metrics.names import MetricLike, as_metric
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.rows.arrays import as_centroids, as_vector
@@ -33,7 +33,8 @@ class StreamingKMeans:
 
     As in Spark's streaming k-means, each batch first multiplies the weight of all that came before
     by `decay`: 1 forgets nothing, 0 everything. Each centroid then moves to the weighted mean of
-    its past and of the batch's rows nearest to it. Under cosine, it is the normalised mean of the unit rows.
+    its past and of the batch's rows nearest to it. Under cosine and haversine, it is the normalised mean of the
+    unit vectors. Other metrics have centres that no sum can carry, and are refused.
 
     The first batch chooses the start: through `policy` if there is one, or else by merging drawn rows.
     While fewer than k distinct rows have come, there are fewer centroids.
@@ -47,10 +48,11 @@ class StreamingKMeans:
         policy: PolicyLike | None = None,
         workers: int | None = None,
         seed: int | None = 0,
-        metric: str = "euclidean",
+        metric: MetricLike = "euclidean",
     ) -> None:
         chosen: dict[str, Any] = {"workers": workers, "policy": MergedDraws() if policy is None else policy}
         self._settings = KMeansClustering(k, seed=seed, metric=metric, **chosen)
+        as_metric(metric).check_means("Learning from batches")
         self._decay = real_number("decay", decay, most=1)
         self._state: StreamState | None = None
         self._locks: dict[int, threading.Lock] = {}  # by process, since a fork may copy one that is held
@@ -106,8 +108,8 @@ class StreamingKMeans:
             arrays["columns"] = np.array(state.columns)
         if state.origin is not None:
             arrays |= {name: entry for name, entry in state.model.entries().items() if name in _KEPT_FROM_A_MODEL}
-        entries = {"k": self.k, "decay": self.decay, "metric": state.metric.name, **arrays}
-        storage.write(file, "stream", entries, version=1 if state.origin is None else 2)
+        entries = {"k": self.k, "decay": self.decay, "metric": str(state.metric), **arrays}
+        storage.write(file, "stream", entries, max(state.metric.file_version, 1 if state.origin is None else 2))
 
     @classmethod
     def load(cls, file: storage.File, *, workers: int | None = None) -> "StreamingKMeans":
