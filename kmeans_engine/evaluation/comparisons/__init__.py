@@ -1,1 +1,1 @@
-"""Comparisons of stopping rules, and of policies, over several seeds."""
+"""Studies: stopping rules and policies compared over data sets, ks and seeds."""

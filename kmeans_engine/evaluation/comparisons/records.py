@@ -1,148 +1,125 @@
-"""What a comparison returns."""
+"""What a study returns."""
 
-import math
-import statistics
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import TypeVar
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Generic, TypeVar
 
-from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.plugins.text import shortened
-
-
-@dataclass(frozen=True)
-class CriterionRecord:
-    """What a fit with one rule and one seed gives.
-
-    Attributes:
-        rule: The rule's label.
-        seed: The fit's seed.
-        fired: False if the fit converged fully, and so ended, without the rule being met.
-        stop_reason: The text form of the rule that ended the fit.
-        iterations: How many it took.
-        seconds: The time for seeding, those iterations and the last assignment.
-        cost: The fit's cost.
-        excess_cost: The share by which that lies above the cost at full convergence.
-        changed_labels: The share of rows whose label differs from that at full convergence.
-    """
-
-    rule: str
-    seed: int
-    fired: bool
-    stop_reason: str
-    iterations: int
-    seconds: float
-    cost: float
-    excess_cost: float
-    changed_labels: float
+from kmeans_engine.evaluation.comparisons.store import read_entries
+from kmeans_engine.evaluation.comparisons.summaries import KEYS, Summary, differences, summarised
+from kmeans_engine.rows.frames import is_frame
+from kmeans_engine.runtime.files import FilePath
+from kmeans_engine.runtime.forks import import_module
 
 
 @dataclass(frozen=True)
 class PolicyRecord:
-    """What a fit with one policy and one seed gives.
+    """What a fit with one policy and one seed gives. Records that differ only in time and work are equal.
 
     Attributes:
+        dataset: The name of the points.
         policy: The policy's label.
-        seed: The fit's seed.
         seeding_seconds: The time that it took to pick the first centroids.
         seeding_cost: Their cost.
         iterations: How many iterations followed.
+        evaluations: The distances from a row to a centroid that those worked out.
         seconds: The time for the whole fit, seeding included.
-        cost: The fit's cost.
+        adjusted_rand, normalized_mutual_information: Of its labels against the true ones, if those were given.
+        curve: The cost after each iteration. Under a rule, it goes on past the stop to full convergence.
     """
 
+    dataset: str
+    k: int
     policy: str
     seed: int
-    seeding_seconds: float
+    seeding_seconds: float = field(compare=False)
     seeding_cost: float
     iterations: int
-    seconds: float
+    evaluations: int = field(compare=False)
+    seconds: float = field(compare=False)
     cost: float
+    adjusted_rand: float | None
+    normalized_mutual_information: float | None
+    curve: tuple[float, ...] = field(repr=False)
 
 
-Record = TypeVar("Record", bound=CriterionRecord | PolicyRecord)
-
-
-class Comparison(list[Record]):
-    """A list of records, ready for `pandas.DataFrame`. It prints as a table of means ± standard deviations.
+@dataclass(frozen=True)
+class CriterionRecord(PolicyRecord):
+    """The same for a fit under one rule, and what the rule gave up.
 
     Attributes:
-        histories: The iterations of each fit that was run, by label and seed.
+        rule: The rule's label.
+        fired: False if the fit converged fully, and so ended, without the rule being met.
+        stop_reason: The text form of the rule that ended the fit.
+        excess_cost: The share by which the cost lies above that at full convergence.
+        changed_labels: The share of rows whose label differs from that at full convergence.
     """
 
-    def __init__(self, records: Iterable[Record], histories: Mapping[tuple[str, int], Sequence[Iteration]]) -> None:
-        super().__init__(records)
-        self.histories = histories
+    rule: str
+    fired: bool
+    stop_reason: str
+    excess_cost: float
+    changed_labels: float
 
-    def groups(self) -> dict[str, list[Record]]:
-        """The records of each rule or policy, by its label."""
-        groups: dict[str, list[Record]] = {}
-        for record in self:
-            label = record.rule if isinstance(record, CriterionRecord) else record.policy
-            groups.setdefault(label, []).append(record)
-        return groups
 
-    def table(self) -> list[list[str]]:
-        """The cells of the printed table, headings first."""
-        noun, columns = ("policy", _POLICY) if self and isinstance(self[0], PolicyRecord) else ("rule", _CRITERION)
-        groups = self.groups()
-        cells = [
-            [heading, *write([[getattr(record, name) for record in group] for group in groups.values()])]
-            for heading, (name, write) in columns.items()
-        ]
-        return [list(row) for row in zip([noun, *map(shortened, groups)], *cells, strict=True)]
+Record = TypeVar("Record", bound=PolicyRecord)
+
+
+def as_record(given: Any) -> Any:
+    """A record from itself, or from its fields as a store or a frame's row has them."""
+    if isinstance(given, PolicyRecord):
+        return given
+    if not isinstance(given, Mapping):
+        raise TypeError(f"records holds a {type(given).__name__}; pass the records of a study, or a frame of them.")
+    values = {name: None if isinstance(value, float) and value != value else value for name, value in given.items()}
+    kind = PolicyRecord if values.get("rule") is None else CriterionRecord
+    names = [part.name for part in fields(kind)]
+    if lacking := [name for name in names if name not in values]:
+        raise ValueError(f"records has no column {lacking[0]!r}; pass a study's records with all their columns.")
+    curve = values["curve"]
+    values["curve"] = tuple(json.loads(f"[{curve.strip('(,)')}]") if isinstance(curve, str) else curve)  # as from a CSV
+    return kind(**{name: values[name] for name in names})
+
+
+class Comparison(list[Record], Generic[Record]):
+    """A list of records, ready for `pandas.DataFrame`. It shows as its `summary()`.
+
+    It can be made from any records of a study, or from a frame of them.
+    """
+
+    def __init__(self, records: Any = ()) -> None:
+        if is_frame(records):
+            records = import_module("narwhals").from_native(records).rows(named=True)
+        super().__init__(map(as_record, records))
+
+    @classmethod
+    def load(cls, store: FilePath) -> "Comparison[Any]":
+        """All the records in a study's store."""
+        return cls(read_entries(store))
+
+    def where(self, **wanted: Any) -> "Comparison[Record]":
+        """The records whose `dataset`, `k`, `policy`, `rule` or `seed` has this value, or one in this list."""
+        kept = list(self)
+        for name, given in wanted.items():
+            if name not in (*KEYS, "seed"):
+                raise TypeError(f"where cannot choose by {name}; pass {', '.join(KEYS)} or seed.")
+            values = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+            known = dict.fromkeys(getattr(record, name, None) for record in self)
+            if strangers := [value for value in values if value not in known]:
+                raise ValueError(f"No record has {name}={strangers[0]!r}; pass one of {list(known)}.")
+            kept = [record for record in kept if getattr(record, name, None) in values]
+        return Comparison(kept)
+
+    def summary(self, by: str | Iterable[str] = KEYS, confidence: float = 0.95) -> Summary:
+        """Means over the seeds, with confidence intervals. Each seed is first averaged over what `by` leaves out."""
+        return summarised(list(map(vars, self)), by, confidence)
+
+    def differences(self, baseline: str, by: str | Iterable[str] = KEYS, confidence: float = 0.95) -> Summary:
+        """As `summary`, for each record minus that of the rule or policy labelled `baseline` on the same seed."""
+        return summarised(differences(list(map(vars, self)), baseline), by, confidence, baseline)
 
     def __repr__(self) -> str:
-        rows = self.table()
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        lines = ["   ".join([label.ljust(first), *map(str.rjust, cells, widths)]) for label, *cells in rows]
-        return "\n".join([lines[0], "-" * len(lines[0]), *lines[1:]])
+        return repr(self.summary())
 
-
-def _counts(groups: list[list[float]]) -> list[str]:
-    return [f"{sum(values)}/{len(values)}" for values in groups]
-
-
-def _spreads(groups: list[list[float]], factor: float = 1, digits: int = 3, exponent: int = 0) -> list[str]:
-    """Each mean to this many digits, and its sample standard deviation to the same place."""
-
-    def cell(values: list[float]) -> str:
-        scaled = [value * factor / 10.0**exponent for value in values]
-        if not (mean := statistics.fmean(scaled)) or not math.isfinite(mean):
-            return f"{mean:g}"
-        places = min(6, max(0, digits - 1 - _power(mean)))
-        numbers = [mean, statistics.stdev(scaled)] if len(values) > 1 else [mean]
-        text = " ± ".join(f"{number:.{places}f}" for number in numbers)
-        return f"({text})e{exponent}" if exponent else text
-
-    return [cell(values) for values in groups]
-
-
-def _costs(groups: list[list[float]]) -> list[str]:
-    """Costs come in any magnitude, so a column of them shares a power of ten."""
-    power = min((_power(mean) for mean in map(statistics.fmean, groups) if mean), default=0)
-    return _spreads(groups, digits=4, exponent=0 if -2 <= power < 4 else power)
-
-
-def _power(number: float) -> int:
-    return math.floor(math.log10(abs(number)))
-
-
-_MILLISECONDS = partial(_spreads, factor=1000)
-_PERCENT = partial(_spreads, factor=100, digits=2)
-_Columns = dict[str, tuple[str, Callable[[list[list[float]]], list[str]]]]
-_CRITERION: _Columns = {
-    "fired": ("fired", _counts),
-    "iterations": ("iterations", _spreads),
-    "time (ms)": ("seconds", _MILLISECONDS),
-    "excess cost (%)": ("excess_cost", _PERCENT),
-    "changed labels (%)": ("changed_labels", _PERCENT),
-}
-_POLICY: _Columns = {
-    "seeding (ms)": ("seeding_seconds", _MILLISECONDS),
-    "seeding cost": ("seeding_cost", _costs),
-    "iterations": ("iterations", _spreads),
-    "time (ms)": ("seconds", _MILLISECONDS),
-    "final cost": ("cost", _costs),
-}
+    def _repr_html_(self) -> str:
+        return self.summary().html()

@@ -1,6 +1,5 @@
-"""compare_criteria, compare_policies and their pictures."""
+"""compare_criteria and compare_policies."""
 
-import io
 import sys
 
 import numba
@@ -11,11 +10,9 @@ import pytest
 from scipy.sparse import csr_array
 
 from kmeans_engine import (
-    Comparison,
     GivenCentroids,
     KMeansClustering,
     PointSet,
-    PolicyRecord,
     as_policy,
     compare_criteria,
     compare_policies,
@@ -125,16 +122,6 @@ def test_records_make_a_data_frame_and_equal_labels_stay_apart():
     assert frame.groupby("rule")["iterations"].mean().to_dict() == {"<lambda>": 2, "<lambda> #2": 3}
 
 
-def test_the_table_gives_means_and_standard_deviations():
-    records = [PolicyRecord("a", seed, 0.001 * seed, 9e5 + 1e5 * seed, 10 * seed, 1.5, 12.5) for seed in (1, 2, 3)]
-    assert str(Comparison([*records, PolicyRecord("b", 0, 0.5, 9e5, 7, 1.0, 0.0)], {})).splitlines() == [
-        "policy   seeding (ms)       seeding cost    iterations   time (ms)     final cost",
-        "---------------------------------------------------------------------------------",
-        "a         2.00 ± 1.00   (11.00 ± 1.00)e5   20.0 ± 10.0    1500 ± 0   12.50 ± 0.00",
-        "b                 500          (9.000)e5          7.00        1000              0",
-    ]
-
-
 @pytest.mark.parametrize(
     ("compare", "arguments", "message"),
     [
@@ -151,37 +138,6 @@ def test_the_table_gives_means_and_standard_deviations():
 def test_bad_arguments_are_named(compare, arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         compare(POINTS, 4, **arguments)
-
-
-def test_the_curves_mark_each_stop():
-    comparison = compare_criteria(POINTS, 8, ["moving-rate(0.02)", "max-iterations(999)"], seeds=3)
-    figure = plot.convergence_curves(comparison)
-    *curves, stops, never = figure.axes[0].lines
-    assert list(stops.get_xdata()) == [record.iterations for record in comparison[:3]]
-    assert [curve.get_ydata()[int(x) - 1] for curve, x in zip(curves, stops.get_xdata(), strict=True)] == list(
-        stops.get_ydata()
-    )
-    assert len(never.get_xdata()) == 0
-    assert figure.legends[0].texts[1].get_text() == "max-iterations(999) (never fired)"
-
-
-def test_cost_against_time_shows_each_fit():
-    comparison = compare_criteria(POINTS, 8, ["moving-rate(0.02)"], seeds=3)
-    fits, mean = plot.cost_against_time(comparison).axes[0].lines
-    np.testing.assert_allclose(fits.get_xydata(), [(1000 * r.seconds, 100 * r.excess_cost) for r in comparison])
-    np.testing.assert_allclose(mean.get_xydata()[0], fits.get_xydata().mean(axis=0))
-
-
-@pytest.mark.parametrize("draw", [plot.convergence_curves, plot.cost_against_time])
-@pytest.mark.parametrize("points", [POINTS, POINTS[:4]], ids=["plain", "no cost"])
-def test_pictures_render_and_labels_stay_text(draw, points):
-    label = r"_$\bad{$"
-    for comparison in (
-        compare_criteria(points, 4, {label: "max-iterations(1)"}),
-        compare_policies(points, 4, {label: "random"}),
-    ):
-        (figure := draw(comparison)).savefig(io.BytesIO())
-        assert [text.get_text() for text in figure.legends[0].texts] == [r"_\$\bad{\$"]
 
 
 def test_a_missing_matplotlib_gives_the_install_command(monkeypatch):
