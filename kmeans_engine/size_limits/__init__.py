@@ -1,0 +1,1 @@
+"""Limits on the size of clusters, and the labeller that keeps them."""
