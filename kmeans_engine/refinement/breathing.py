@@ -14,6 +14,7 @@ from kmeans_engine.points.labelling import Labelling, allows_single_moves
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.local_values import LocalValues
 from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.refinement.coreset import coreset
 from kmeans_engine.refinement.deadline import NEVER, Deadline
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
@@ -30,6 +31,7 @@ _SPARE = 2  # growing takes in at least this many centroids that it lets out aga
 _BORDER_ROWS = 4096
 _SWEEPS = 6
 _LAST_SETTLINGS = 2
+_LEAST_ROWS_A_CLUSTER = 2  # a smaller sample leaves a breath no room
 
 
 class _State(NamedTuple):
@@ -49,16 +51,21 @@ class Breathing:
 
     Attributes:
         effort: How many breaths may fail at each depth. The time grows about in proportion.
+        sample: If given, the breaths work on a weighted sample of at most this many rows. The last run uses all.
     """
 
     effort: int = 1
+    sample: int | None = None
 
     def __post_init__(self) -> None:
         whole_number("effort", self.effort)
+        if self.sample is not None:
+            whole_number("sample", self.sample)
 
     def __str__(self) -> str:
         """The text form, which the settings accept."""
-        return f"breathing(effort={self.effort})"
+        sample = "" if self.sample is None else f", sample={self.sample}"
+        return f"breathing(effort={self.effort}{sample})"
 
     def improve(
         self, points: LocalPoints, centroids: Array, rng: np.random.Generator, deadline: Deadline = NEVER
@@ -68,6 +75,9 @@ class Breathing:
         failures = 0
         if k == 1:
             return centroids
+        if self.sample is not None and self.sample < len(points):
+            drawn = coreset(points, centroids, self.sample, rng)
+            points = drawn if len(drawn) > _LEAST_ROWS_A_CLUSTER * k else points
         depths = _depths(k)
         state = _settled(points, centroids, deadline)
         best = state
