@@ -9,8 +9,10 @@ from kmeans_engine.kernels.size_limits import costs
 from kmeans_engine.kernels.size_limits.arcs import EVALUATIONS, Arcs
 from kmeans_engine.kernels.size_limits.paths import Search
 from kmeans_engine.kernels.size_limits.pieces import GRADES
+from kmeans_engine.metrics.manhattan import Manhattan
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.rows.arrays import read_only
+from kmeans_engine.rows.blocks import Block
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 
@@ -55,12 +57,18 @@ class Costs:
         self._points = points
         self._centroids = np.zeros((space.k, points.dimension))
         self._scale = read_only(points.scale / points.scale.max())
-        self._norms = None
+        self._table = self._norms = None
+        if not (points.metric.squared or type(points.metric) is Manhattan):
+            work = f'Under metric="{points.metric}", size_limits keeps every row\'s cost in every cluster. That'
+            check_memory(8 * len(points) * space.k, work, "lower k or pass fewer rows")
+            self._table = np.empty((len(points), space.k))
+            self.costing = costs.look_up(self._table, space.tiles)
+            return
         if points.sparse:
             self._norms = rows.stored.ruler(self._centroids, points.scale)
             self.costing = costs.compare_sparse(rows.stored.data, self._centroids, self._norms, space.tiles)
         else:
-            comparing = costs.compare_dense(self._centroids, True, space.tiles)
+            comparing = costs.compare_dense(self._centroids, points.metric.squared, space.tiles)
             self.costing = costs.read_dense(rows.stored.data, self._scale, comparing, space.tiles)
         if rows.picked is not None:
             self.costing = costs.pick_rows(rows.picked.astype(np.int64), self.costing, space.tiles)
@@ -69,3 +77,11 @@ class Costs:
         np.multiply(centroids, self._scale, out=self._centroids)
         if self._norms is not None:
             self._points.blocks.stored.measure_again(self._centroids, self._norms, slice(0, len(centroids)))
+        if (table := self._table) is not None:
+            rows = self._points.blocks
+            measurer = self._points.metric.measurer(centroids.copy(), rows.scale)
+
+            def tabulate(block: Block) -> None:
+                table[block.span] = measurer.block_costs(rows, block)
+
+            list(rows.map(tabulate, measurer.table_work(rows)))

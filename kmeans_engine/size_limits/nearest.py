@@ -21,7 +21,7 @@ class NearestLabels:
 
     def __call__(self, centroids: Array) -> Array:
         rows = self._points.blocks
-        if self._centroids is None:
+        if self._centroids is None or not self._points.metric.squared:
             self._centroids = centroids.copy()
             return passes.labels(rows, self._centroids.copy())
         self._centroids[:] = centroids

@@ -83,4 +83,5 @@ def _chosen(given: Any, own: Any) -> Any:
 
 def _limits(size_min: Any, size_max: Any) -> SizeLimits:
     """That package takes a whole number as a float too, such as `len(X) / 4` or the result of `numpy.ceil`."""
-    return SizeLimits(*(int(x) if isinstance(x, float) and x.is_integer() else x for x in (size_min, size_max)))
+    least, most = (int(x) if isinstance(x, float) and x.is_integer() else x for x in (size_min, size_max))
+    return SizeLimits(least, most)

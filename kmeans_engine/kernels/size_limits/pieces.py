@@ -52,7 +52,7 @@ class Pieces(NamedTuple):
     def grown(self) -> "Pieces":
         """The same pieces, with twice the room for arrivals."""
         room = 2 * len(self.rows) - len(self.members)
-        return self._make([*(np.resize(array, room) for array in self[:5]), *self[5:]])
+        return self._replace(**{name: np.resize(getattr(self, name), room) for name in self._fields[:5]})
 
 
 @inlined
