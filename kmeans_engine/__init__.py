@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from kmeans_engine.preparation.settings import Preparation as Preparation
     from kmeans_engine.refinement.breathing import Breathing as Breathing
     from kmeans_engine.result import ClusteringResult as ClusteringResult
+    from kmeans_engine.size_limits.limits import SizeLimits as SizeLimits
     from kmeans_engine.variants.bisecting import BisectingKMeansClustering as BisectingKMeansClustering
     from kmeans_engine.variants.bisecting import BisectingResult as BisectingResult
     from kmeans_engine.variants.bisecting import SplitOrder as SplitOrder
@@ -90,6 +91,7 @@ _MODULES = {
     "Preparation": "preparation.settings",
     "RandomPoints": "policies.random_points",
     "SelectInitialCentroidsPolicy": "engine.policy",
+    "SizeLimits": "size_limits.limits",
     "SplitOrder": "variants.bisecting",
     "SplitTree": "variants.bisecting",
     "StreamingKMeans": "variants.streaming.stream",

@@ -43,6 +43,8 @@ from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.cpus import default_workers
 from kmeans_engine.runtime.limits import check_clusters, check_fit
 from kmeans_engine.search import Search
+from kmeans_engine.size_limits.labeller import labeller_for
+from kmeans_engine.size_limits.limits import SizeLimits, as_size_limits
 from kmeans_engine.workers.pool import WorkerPool
 
 Key = TypeVar("Key")
@@ -85,6 +87,7 @@ class KMeansClustering:
             longitude; or a `Metric` of your own, or its text form.
         calculator: What each worker is: a subclass of `CentroidCalculator`, or a `functools.partial` of one.
         prepare: How a table's columns become coordinates: its categories, missing values and logarithms.
+        size_limits: The fewest and the most rows in a cluster, or its most weight. A label may then not be the nearest.
         model: The model that a refit goes on from. See `from_model`.
     """
 
@@ -101,6 +104,7 @@ class KMeansClustering:
     metric: MetricLike = "euclidean"
     calculator: CalculatorLike = CentroidCalculator
     prepare: Preparation | None = None
+    size_limits: SizeLimits | None = None
     model: KMeansModel | None = None
 
     def __post_init__(self) -> None:
@@ -113,6 +117,7 @@ class KMeansClustering:
             "refine": plain.as_refinement(self.refine),
             "calculator": plain.as_calculator(self.calculator),
             "prepare": as_preparation(self.prepare),
+            "size_limits": None if self.size_limits is None else as_size_limits(self.size_limits),
             "model": plain.as_model(self.model),
         }
         metric = as_metric(self.metric)
@@ -125,6 +130,10 @@ class KMeansClustering:
             )
         if self.prepare is not None:
             self.prepare.check_metric(metric)
+        if self.size_limits is not None:
+            self.size_limits.check_clusters(self.k)
+            if self.calculator is not CentroidCalculator:
+                raise ValueError("calculator labels a block at a time, but size_limits must see all rows; pass one.")
         if not isinstance(self.standardize, bool | np.bool_):
             raise TypeError(f"standardize={self.standardize!r} is not a bool; pass True or False.")
         if self.model is not None:
@@ -266,6 +275,7 @@ class KMeansClustering:
         self, points: LocalPoints, rng: np.random.Generator, seed: int, on_iteration: Observer | None, trace: bool
     ) -> ClusteringResult:
         fitted = self._sampled(points, rng)
-        assigning = {"calculator": self.calculator}
+        labeller = None if self.size_limits is None else labeller_for(self.size_limits, self.k, points)
+        assigning = {"calculator": self.calculator, "labeller": labeller}
         search = Search(self.k, self.policy, self.stop, points, fitted, assigning, seed, rng, on_iteration, trace)
         return search.best(self.restarts, self.refine)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.metrics.names import MetricLike, as_metric, as_setting, check_named
+from kmeans_engine.points.local import GivenPoints
 from kmeans_engine.preparation.encoding import Encoding
 from kmeans_engine.preparation.settings import Preparation
 from kmeans_engine.rows import passes
@@ -22,6 +23,8 @@ from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.cpus import default_workers
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.size_limits.labeller import cheapest_labels
+from kmeans_engine.size_limits.limits import SizeLimits, as_size_limits
 from kmeans_engine.workers.pool import WorkerPool
 
 _ALONE = WorkerPool()
@@ -147,6 +150,17 @@ class KMeansModel:
         else:
             with _pool_of(workers) as pool:
                 labels = self._measurer.labels(self._prepared(stored, pool))
+        return labels[0] if single else labels
+
+    def assign(
+        self, points: Any, size_limits: SizeLimits, weights: ArrayLike | None = None, *, workers: int | None = None
+    ) -> Array:
+        """The cheapest labels for these rows that keep the limits, as int32. The centroids stay where they are."""
+        limits = as_size_limits(size_limits)
+        stored, single = self.read(points)
+        with _pool_of(workers) as pool:
+            checked = GivenPoints(stored, weights, metric=self._metric, pool=pool)
+            labels = cheapest_labels(checked, self._centroids, self.scale, limits)
         return labels[0] if single else labels
 
     def nearest(self, points: Any, m: int = 1, *, workers: int | None = None) -> tuple[Array, Array]:

@@ -69,9 +69,14 @@ class Search:
 
     def _iterated(self, centroids: Array, stop: ConvergenceCriterion | None = None) -> ClusteringResult:
         stop = self.stop if stop is None else stop
-        run = run_fit(self.fitted, centroids, stop, on_iteration=self.on_iteration, trace=self.trace, **self.assigning)
+        start = self._for_limits(centroids)
+        run = run_fit(self.fitted, start, stop, on_iteration=self.on_iteration, trace=self.trace, **self.assigning)
         assert run.stop_reason is not None
         return ClusteringResult.of(run, self.fitted, self.seed, run.history, run.stop_reason)
+
+    def _for_limits(self, centroids: Array) -> Array:
+        """Size limits are for k clusters, so with fewer distinct rows than that some centroids repeat."""
+        return centroids if self.assigning["labeller"] is None else np.resize(centroids, (self.k, centroids.shape[1]))
 
     def _on_all_rows(self, result: ClusteringResult) -> ClusteringResult:
         return result if self.fitted is self.points else self._assigned(result)

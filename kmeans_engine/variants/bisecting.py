@@ -138,6 +138,8 @@ class BisectingKMeansClustering(KMeansClustering):
             raise ValueError("calculator would see two clusters at a time, not k; leave it out, or do not bisect.")
         if self.model is not None:
             raise ValueError("Bisecting builds its tree from the root; refit with KMeansClustering.from_model.")
+        if self.size_limits is not None:
+            raise ValueError("size_limits is for all k clusters at once, not a split; leave it out, or do not bisect.")
         if isinstance(self.policy, GivenCentroids) and self.k > 2:
             raise ValueError("policy holds given centroids, but each split needs its own; pass a policy that draws.")
 
