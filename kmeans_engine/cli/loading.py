@@ -3,31 +3,34 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
-from kmeans_engine.cli.columns import choose_columns
-from kmeans_engine.cli.dataset import Dataset, dataset_of, refuse_zero_rows
-from kmeans_engine.cli.request import Input, Selection
-from kmeans_engine.cli.terminal import listing, progress, say
-from kmeans_engine.metrics.names import as_metric
-from kmeans_engine.tables.formats import open_table
+from kmeans_engine.cli.request import Input
+from kmeans_engine.cli.terminal import progress, say
+from kmeans_engine.metrics.names import MetricLike, as_metric
+from kmeans_engine.tables.choice import choose_columns
+from kmeans_engine.tables.dataset import Dataset, dataset_of, refuse_zero_rows
+from kmeans_engine.tables.opening import open_table
+from kmeans_engine.tables.selection import Selection
 from kmeans_engine.tables.table import Table
+from kmeans_engine.tables.wording import listing
 
 
 @contextmanager
 def opened(request: Input) -> Iterator[Table]:
-    selection = request.selection
-    unused_columns = None if selection.columns else len(selection.names())
+    paths = [request.path] if isinstance(request.path, Path) else request.path
     with ExitStack() as stack:
-        with progress(f"Reading {request.path}"):
+        with progress(f"Reading {listing([str(path) for path in paths])}"):
             table = stack.enter_context(
-                open_table(request.path, request.reading, unused_columns=unused_columns, to_copy=request.to_copy)
+                open_table(paths, request.reading, Selection(**vars(request.selection)), to_copy=request.to_copy)
             )
         for note in table.notes:
             say(note)
         yield table
 
 
-def selected(table: Table, selection: Selection, metric: str) -> Dataset:
+def selected(table: Table, asked: object, metric: MetricLike = "euclidean") -> Dataset:
+    selection = Selection(**vars(asked))
     choice = choose_columns(table, selection)
     names = [table.columns[index].name for index in choice.used]
     say(f"Columns used ({len(names):,}): {listing(names)}")
@@ -36,7 +39,7 @@ def selected(table: Table, selection: Selection, metric: str) -> Dataset:
         by_reason[reason].append(name)
     left_out = "; ".join(f"{listing(group)} ({reason})" for reason, group in by_reason.items())
     say(f"Columns left out: {left_out or 'none'}")
-    dataset = dataset_of(table, choice, selection.drop_missing)
+    dataset = dataset_of(table, choice, selection)
     if dataset.rows < len(table):
         say(f"Rows left out for a missing value: {len(table) - dataset.rows:,} of {len(table):,}")
     if as_metric(metric).spherical:
@@ -45,6 +48,6 @@ def selected(table: Table, selection: Selection, metric: str) -> Dataset:
 
 
 @contextmanager
-def loaded(request: Input, metric: str = "euclidean") -> Iterator[Dataset]:
+def loaded(request: Input, metric: MetricLike = "euclidean") -> Iterator[Dataset]:
     with opened(request) as table:
         yield selected(table, request.selection, metric)

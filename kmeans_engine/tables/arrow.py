@@ -21,10 +21,19 @@ def from_numpy(values: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
-def from_labels(labels: Array) -> pa.Array:
-    """int32, with a null for each negative one."""
-    present = np.packbits(labels >= 0, bitorder="little")
-    return pa.Array.from_buffers(pa.int32(), len(labels), [pa.py_buffer(present), pa.py_buffer(labels)])
+def from_mask(mask: Array) -> pa.Array:
+    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, pa.py_buffer(np.packbits(mask, bitorder="little"))])
+
+
+def with_nulls(values: Array, present: Array) -> pa.Array:
+    """A contiguous vector of numbers, with a null wherever the mask `present` is false."""
+    buffers = [from_mask(present).buffers()[1], pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def from_floats(values: Array) -> pa.Array:
+    """A contiguous vector, with a null for each NaN."""
+    return with_nulls(values, values == values)
 
 
 def from_texts(texts: Sequence[str]) -> pa.Array:
@@ -41,3 +50,28 @@ def matching(cells: pa.Array, pattern: str) -> Array:
 def may_contain(cells: pa.Array, character: str) -> bool:
     """Whether any text cell may contain this character: a quick look at their bytes."""
     return character.encode() in bytes(cells.buffers()[2] or b"")
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """A null becomes an empty cell, and what has no text form, such as a record, the name of its type."""
+    try:
+        text = cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        text = pa.repeat(f"<{cells.type}>", len(cells))
+    return text.fill_null("") if text.null_count else text
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def to_floats(numbers: pa.Array) -> Array:
+    """Numbers of any type, with NaN for a null. They are float32 if their type has no more digits."""
+    is_narrow = numbers.type in (pa.float16(), pa.float32())
+    floats = numbers.cast(pa.float32() if is_narrow else pa.float64(), safe=False)
+    return np.asarray(floats.to_numpy(zero_copy_only=False)) if floats.null_count else to_numpy(floats)
+
+
+def replaced(cells: pa.Array, mask: Array, new: pa.Array) -> pa.Array:
+    """The cells, with the new ones in the places of the mask."""
+    return pc.replace_with_mask(cells, from_mask(mask), new)

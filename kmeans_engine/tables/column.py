@@ -1,6 +1,7 @@
 """Reading one column's cells as numbers, and what that shows about the column."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,9 +11,9 @@ import pyarrow.compute as pc
 
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables import spelling
-from kmeans_engine.tables.arrow import matching, may_contain, to_numpy
+from kmeans_engine.tables.amounts import PERCENT, Amounts, customary_decimal, split_amounts
+from kmeans_engine.tables.arrow import as_text, from_mask, is_number, matching, may_contain, to_floats, to_numpy
 
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|#|index|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]")
 _FEWEST_COUNTER_ROWS = 5
 _LEAST_SHARE_OF_STEPS = 0.8
 _CELLS_IN_A_GLANCE = 16
@@ -25,6 +26,12 @@ class Cell(NamedTuple):
     row: int
     text: str
 
+    @classmethod
+    def first(cls, found: Array, cells: pa.Array, row_numbers: Array) -> "Cell":
+        """The first of the cells in the mask `found`."""
+        place = int(found.argmax())
+        return cls(int(row_numbers[place]), cells[place].as_py())
+
 
 @dataclass(slots=True)
 class Column:
@@ -33,10 +40,13 @@ class Column:
     Attributes:
         header: Its name as the file has it, or None if the file has no header.
         role: What the format says that it is, if not a coordinate.
+        vector: The name of the column of vectors that it is a part of, if any.
         decimal: Its decimal mark, as given or as its cells suggest.
         grouped: Whether the other mark is known to stand between thousands.
         doubt: A cell such as 1,234, if no cell of the column shows how to read it.
         trusted: Whether the rest of the file settles that doubt in favour of `decimal`.
+        unit: Its currency, or the percent sign.
+        other_unit: The first cell that is in another unit.
         rows: How many cells have been read.
         numbers: How many are, or are meant as, numbers.
         words: How many others are not missing.
@@ -50,10 +60,13 @@ class Column:
     name: str
     header: str | None
     role: str | None = None
+    vector: str | None = None
     decimal: str | None = None
     grouped: bool = False
     doubt: Cell | None = None
     trusted: bool = False
+    unit: str | None = None
+    other_unit: Cell | None = None
     rows: int = 0
     numbers: int = 0
     words: int = 0
@@ -76,9 +89,8 @@ class Column:
         return self.doubt is not None and not self.trusted
 
     @property
-    def is_id(self) -> bool:
-        """Whether it holds whole numbers under a name such as `id`, or under none, as pandas and R write an index."""
-        return self.whole and self.header is not None and bool(_ID_NAME.fullmatch(self.header.strip() or "index"))
+    def is_money(self) -> bool:
+        return self.unit not in (None, PERCENT)
 
     @property
     def is_counter(self) -> bool:
@@ -88,13 +100,10 @@ class Column:
 
     def read(self, cells: pa.Array, row_numbers: Array) -> Array:
         """The next cells as floats, with NaN where there is no number. `row_numbers` is for messages."""
-        kind = cells.type
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            numbers = cells if kind == pa.float32() else cells.cast(pa.float64(), safe=False)
-            values = numbers.to_numpy(zero_copy_only=False) if numbers.null_count else to_numpy(numbers)
-            self.count(values, row_numbers)
-        else:
-            values = self._read_text(as_text(cells), row_numbers)
+        if not is_number(cells.type):
+            return self._read_text(as_text(cells), row_numbers)
+        values = to_floats(cells)
+        self.count(values, row_numbers)
         return values
 
     def count(self, values: Array, row_numbers: Array) -> None:
@@ -112,7 +121,7 @@ class Column:
 
     def _read_text(self, cells: pa.Array, row_numbers: Array) -> Array:
         decimal = self.decimal or "."
-        values = _as_floats(cells, decimal)
+        values = None if self.unit else _as_floats(cells, decimal)
         if values is None:
             return self._read_untidy(cells, row_numbers)
         if (self.decimal is None or self.doubt) and may_contain(cells, decimal):
@@ -121,7 +130,7 @@ class Column:
                 self.decimal = decimal  # the usual case, and far quicker than a vote
                 self.doubt = None
             else:
-                self._choose_decimal(cells, row_numbers)
+                self._choose_decimal(cells, cells, row_numbers)
         self._count_text(values, cells, row_numbers)
         return values
 
@@ -133,37 +142,55 @@ class Column:
         number_like = matching(cells, spelling.NUMBER_LIKE)
         values = np.full(len(cells), np.nan)
         if number_like.any():
+            number_like = number_like & ~matching(cells, spelling.SERIAL_CODE)
+            amounts = split_amounts(cells, number_like)
+            self.unit = self.unit or next(filter(None, amounts.units), None)
+            self.grouped |= self.is_money
             if self.decimal is None or self.doubt:
-                self._choose_decimal(cells.take(encoded.indices), row_numbers)
-            self._convert(cells, values)
+                self._choose_decimal(amounts.bare.take(encoded.indices), cells.take(encoded.indices), row_numbers)
+            self._convert(amounts, values)
+            if self.unit and self.other_unit is None and (others := self._in_other_units(amounts, values)).any():
+                self.other_unit = Cell.first(others[places], given, row_numbers)
         bad = (np.isnan(values) & ~matching(cells, spelling.MISSING))[places]
         values = values[places]
         if self.bad is None and bad.any():
-            self.bad = Cell(int(row_numbers[bad.argmax()]), given[int(bad.argmax())].as_py())
+            self.bad = Cell.first(bad, given, row_numbers)
         unreadable = int(np.count_nonzero(bad & number_like[places]))
         self.numbers += unreadable
         self.words += int(np.count_nonzero(bad)) - unreadable
         self._count_text(values, given, row_numbers)
         return values
 
+    def _in_other_units(self, amounts: Amounts, values: Array) -> Array:
+        """A bare number may stand among amounts of money. Among percentages, 0.35 may, but 35 has lost its sign."""
+        is_bare = amounts.units == ""
+        return np.where(is_bare, (self.unit == PERCENT) & (np.abs(values) > 1), amounts.units != self.unit)
+
     def _count_text(self, values: Array, cells: pa.Array, row_numbers: Array) -> None:
         self.count(values, row_numbers)
         if self.whole and not self.is_code:
             self.is_code = bool((to_numpy(pc.starts_with(cells, "0")) & (values > 0)).any())
 
-    def _convert(self, cells: pa.Array, out: Array) -> None:
+    def _convert(self, amounts: Amounts, out: Array) -> None:
         """Write the value of each cell that is a number under this column's marks. Leave the rest of `out` alone."""
         decimal = self.decimal or "."
-        pattern = spelling.plain(decimal) + (f"|{spelling.grouped(decimal)}" if self.grouped else "")
-        readable = pc.match_substring_regex(cells, pattern)
+        is_grouped = matching(amounts.bare, spelling.grouped(decimal))
+        if is_grouped.any() and not self.grouped:
+            is_grouped = is_grouped & ~matching(amounts.bare, spelling.EITHER_WAY)
+        readable = matching(amounts.bare, spelling.plain(decimal)) | is_grouped
         digits = pc.replace_substring_regex(
-            cells.filter(readable), f"[{spelling.other_mark(decimal)}]|{spelling.SPACERS}", ""
+            amounts.bare.filter(from_mask(readable)), f"[{spelling.other_mark(decimal)}]|{spelling.SPACERS}", ""
         )
-        out[to_numpy(readable)] = to_numpy(pc.replace_substring(digits, ",", ".").cast(pa.float64()))
+        digits = pc.replace_substring(digits, ",", ".")
+        if self.unit == PERCENT:  # an exponent gives the nearest float to 0.123, which 12.3 / 100 does not
+            hundredths = pc.replace_substring_regex(digits, "^.+$", r"\0e-2")
+            digits = pc.if_else(from_mask(amounts.units[readable] == PERCENT), hundredths, digits)
+        out[readable] = to_numpy(digits.cast(pa.float64()))
 
-    def _choose_decimal(self, cells: pa.Array, row_numbers: Array) -> None:
+    def _choose_decimal(self, cells: pa.Array, as_written: pa.Array, row_numbers: Array) -> None:
         """Take the mark of numbers such as 1,234.5 if there are any, and otherwise the commoner one.
 
+        In money, a cell such as 1,234 has no vote. If there is no other, the currency's custom decides.
         The choice stands, since earlier rows were read by it. Cells that contradict it are bad cells.
         """
         unsure = matching(cells, spelling.EITHER_WAY)
@@ -171,23 +198,47 @@ class Column:
         plain = {mark: matching(cells, spelling.plain(mark)) & marked[mark] for mark in ".,"}
         grouped = {mark: matching(cells, spelling.grouped(mark)) & ~unsure for mark in ".,"}
         if self.decimal is None:
-            votes = {mark: (grouped[mark].sum(), plain[mark].sum()) for mark in ".,"}
-            if all(vote == (0, 0) for vote in votes.values()):
-                return
-            self.decimal = max(votes, key=votes.__getitem__)
-            self.grouped = bool(grouped[self.decimal].any())
+            voters = ~unsure if self.is_money else True
+            votes = {mark: (grouped[mark].sum(), (plain[mark] & voters).sum()) for mark in ".,"}
             if unsure.any():
-                self.doubt = Cell(int(row_numbers[unsure.argmax()]), cells[int(unsure.argmax())].as_py())
-        if self.grouped or (plain[self.decimal] & ~unsure).any():
+                self.doubt = Cell.first(unsure, as_written, row_numbers)
+            if any(vote != (0, 0) for vote in votes.values()):
+                self.decimal = max(votes, key=votes.__getitem__)
+            elif self.doubt:
+                self.decimal = customary_decimal(self.doubt.text)
+            else:
+                return
+            self.grouped |= bool(grouped[self.decimal].any())
+        if grouped[self.decimal].any() or (plain[self.decimal] & ~unsure).any():
             self.doubt = None
 
 
-def as_text(cells: pa.Array) -> pa.Array:
+def settle_doubts(columns: Sequence[Column], usual_mark: str | None, separator: str) -> None:
+    """Trust a cell such as 1.234 if its column was read by the file's only decimal mark.
+
+    Where no column shows one, that is `usual_mark`, if the format has one. Money seldom has three decimals, so there
+    only thousands are trusted: $1,234 always, and 1.234 € beside semicolons.
+    """
+    marks = {column.decimal for column in columns if column.is_numeric and not column.doubt} - {None}
+    for column in columns:
+        if column.doubt is None or column.decimal is None:
+            continue
+        if marks:
+            column.trusted = marks == {column.decimal}
+        elif column.is_money:
+            has_thousands = spelling.other_mark(column.decimal) in column.doubt.text
+            column.trusted = has_thousands and (column.decimal == "." or separator == ";")
+        else:
+            column.trusted = column.decimal == usual_mark
+
+
+def starts_with_numbers(cells: pa.Array) -> bool:
+    """Whether the first few text cells are plain numbers."""
     try:
-        text = cells.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, lists and records
-        text = pa.repeat(f"<{cells.type}>", len(cells))
-    return text.fill_null("") if text.null_count else text
+        cells[:_CELLS_IN_A_GLANCE].cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _as_floats(cells: pa.Array, decimal: str) -> Array | None:
@@ -196,8 +247,9 @@ def _as_floats(cells: pa.Array, decimal: str) -> Array | None:
         if may_contain(cells, "."):
             return None
         cells = pc.replace_substring(cells, ",", ".")
+    if not starts_with_numbers(cells):  # fail early: a cast goes on, slowly, past its first failure
+        return None
     try:
-        cells[:_CELLS_IN_A_GLANCE].cast(pa.float64())  # fail early: a cast goes on, slowly, past its first failure
         return to_numpy(cells.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None

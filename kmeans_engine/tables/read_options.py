@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 STANDARD_STREAM = Path("-")
+SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 
 
 @dataclass(frozen=True)
@@ -16,3 +17,4 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int = 0
     sheet: str | None = None
+    array: str | None = None

@@ -33,7 +33,8 @@ def read_grid(columns: Sequence[Column], grid: Grid, row_numbers: Array) -> Arra
     marks_before = np.array([column.decimal or "" for column in columns])
     uses_point = has_mark["."].any(axis=0) | (marks_before == ".")
     uses_comma = has_mark[","].any(axis=0) | (marks_before == ",")
-    alone = needs_care.any(axis=0) | (uses_point & uses_comma)
+    has_unit = np.array([column.unit is not None for column in columns])
+    alone = needs_care.any(axis=0) | (uses_point & uses_comma) | has_unit
 
     def first_cell(index: int, found: Array, cells: pa.Array) -> Cell:
         row = int(found[:, index].argmax())

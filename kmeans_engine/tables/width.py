@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from kmeans_engine.runtime.limits import MOST_DENSE_COLUMNS
-from kmeans_engine.tables.lines import SEPARATORS
+from kmeans_engine.tables.read_options import SEPARATORS
 
 _NUMBER = r"[-+]?+[0-9]*+(?:[{marks}][0-9]++|(?<=[0-9])\.?+)(?:[eE][-+]?+[0-9]++)?+"
 

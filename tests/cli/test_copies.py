@@ -160,14 +160,16 @@ def test_pandas_reads_a_copy_of_numbered_columns():
 def test_a_spark_file_keeps_its_fields_and_its_far_dates():
     key = b"org.apache.spark.sql.parquet.row.metadata"
     field = pa.field("x", pa.float64(), nullable=False, metadata={"unit": "kg"})
-    schema = pa.schema([field, ("until", pa.timestamp("us"))], {key: '{"fields": []}', "owner": "me"})
+    schema = pa.schema(
+        [field, ("until", pa.timestamp("us"))], {key: '{"fields": [{"name": "x", "type": "double"}]}', "owner": "me"}
+    )
     until = [datetime(9999, 12, 31)] * 4
     pq.write_table(pa.table([X, until], schema=schema), "in", use_deprecated_int96_timestamps=True)
     run(f"fit in {FIT} -o out.parquet")
     copy = pq.read_table("out.parquet")
     assert copy.schema.field("x").equals(field, check_metadata=True)
     assert (copy["until"].to_pylist(), copy.schema.metadata[b"owner"]) == (until, b"me")
-    assert [added["name"] for added in json.loads(copy.schema.metadata[key])["fields"]] == ["cluster"]
+    assert [added["name"] for added in json.loads(copy.schema.metadata[key])["fields"]] == ["x", "cluster"]
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,10 @@ import pytest
 from commands import cells, run
 
 from kmeans_engine import KMeansModel
-from kmeans_engine.tables import delimited, table, width
+from kmeans_engine.tables import table, width
 from kmeans_engine.tables.batch import Grid
 from kmeans_engine.tables.column import Column
+from kmeans_engine.tables.formats import delimited
 from kmeans_engine.tables.wide import read_grid
 
 FAR = "0 1:1 2000000:1\n1 1:3 7:2\n0 2000000:30\n"

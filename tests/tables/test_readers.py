@@ -12,10 +12,13 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from kmeans_engine.cli.loading import loaded
-from kmeans_engine.cli.request import Input, Selection
+from kmeans_engine.cli.request import Input
 from kmeans_engine.rows import sources
-from kmeans_engine.tables import batch, delimited, libsvm
+from kmeans_engine.tables import batch
+from kmeans_engine.tables.formats import libsvm
+from kmeans_engine.tables.formats import stretches as text_stretches
 from kmeans_engine.tables.read_options import ReadOptions
+from kmeans_engine.tables.selection import Selection
 
 CLEAN = "name,x,y\nann,1.5,2000\nbob,-0.25,31\ncy,7,1234.5\n"
 VALUES = [[1.5, 2000], [-0.25, 31], [7, 1234.5]]
@@ -38,7 +41,7 @@ def read(tmp_path, request, monkeypatch):
 
 @pytest.fixture(params=[2**22, 5], ids=["whole", "in stretches"])
 def stretches(request, monkeypatch):
-    monkeypatch.setattr(delimited, "_STRETCH", request.param)
+    monkeypatch.setattr(text_stretches, "_STRETCH", request.param)
 
 
 FORMS = {
@@ -115,10 +118,10 @@ def test_numbers(content, options, values, read):
     [
         (CLEAN.replace("31", "3l"), r"Row 3, column 'y': '3l' is not"),
         (CLEAN.replace("\nbob", '\n\n"b\nb"').replace("7", "inf"), r"Row 6, column 'x': 'inf'"),
-        ("#DIV/0!,2\n3,4\n5,6\n", r"Row 1, column 'column1'"),
-        ("x,y\n#DIV/0!,2\n3,4\n5,6\n", r"Row 2, column 'x'"),
-        ("x,y\n$3,1\n$4,5\n", r"Row 2, column 'x': '\$3'"),
-        ("x,y\nmm,g\n3,1\n4,5\n", r"Row 2, column 'x': 'mm'"),
+        ("#DIV/0!,2\n3,4\n5,6\n", "missing: 1 in 'column1'"),
+        ("x,y\n#DIV/0!,2\n3,4\n5,6\n", "missing: 1 in 'x'"),
+        ("x,y\n3 kg,1\n4 kg,5\n", "Row 2, column 'x': '3 kg'"),
+        ("x,y\nmm,-\n3,1\n4,5\n", r"Row 2, column 'x': 'mm'"),
         ('x,y\n"1,234",2.5\n950,3\n', r"Row 2, column 'x': '1,234' may be 1.234 or 1234.*--decimal"),
         ("x;y\n1.234;2\n950;3\n", r"'1.234' may be.*--decimal"),
         ("x;y\n1.234;2,5\n950;3\n", r"'1.234' may be.*--decimal"),
@@ -139,7 +142,7 @@ def test_numbers(content, options, values, read):
         ("", "no rows"),
         (CLEAN.replace("ann", "é").encode("cp1252"), "--encoding"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
-        (b"PK\x03\x04 and so on", "not a readable spreadsheet"),
+        (b"PK\x03\x04 and so on", "cut short"),
         (b"PAR1\x15 and so on", "cut short"),
         ("0 1:2\n1 1:x\n", "Row 2, index 1: 'x'"),
         ("0 1:2\n1 1:3 1:4\n", "Row 2 has index 1 twice"),
@@ -164,11 +167,11 @@ def test_a_column_is_judged_on_the_whole_file(read, stretches):
 def test_ids_and_counters_are_left_out_unless_asked_for(read, capsys):
     samples = [*range(1, 13), *range(1, 9)]
     rows = [f"{sample},{7919 * row % 101},{row * row},{row % 3}," for row, sample in enumerate(samples)]
-    content = "\n".join(["Sample Number,customerID,x,humid,note", *rows])
+    content = "\n".join(["Visit,customerID,x,humid,note", *rows])
 
     assert read(content).names == ["x", "humid"]
-    assert "Sample Number (a row counter); customerID (an id); note (empty)" in capsys.readouterr().err
-    assert read(content, Selection(columns=["x,Sample Number"])).points[:, 1].tolist() == samples
+    assert "Visit (a row counter); customerID (an id); note (empty)" in capsys.readouterr().err
+    assert read(content, Selection(columns=["x,Visit"])).points[:, 1].tolist() == samples
     assert read("x,cluster,cluster (2)\n1.5,0,1\n2.5,1,\n").names == ["x"]
     assert read("x\n1\n2\n3\n4\n5\n6\n").names == ["x"]
 
@@ -176,7 +179,7 @@ def test_ids_and_counters_are_left_out_unless_asked_for(read, capsys):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_tables_read_back_exactly(seed, read, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(delimited, "_STRETCH", int(rng.integers(50, 3000)))
+    monkeypatch.setattr(text_stretches, "_STRETCH", int(rng.integers(50, 3000)))
     monkeypatch.setattr(sources, "MOST_BYTES_IN_MEMORY", 1000)
     values = rng.normal(size=(300, 3)) * 10.0 ** rng.integers(-20, 20, size=3)
     words = rng.choice(["a", "b c", "d,e", "f;g", 'h"i', "j\nk", "", "é"], 300, p=[0.86, *[0.02] * 7])

@@ -10,30 +10,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from kmeans_engine.cli.copies.typed import Labelled, cell_text
 from kmeans_engine.cli.terminal import say
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.tables.arrow import from_numpy, from_texts, matching, to_numpy
-from kmeans_engine.tables.batch import Batch, Grid
+from kmeans_engine.tables.arrow import from_mask, from_texts, matching, to_numpy
+from kmeans_engine.tables.batch import Grid
 from kmeans_engine.tables.spelling import NUMBER_LIKE
 from kmeans_engine.tables.table import Table
 
 _FORMULA = r"^\s*[=@+-]\s*\S"
 
 
-def write_text(file: Any, table: Table, batches: Iterable[tuple[Batch, pa.Array]], name: str, separator: str) -> None:
-    """`batches` pairs each batch with its clusters, and `name` heads them."""
+def write_text(file: Any, table: Table, rows: Iterable[Labelled], names: Sequence[str], separator: str) -> None:
+    """`names` heads the added columns."""
     columns = table.copied_columns()
     header = [column.name if column.header is None else column.header for column in columns]
     has_text = np.array([column.bad is not None or not column.is_numeric for column in columns])
     writer = _Writer(file, separator)
     if table.needs_byte_order_mark:
         file.write(codecs.BOM_UTF8)
-    writer.write_header([*header, name])
-    for batch, clusters in batches:
+    writer.write_header([*header, *names])
+    for batch, added in rows:
         if isinstance(batch.columns, Grid):
-            writer.write_grid(batch.columns, has_text, clusters)
+            writer.write_grid(batch.columns, has_text, added)
         else:
-            writer.write_columns(batch.columns, has_text, clusters)
+            writer.write_columns(batch.columns, has_text, added)
     if writer.defused:
         say(f"Cells that a spreadsheet would run as formulas now start with ': {writer.defused:,}")
 
@@ -50,8 +51,8 @@ class _Writer:
     def write_header(self, names: Sequence[str]) -> None:
         self._write_lines([self._quoted(self._defuse(from_texts(names))).to_pylist()])
 
-    def write_columns(self, columns: Sequence[pa.Array], has_text: Array, clusters: pa.Array) -> None:
-        texts = [_as_text(cells) for cells in [*columns, clusters]]
+    def write_columns(self, columns: Sequence[pa.Array], has_text: Array, added: Sequence[pa.Array]) -> None:
+        texts = [*map(_as_text, columns), *map(self._added_text, added)]
         for index in np.flatnonzero(has_text):
             texts[index] = self._defuse(texts[index])
         options = pyarrow.csv.WriteOptions(include_header=False, delimiter=self._separator, quoting_style="none")
@@ -63,14 +64,18 @@ class _Writer:
         else:
             self._file.write(sink.getvalue())
 
-    def write_grid(self, grid: Grid, has_text: Array, clusters: pa.Array) -> None:
+    def write_grid(self, grid: Grid, has_text: Array, added: Sequence[pa.Array]) -> None:
         height, width = grid.shape
         text = _as_text(grid.cells)
         if has_text.any():
             text = self._defuse(text, among=np.tile(has_text, height))
         text = self._quoted(text)
-        for row, cluster in enumerate(self._quoted(_as_text(clusters)).to_pylist()):
-            self._write_lines([[*text.slice(row * width, width).to_pylist(), cluster]])
+        endings = zip(*(self._quoted(self._added_text(cells)).to_pylist() for cells in added), strict=True)
+        for row, ending in enumerate(endings):
+            self._write_lines([[*text.slice(row * width, width).to_pylist(), *ending]])
+
+    def _added_text(self, cells: pa.Array) -> pa.Array:
+        return self._defuse(_as_text(cells)) if cells.type == pa.string() else _as_text(cells)
 
     def _write_lines(self, rows: Iterable[Sequence[str]]) -> None:
         self._file.write("".join(self._separator.join(cells) + "\n" for cells in rows).encode())
@@ -83,8 +88,7 @@ class _Writer:
             return text
         is_formula = is_formula & ~matching(pc.utf8_trim_whitespace(text), NUMBER_LIKE)
         self.defused += int(is_formula.sum())
-        mask = from_numpy(is_formula.view(np.uint8)).cast(pa.bool_())
-        return pc.if_else(mask, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+        return pc.if_else(from_mask(is_formula), pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
     def _quoted(self, text: pa.Array) -> pa.Array:
         needs_quotes = pc.match_substring_regex(text, self._needs_quotes)
@@ -97,10 +101,5 @@ class _Writer:
 
 def _as_text(cells: pa.Array) -> pa.Array:
     """A null becomes an empty cell."""
-    if cells.type == pa.float16():
-        cells = cells.cast(pa.float32())
-    try:
-        text = cells.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, lists and records
-        return from_texts(["" if value is None else str(value) for value in cells.to_pylist()])
+    text = cell_text(cells)
     return pc.coalesce(text, from_texts([""])[0]) if text.null_count else text

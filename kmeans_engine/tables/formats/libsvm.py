@@ -1,7 +1,7 @@
 """LIBSVM's sparse text: a label, then `index:value` for each value that is not zero."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from kmeans_engine.runtime.limits import MOST_DENSE_COLUMNS
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.batch import Batch
 from kmeans_engine.tables.column import Column
-from kmeans_engine.tables.lines import top_lines
+from kmeans_engine.tables.formats.lines import top_lines
+from kmeans_engine.tables.formats.sparse import MOST_FEATURES, scipy_sparse
 from kmeans_engine.tables.source import Source
 from kmeans_engine.tables.table import Table, kept_rows
 
@@ -24,7 +25,6 @@ _NUMERIC_LABEL = re.compile(r"[-+0-9.,eE]*")
 _LABEL_INDEX = -1
 """The index under which a row's label is stored beside its features."""
 
-MOST_FEATURES = 2_000_000
 _MOST_EMPTY_COLUMNS = 2**16
 """Up to this many indices that no row mentions get a column, so that a model has the width of the file's matrix."""
 _MOST_DENSE_VALUES = 2**22
@@ -68,14 +68,14 @@ class LibsvmTable(Table):
     is_sparse = True
 
     def __init__(self, source: Source) -> None:
-        super().__init__(source, ["label"], ["Read as LIBSVM."])
+        super().__init__([source], ["label"], ["Read as LIBSVM."])
         self.columns[0].role = "LIBSVM's label"
         self._indices: list[int] = []  # of each column after the label, in rising order
 
     def copied_columns(self) -> list[Column]:
         return [self.columns[0], Column("features", None)]
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Generator[Batch, None, None]:
         for stretch in self._stretches():
             columns = [pa.array(stretch.labels, pa.string()), pa.array(stretch.rests, pa.string())]
             yield Batch(columns, stretch.row_numbers)
@@ -115,10 +115,7 @@ class LibsvmTable(Table):
         most_values = max(_MOST_DENSE_VALUES, _MOST_VALUES_PER_ENTRY * entry_count, len(self))
         if len(self) * width <= most_values and width <= MOST_DENSE_COLUMNS:
             return spooled(kept_rows(self._dense_blocks(columns), kept))
-        try:
-            from scipy import sparse
-        except ImportError:
-            raise ImportError('A large sparse file needs SciPy: run pip install ".[formats]" in a clone.') from None
+        sparse = scipy_sparse()
         parts = [
             sparse.csr_array((entries.values, (entries.rows, entries.columns)), (entries.height, width))
             for entries in self._entries_in(columns)

@@ -1,0 +1,72 @@
+"""Whether columns are of one family, so that their sizes can be compared as they are. Values play no part."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from kmeans_engine.tables.column import Column
+from kmeans_engine.tables.names import words_of
+from kmeans_engine.tables.units import unit_in
+
+_FEWEST_THAT_ARE_MANY = 10
+_MEMBERS_FOR_EACH_OTHER = 5
+_MOST_COORDINATES = 8
+_LATITUDE = re.compile("(decimal)?lat(itude|itud|itudine)?|breitengrad")
+_LONGITUDE = re.compile("(decimal)?(lon|lng|long|longitude?|longitudine)|langengrad|laengengrad")
+
+
+def family_of(columns: Sequence[Column]) -> str | None:
+    """Words that complete "the columns are ...", or None if they are not of one family."""
+    if _shared(columns, lambda column: column.vector):
+        return "the parts of a vector"
+    if _shared(columns, lambda column: None if (column.header or "").strip() else "no name"):
+        return "without names"
+    if len(columns) < 2:
+        return None
+    names = [column.name for column in columns]
+    if len(names) <= _MOST_COORDINATES:
+        if axes := _axes(names):
+            return f"{', '.join(axes[:-1])} and {axes[-1]}"
+        if all(_beside(_LATITUDE, name) is not None or _beside(_LONGITUDE, name) is not None for name in names):
+            return "a latitude and a longitude" if len(names) == 2 else "latitudes and longitudes"
+    if _shared(columns, lambda column: re.sub(r"[0-9]+([.,][0-9]+)?", "0", column.name.lower())):
+        return "named alike but for their digits"
+    unit = _shared(columns, lambda column: unit_in(column.name))
+    return f"all in {unit}" if unit else None
+
+
+def latitude_and_longitude(names: Sequence[str]) -> tuple[str, str] | None:
+    """The two names in that order, if there are just two and they are those of one place."""
+    for latitude, longitude in (names, names[::-1]) if len(names) == 2 else ():
+        place = _beside(_LATITUDE, latitude)
+        if place is not None and place == _beside(_LONGITUDE, longitude):
+            return latitude, longitude
+    return None
+
+
+def _shared(columns: Sequence[Column], trait_of: Callable[[Column], str | None]) -> str | None:
+    """The trait that all the columns have, or many of them beside a few others."""
+    for trait, members in Counter(map(trait_of, columns)).most_common(1):
+        others = len(columns) - members
+        if not others or members >= max(_FEWEST_THAT_ARE_MANY, _MEMBERS_FOR_EACH_OTHER * others):
+            return trait
+    return None
+
+
+def _axes(names: Sequence[str]) -> list[str] | None:
+    """The axes, if the names differ only in x, y and z, as `pos_x` and `pos_y` do."""
+    found = {}
+    for name in names:
+        for axis in "xyz":
+            if (rest := _beside(re.compile(axis), name)) is not None:
+                found[axis] = rest
+    return sorted(found) if len(found) == len(names) and len(set(found.values())) == 1 else None
+
+
+def _beside(pattern: re.Pattern[str], name: str) -> str | None:
+    """The other words of a name, if one of its words is this one. A compass point is no part of a place's name."""
+    words = words_of(name)
+    others = [word for word in words if not pattern.fullmatch(word)]
+    if len(others) == len(words):
+        return None
+    return " ".join(word for word in others if word not in ("n", "e", "north", "east"))

@@ -1,0 +1,79 @@
+"""Telling whole numbers that name something from those that count or measure it.
+
+The name decides. Where it could mean either, as `order_num` and `Mobile` can, the values settle it.
+"""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.names import words_of
+
+_HOLDER = (
+    "(cust(omer)?|client|user|member(ship)?|acc(oun)?t|acc|patient|emp(loyee)?|student|subscriber|household|respondent"
+    "|participant|subject|vendor|supplier|cliente|kunden?|konto|compte|cuenta)"
+)
+_ALWAYS_NUMBERED = (
+    f"({_HOLDER}|s|sl|sr|si|serial|row|roll|line|record|case|sample|code|id|identification|ref(erence)?|reg(istration)?"
+    "|invoice|receipt|ticket|policy|contract|card|cc|licen[cs]e|passport|security|tax|vat|routing|tracking|lot|batch)"
+)
+_THING = f"({_ALWAYS_NUMBERED}|order|product|item|store|shop|branch|transaction|trans|loan|session|device|date|area)"
+_NUMBER = "(no|nos|nr|nro|num|nbr|number|numero|nummer|#)"
+_ID = "(id|ids|uid|uuid|guid|identifier)"
+_KEY = "(key|pk|sk|fk|code|cd)"
+
+_QUANTITY = re.compile(
+    r"\b(counts?|cnt|qty|total|sum|avg|average|mean|median|max|min|per|by|with|without|has|is|anzahl)\b"
+    rf"|^(n|{_NUMBER} of|{_NUMBER} de) |^{_NUMBER} .*(s|{_ID})$|[a-z]{{2}}[^su]s {_NUMBER}$"
+)
+_POSTAL_CODE = re.compile(
+    r"(^| )(zip|zcta|postal|plz|cep|fips|postleitzahl|postnummer|postnr)( ?(code|cd|no|prefix|area|[0-9]+))*$"
+    r"|(zip|post|postal|pin) ?codes?( prefix| [0-9]+)?$|(code|codigo) ?postal$"
+)
+_TELEPHONE = re.compile(
+    rf"((^| )(tel|mob|cell|ph|contact)|phone|telefon[eo]?|mobile?|movil|celular|handy|fax|msisdn|whats ?app)"
+    rf"( ?({_NUMBER}|home|work|office|mobile|[0-9]))*$"
+)
+_SURE_ID = re.compile(
+    rf"(^| ){_ID}( [0-9]+)?$|^{_ID} |^(#|index|idx|row index|unnamed 0( [0-9]+)?|index level [0-9]+)$"
+    rf"|(^| )(ssn|iban|isbn|ean|upc|gtin|sku|imei|mrn|barcode)( [0-9]+)?$"
+    rf"|{_THING} ?({_ID}|{_KEY})$|(^| ){_ALWAYS_NUMBERED} ?{_NUMBER}$|. {_KEY}$|^(cod|codigo|pk|fk) "
+)
+_LIKELY_ID = re.compile(
+    rf"(^| |{_THING}){_NUMBER}$|(nummer|nr)$|^({_HOLDER}|{_KEY}|serial|pin|ref|reference)$"
+    rf"|^({_NUMBER}|{_KEY}) (de )?{_THING}$|(?<![aiou])id$|[^n]key$"
+)
+_MEASURES = re.compile(
+    r"(reynolds|rayleigh|mach|wave|copy|atomic|mass|particle|octane) ?number$|(gr|mad?r|hybr|lip|cov|val|sol|hum|b)id$"
+)
+
+_LEAST_TELEPHONE_NUMBER = 100_000
+_LEAST_LONG_NUMBER = 1000
+_FEWEST_TELLING_ROWS = 20
+
+
+def identifier_kind(header: str, values: Callable[[], Array]) -> str | None:
+    """What a column of whole numbers is, if it is no quantity. pandas and R write an index under an empty name."""
+    name = " ".join(words_of(header)) if header.strip() else "index"
+    if _QUANTITY.search(name):
+        return None
+    if _POSTAL_CODE.search(name):
+        return "a postal code"
+    if _TELEPHONE.search(name) and np.median(values()) >= _LEAST_TELEPHONE_NUMBER:
+        return "a telephone number"
+    if _SURE_ID.search(name):
+        return "an id"
+    if _LIKELY_ID.search(name) and not _MEASURES.search(name) and _look_like_ids(values()):
+        return "an id"
+    return None
+
+
+def _look_like_ids(values: Array) -> bool:
+    """Counts are small or of many sizes, and they repeat. Ids are long numbers of about one length, or all differ."""
+    lowest = values.min()
+    if lowest >= _LEAST_LONG_NUMBER and values.max() < 100 * lowest:
+        return True
+    all_differ = len(np.unique(values)) == len(values)
+    return bool(lowest >= 0 and all_differ and len(values) >= _FEWEST_TELLING_ROWS)

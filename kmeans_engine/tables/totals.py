@@ -1,0 +1,82 @@
+"""Noticing a row at the end that sums up the others."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from kmeans_engine.rows.sources import slices
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.arrow import as_text
+from kmeans_engine.tables.cell_table import CellTable
+from kmeans_engine.tables.table import Table
+
+_SUMMARY = re.compile(
+    r"(grand |sub-?|overall )?(?:(?P<total>totals?|totale|totaal|total général|sum|summe|somme|suma|all|overall"
+    r"|(ins)?gesamt(summe|ergebnis)?)|mean|averages?|avg\.?|mittelwert|durchschnitt|moyenne|promedio):?",
+    re.IGNORECASE,
+)
+_LAST_ROWS = 5
+_SUM_TOLERANCE = 0.01
+_MEAN_TOLERANCE = 0.05
+"""As a share of the column's range. It allows for a weighted mean."""
+_FAR_BEYOND = 1.5
+"""A total this many times the largest value need not add up: rows may be hidden, or subtotals counted."""
+
+
+def refuse_totals(table: Table, places: Sequence[int]) -> None:
+    """A word such as Total is not enough, since it may be a name. The numbers in these columns must bear it out."""
+    if not isinstance(table, CellTable) or not places:
+        return
+    marked = _marked_rows(table)
+    if not marked or len(marked) == len(table):
+        return
+    values = table.numbers(places)
+    ending = np.array(values[-_LAST_ROWS:], np.float64)
+    unmarked = [row for row in range(-len(ending), 0) if row not in marked]
+    others = _Others([*slices(values[: -len(ending)]), ending[unmarked]])
+    for row, match in sorted(marked.items()):
+        if others.have_mean(ending[row]) or (match["total"] and others.have_sum(ending[row])):
+            raise ValueError(
+                f"{table.describe_row(int(table.last_batch.row_numbers[row]))} is marked {match[0]!r}, and its "
+                "numbers sum up the others. Remove it, or if it is data, rename it."
+            )
+
+
+def _marked_rows(table: CellTable) -> dict[int, re.Match[str]]:
+    """Those of the last rows, counted back from -1, with a summary's word that the rows above do not repeat."""
+    marked = {}
+    for index, column in enumerate(table.copied_columns()):
+        if column.words and index not in table.vectors:
+            texts = as_text(table.last_batch.columns[index][-1000:]).to_pylist()
+            for row in range(-min(_LAST_ROWS, len(texts)), 0):
+                if (match := _SUMMARY.fullmatch(texts[row].strip())) and texts.count(texts[row]) == 1:
+                    marked[row] = match
+    return marked
+
+
+class _Others:
+    """Each column's sum, mean and range over some blocks of rows. NaN is missing."""
+
+    def __init__(self, blocks: Sequence[Array]) -> None:
+        blocks = [block for block in blocks if len(block)]
+        counts = sum(np.isfinite(block).sum(axis=0) for block in blocks)
+        self._sums = sum(np.nansum(block, axis=0, dtype=np.float64) for block in blocks)
+        self._means = self._sums / np.maximum(counts, 1)
+        self._lowest = np.fmin.reduce([np.fmin.reduce(block) for block in blocks])
+        self._highest = np.fmax.reduce([np.fmax.reduce(block) for block in blocks])
+
+    def have_mean(self, row: Array) -> bool:
+        near = np.abs(row - self._means) <= _MEAN_TOLERANCE * (self._highest - self._lowest) + _rounding(row)
+        return bool(near.any() and 2 * near.sum() > np.isfinite(row).sum())
+
+    def have_sum(self, row: Array) -> bool:
+        """A row of totals has averages for the columns that cannot be added, such as rates."""
+        adds_up = np.abs(row - self._sums) <= _SUM_TOLERANCE * np.abs(self._sums) + _rounding(row)
+        is_outside = (row < self._lowest) | (row > self._highest)
+        is_far = np.abs(row) > _FAR_BEYOND * np.fmax(-self._lowest, self._highest)
+        return bool(is_far.any() or (adds_up.any() and not (is_outside & ~adds_up).any()))
+
+
+def _rounding(row: Array) -> Array:
+    return np.where(row == np.floor(row), 0.5, 0.0)

@@ -1,0 +1,157 @@
+"""Columns whose cells are lists of numbers, such as embeddings."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables import spelling
+from kmeans_engine.tables.arrow import from_mask, is_number, matching, may_contain, to_floats, to_numpy
+from kmeans_engine.tables.column import Cell, Column, starts_with_numbers
+
+_SPARK_VECTOR = ["type", "size", "indices", "values"]
+
+
+class Lists(NamedTuple):
+    """The vectors among some cells: their items end to end, as numbers or as text, and the length of each cell's.
+
+    `others` is the text of the cells, with the vectors left empty, or None if the cells' type is that of vectors.
+    """
+
+    items: pa.Array
+    lengths: Array
+    others: pa.Array | None = None
+
+
+class Vectors:
+    """The tally of a column's vectors over the rows read so far.
+
+    Attributes:
+        count: How many cells hold one.
+        length: That of the first.
+        first: Its row and the start of its text.
+        parts: The places of the columns that stand for their items, if they are all of one length.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.length = 0
+        self.first: Cell | None = None
+        self.parts = range(0)
+        self._other_length: int | None = None
+        self._bad: Cell | None = None
+        self._numbers: Array = np.zeros(0, int)
+
+    def __str__(self) -> str:
+        if self._other_length is None:
+            return f"vectors of length {self.length:,}"
+        return f"vectors of unequal lengths, such as {self.length:,} and {self._other_length:,}"
+
+    def read(self, lists: Lists, row_numbers: Array) -> Array | None:
+        """The next vectors as a table, with NaN where one is missing. None if there is nothing worth keeping."""
+        present = lists.lengths > 0
+        if not present.any():
+            return None
+        self.count += int(present.sum())
+        if self.first is None:
+            self.length = int(lists.lengths[present.argmax()])
+            self.first = Cell(int(row_numbers[present.argmax()]), f"[{lists.items[0]}, ...]")
+            self._numbers = np.zeros(self.length, int)
+        if (differs := present & (lists.lengths != self.length)).any() and self._other_length is None:
+            self._other_length = int(lists.lengths[differs.argmax()])
+        if self._other_length is not None:
+            return None
+        values = self._as_floats(lists.items, row_numbers[present]).reshape(-1, self.length)
+        self._numbers += len(values) if np.isfinite(values).all() else (values == values).sum(axis=0)
+        if present.all():
+            return values
+        table = np.full((len(present), self.length), np.nan, values.dtype)
+        table[present] = values
+        return table
+
+    def part_columns(self, whole: Column, place: int) -> list[Column]:
+        """A column for each item, of which the first will have this place in the table."""
+        if self._other_length is not None:
+            return []
+        self.parts = range(place, place + self.length)
+        parts = [
+            Column(f"{whole.name}[{item}]", None, vector=whole.name, rows=whole.rows, numbers=numbers, whole=False)
+            for item, numbers in enumerate(self._numbers.tolist())
+        ]
+        parts[0].bad = whole.bad or self._bad
+        return parts
+
+    def _as_floats(self, items: pa.Array, row_numbers: Array) -> Array:
+        tally = Column("", None, decimal=".", whole=False)
+        values = tally.read(items, np.repeat(row_numbers, self.length))
+        self._bad = self._bad or tally.bad
+        return values
+
+
+def is_vector_type(kind: pa.DataType) -> bool:
+    """Lists of numbers, however deep, tensors, and the vectors of Spark's MLlib."""
+    kind = getattr(kind, "storage_type", kind)
+    if pa.types.is_struct(kind):
+        return [field.name for field in kind] == _SPARK_VECTOR
+    return _is_list(kind) and (
+        is_number(kind.value_type) or (_is_list(kind.value_type) and is_vector_type(kind.value_type))
+    )
+
+
+def lists_in(cells: pa.Array) -> Lists | None:
+    """None if no cell is a vector."""
+    if is_vector_type(cells.type):
+        cells = getattr(cells, "storage", cells)
+        return _spark_vectors(cells) if pa.types.is_struct(cells.type) else _flattened(cells)
+    if str(cells.type) not in ("string", "large_string", "string_view"):
+        return None
+    text = cells.cast(pa.string())
+    return None if text.null_count == 0 and starts_with_numbers(text) else _parsed(text)
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def _flattened(cells: pa.Array) -> Lists:
+    lengths = np.nan_to_num(to_floats(pc.list_value_length(cells))).astype(np.int64)
+    items = cells.flatten()
+    if not _is_list(items.type):
+        return Lists(items, lengths)
+    inner = _flattened(items)
+    owners = np.repeat(np.arange(len(cells)), lengths)
+    return Lists(inner.items, np.bincount(owners, inner.lengths, len(cells)).astype(np.int64))
+
+
+def _spark_vectors(cells: pa.Array) -> Lists:
+    """A sparse one has a size and indices, and a dense one only values."""
+    _, sizes, indices, values = cells.flatten()
+    stored = _flattened(values)
+    is_sparse = to_numpy(sizes.is_valid())
+    lengths = np.where(is_sparse, np.nan_to_num(to_floats(sizes)), stored.lengths).astype(np.int64)
+    owners = np.repeat(np.arange(len(cells)), stored.lengths)
+    places = np.arange(len(owners)) - (stored.lengths.cumsum() - stored.lengths)[owners]
+    places[is_sparse[owners]] = to_floats(indices.flatten())
+    items = np.zeros(lengths.sum())
+    items[(lengths.cumsum() - lengths)[owners] + places] = to_floats(stored.items)
+    return Lists(pa.array(items), lengths)
+
+
+def _parsed(text: pa.Array) -> Lists | None:
+    """Text such as [1, 2] or [1. 2.], as Python, JSON, NumPy and PostgreSQL write it."""
+    text = text.fill_null("") if text.null_count else text
+    is_vector = matching(text, spelling.VECTOR)
+    if not is_vector.any():
+        return None
+    is_vector = is_vector & ~matching(text, spelling.BRACKETED_LOSS)
+    inner = pc.ascii_trim(text.filter(from_mask(is_vector)), "[](){} \t\r\n")
+    split = pc.split_pattern(inner, ",") if may_contain(inner, ",") else pc.ascii_split_whitespace(inner)
+    is_filled = to_numpy(pc.binary_length(inner)) > 0
+    lengths = np.zeros(len(text), np.int64)
+    lengths[is_vector] = to_numpy(pc.list_value_length(split)) * is_filled
+    if lengths.max() < 2:  # such as the footnote [1]
+        return None
+    items = pc.ascii_trim_whitespace(split.filter(from_mask(is_filled)).flatten())
+    return Lists(items, lengths, pc.if_else(from_mask(is_vector), pc.utf8_slice_codeunits(text, 0, 0), text))

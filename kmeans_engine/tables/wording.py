@@ -1,0 +1,42 @@
+"""How messages list names, and how they name an option to a user of the library."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+_MOST_LISTED = 40
+_KEYWORDS = {
+    r"--missing mean or median": "keep_missing=True and fit with Preparation(missing='mean') or 'median'",
+    r"--no-header": "header=False",
+    r"--(header|drop-missing)\b": r"\1=True",
+    r"--skip-rows ([0-9]+)": r"skip_rows=\1",
+    r"--(decimal|separator) ('.+?')": r"\1=\2",
+    r"(as in|or) --encoding (\S*\w)": r"\1 encoding='\2'",
+    r"--array centroids": "array='centroids'",
+    r"--(columns|exclude|categories|weights|separator|skip-rows|sheet|array|encoding)\b": r"\1=",
+    r"\b(drop|skip)-(missing|rows)=": r"\1_\2=",
+}
+
+
+def listing(names: Sequence[str]) -> str:
+    """The names with commas between, or of very many only the first three and the last."""
+    return ", ".join(names if len(names) <= _MOST_LISTED else [*names[:3], f"{len(names) - 4:,} more", names[-1]])
+
+
+def in_keywords(message: str) -> str:
+    """Messages name the command line's options. This puts the keywords of `read` in their place."""
+    for option, keyword in _KEYWORDS.items():
+        message = re.sub(option, keyword, message)
+    return message
+
+
+@contextmanager
+def errors_in_keywords() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(in_keywords(str(error))) from None
+
+
+def install_advice(purpose: str, package: str) -> ImportError:
+    return ImportError(f'{purpose} needs {package}: run pip install ".[formats]" in a clone.')
