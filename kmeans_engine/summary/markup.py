@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 from typing import TypeAlias
 
-_VOID_TAGS = frozenset({"br", "img", "meta"})
+_VOID_TAGS = frozenset({"br", "img", "meta", "wbr"})
 
 
 class Html(str):

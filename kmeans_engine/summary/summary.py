@@ -50,7 +50,7 @@ class Summary(Sequence[dict[str, Any]]):
         self.shares = weights / weights.sum()
         self._centroids = centroids
         self._overall, self.deviations = Whole.of(points, centroids, self.shares)
-        self.scores = scores_of(centroids - self._overall, self.deviations)
+        self.scores = scores_of(points.metric.gaps(centroids, self._overall), self.deviations)
         self._measures: dict[int, Measure] = {}
 
     def __len__(self) -> int:

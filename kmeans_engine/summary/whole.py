@@ -35,7 +35,7 @@ class Whole(NamedTuple):
                 deviations = _deviations(points, centre)
             else:
                 # A sample may miss a small, far cluster, which the spread between the centroids does not.
-                between = np.sqrt(shares @ (centroids - centre) ** 2)
+                between = np.sqrt(shares @ points.metric.gaps(centroids, centre) ** 2)
                 deviations = np.maximum(_deviations(_sample(points, most), centre), between)
         return cls(centre, np.where(deviations > _ROUNDING_STEPS * np.spacing(np.abs(centre)), deviations, 0.0))
 
@@ -58,7 +58,7 @@ def _sample(points: LocalPoints, count: int) -> LocalPoints:
 
 def _deviations(points: LocalPoints, centre: Array) -> Array:
     def moments(block: Block) -> Array:
-        gaps = block.rows - centre
+        gaps = points.metric.gaps(block.rows, centre)
         shared = gaps * (block.weights / points.total_weight)[:, None]
         return np.array([shared.sum(axis=0), np.einsum("ij,ij->j", shared, gaps)])
 

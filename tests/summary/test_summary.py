@@ -1,6 +1,7 @@
 """A summary holds what plain numpy finds, in the table's own terms."""
 
 import pickle
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from kmeans_engine import (
     KMeansClustering,
     Preparation,
 )
+from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.summary import whole
 
 RNG = np.random.default_rng(0)
@@ -113,6 +115,31 @@ def test_under_cosine_rows_count_at_unit_length():
     summary = fit(POINTS * lengths, metric="cosine").summary()
     np.testing.assert_allclose(summary.deviations, deviations(POINTS / np.linalg.norm(POINTS, axis=1)[:, None]))
     assert summary[1]["traits"].startswith("high column 0 (0.17")
+
+
+def test_under_manhattan_clusters_are_set_against_the_median():
+    points = np.r_[POINTS, [[1, 50, 1e4]]]
+    assert overall(fit(points, metric="manhattan").summary()) == np.median(points, axis=0).tolist()
+
+
+def test_a_metric_of_the_users_defines_the_centre_of_all_rows():
+    @dataclass(frozen=True)
+    class Ratios(Metric):
+        def costs(self, rows, centroids):
+            return (np.log(rows[:, None] / centroids) ** 2).sum(axis=2)
+
+        def centre(self, rows, weights):
+            return np.exp(np.average(np.log(rows), 0, weights))
+
+    summary = fit(POINTS + 5, start=CENTRES + 5, metric=Ratios()).summary()
+
+    np.testing.assert_allclose(overall(summary), np.exp(np.log(POINTS + 5).mean(axis=0)))
+
+
+def test_east_of_the_date_line_is_high_longitude():
+    places = [[-17.0, 177], [-17, 178], [-17, -179], [-17, -178]]
+    summary = fit(places, start=places[::3], metric="haversine").summary(["latitude", "longitude"])
+    assert [record["traits"] for record in summary] == ["low longitude (177.50)", "high longitude (-178.50)"]
 
 
 def test_prepared_columns_are_read_back():
