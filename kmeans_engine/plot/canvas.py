@@ -1,4 +1,4 @@
-"""The one place that loads matplotlib."""
+"""The one way to a figure. matplotlib loads with the first."""
 
 from typing import TYPE_CHECKING
 
@@ -9,10 +9,10 @@ if TYPE_CHECKING:
 def new_figure(width: float, height: float) -> "Figure":
     """An empty figure of this many inches. It bypasses pyplot, so it needs no display and leaves no global state."""
     try:
-        from matplotlib.figure import Figure
+        from kmeans_engine.plot.notebook import NotebookFigure
     except ImportError as error:
         raise ImportError('Plots need matplotlib; run `pip install ".[plot]"` in a clone of kmeans_engine.') from error
-    return Figure(figsize=(width, height), dpi=120, layout="constrained")
+    return NotebookFigure(figsize=(width, height), dpi=120, layout="constrained")
 
 
 def literal(text: object) -> str:

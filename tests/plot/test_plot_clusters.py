@@ -3,11 +3,15 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from oracle import KINDS
+from processes import run
+from scipy.sparse import csr_array
 
-from kmeans_engine import BisectingKMeansClustering, KMeansClustering, choose_k, plot
+from kmeans_engine import BisectingKMeansClustering, KMeansClustering, Preparation, choose_k, plot
 
 
 def fit(n, d, k=4, kind="clustered", **settings):
@@ -42,6 +46,82 @@ def test_more_columns_are_projected_on_their_principal_axes(standardize):
 
     variances = np.linalg.eigvalsh(np.cov((points * result.model.scale).T))[::-1]
     np.testing.assert_allclose(np.cov(dots.T), np.diag(variances[:2]), atol=1e-9)
+
+
+def test_the_legend_gives_each_colour_its_name_and_size():
+    result = fit(200, 2, k=30)[1].with_names([f"_${n}$" for n in range(30)])
+
+    ax = rendered(plot.scatter(result)).axes[0]
+
+    legend = ax.get_legend()
+    assert legend.get_texts()[7].get_text() == rf"7 _\$7\$: {result.sizes[7]} rows"
+    colours = np.array([to_rgb(handle.get_color()) for handle in legend.legend_handles])
+    assert len(np.unique(colours, axis=0)) == 30
+    np.testing.assert_allclose(ax.collections[0].get_facecolors()[:, :3], colours[result.labels])
+
+
+def test_a_principal_axis_names_its_main_columns():
+    first, second, noise = np.random.default_rng(0).normal(size=(3, 500))
+    frame = pd.DataFrame({"noise": noise, "debt": -8 * first, "income": 9 * first, "age": 4 * second})
+    ax = plot.scatter(KMeansClustering(3).fit(frame)).axes[0]
+    assert [label.splitlines()[1] for label in (ax.get_xlabel(), ax.get_ylabel())] == [
+        "more income; less debt",
+        "more age",
+    ]
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_two_columns_are_chosen_by_name_or_place(form):
+    points = fit(100, 5)[0]
+    result = KMeansClustering(3).fit(form(points))
+
+    ax = plot.scatter(result, columns=list("abcde"), x="d", y=1).axes[0]
+
+    np.testing.assert_array_equal(ax.collections[0].get_offsets(), points[:, [3, 1]])
+    np.testing.assert_array_equal(ax.collections[1].get_offsets(), result.centroids[:, [3, 1]])
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("d", "b")
+
+
+def test_a_logged_column_keeps_its_unit_and_a_category_gets_strips():
+    frame = pd.DataFrame({"plan": ["free", "free", "gold"], "age": [1, 2, 3], "spend": [0, 10, 1000]})
+    result = KMeansClustering(2, prepare=Preparation(categories=["plan"], log=["spend"])).fit(frame)
+
+    ax = rendered(plot.scatter(result, x="spend", y="plan")).axes[0]
+
+    x, y = ax.collections[0].get_offsets().T
+    np.testing.assert_allclose(x, frame["spend"])
+    assert [ax.get_yticklabels()[round(strip)].get_text() for strip in y] == list(frame["plan"])
+
+
+def test_places_are_drawn_as_a_map_that_the_date_line_does_not_part():
+    result = KMeansClustering(2, metric="haversine").fit([[-17.0, 177], [-18, 178], [-16, -179]])
+    dots = plot.scatter(result).axes[0].collections[0].get_offsets()
+    np.testing.assert_array_equal(dots, [[177, -17], [178, -18], [181, -16]])
+
+
+@pytest.mark.parametrize("shape", [(3000, 2), (3000, 6)])
+def test_skewed_points_fill_the_picture(shape):
+    result = KMeansClustering(4).fit(np.random.default_rng(0).lognormal(0, 2, shape))
+
+    def fullest_ninth(ax):
+        x, y = ax.transAxes.inverted().transform(ax.transData.transform(ax.collections[0].get_offsets())).T
+        return max(np.mean((abs(x - a) < 1 / 6) & (abs(y - b) < 1 / 6)) for a in (1 / 6, 5 / 6) for b in (1 / 6, 5 / 6))
+
+    ax = rendered(plot.scatter(result)).axes[0]
+
+    assert fullest_ninth(ax) < 0.6
+    assert "uneven scale" in ax.get_xlabel()
+    assert len(ax.get_xticks()) >= 4
+    assert plot.scatter(result, stretch=False).axes[0].get_xscale() == "linear"
+
+
+def test_a_figure_draws_itself_for_a_notebook_without_pyplot():
+    script = """
+        import sys
+        from kmeans_engine.plot.canvas import new_figure
+        print(new_figure(1, 1)._repr_png_()[1:4], "matplotlib.pyplot" in sys.modules)
+    """
+    assert run(script) == "b'PNG' False"
 
 
 def test_many_points_become_an_image_that_shows_a_lone_one():
@@ -88,6 +168,12 @@ def test_bad_arguments_are_named():
     points, result = fit(20, 3)
     with pytest.raises(ValueError, match="3 columns"):
         plot.scatter(result, columns=["a"])
+    with pytest.raises(ValueError, match="'d' is not a clustered column; choose from a, b, c"):
+        plot.scatter(result, columns=["a", "b", "c"], x="a", y="d")
+    with pytest.raises(ValueError, match="x=3 is not a column"):
+        plot.scatter(result, x=3)
+    with pytest.raises(ValueError, match="pass x too"):
+        plot.scatter(result, y=1)
     with pytest.raises(TypeError, match="ndarray"):
         plot.scatter(points)
     with pytest.raises(ValueError, match="0 clusterings"):
