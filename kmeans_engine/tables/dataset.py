@@ -116,6 +116,11 @@ class Dataset:
             data = self if wanted is None else self.with_columns(wanted)
         return data.points, tuple(data.names if wanted is None else wanted)
 
+    def float32_columns(self) -> list[bool]:
+        """Which of the used columns the file holds as float32, so that their rounding can be told from a spread."""
+        kinds = getattr(self.table.schema(), "types", [])
+        return [index < len(kinds) and kinds[index] == pa.float32() for index in self.choice.used]
+
     def frame(self, columns: Sequence[str] | None = None, categories: Sequence[str] | None = None) -> pa.Table:
         """The used columns, or these, as an Arrow table: floats, strings for categories, and null where missing."""
         with errors_in_keywords():
