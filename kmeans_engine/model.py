@@ -15,6 +15,7 @@ from kmeans_engine.preparation.settings import Preparation
 from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import NO_WEIGHTS, as_centroids, as_vector, as_weights, check_squares, read_only
 from kmeans_engine.rows.blocks import RowBlocks
+from kmeans_engine.rows.frames import weights_for
 from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.rows.matching import read_matching
 from kmeans_engine.rows.measured import Measurer
@@ -159,7 +160,7 @@ class KMeansModel:
         limits = as_size_limits(size_limits)
         stored, single = self.read(points)
         with _pool_of(workers) as pool:
-            checked = GivenPoints(stored, weights, metric=self._metric, pool=pool)
+            checked = GivenPoints(stored, weights_for(points, weights), metric=self._metric, pool=pool)
             labels = cheapest_labels(checked, self._centroids, self.scale, limits)
         return labels[0] if single else labels
 
@@ -195,6 +196,7 @@ class KMeansModel:
     def cost(self, points: Any, weights: ArrayLike | None = None, *, workers: int | None = None) -> float:
         """The weighted sum of what the rows cost about their nearest centroids: by default, squared distances."""
         stored, _ = self.read(points)
+        weights = weights_for(points, weights)
         factors = None if weights is None else as_weights(weights, len(stored))
         with _pool_of(workers) as pool:
             _, costs = self._measurer.nearest(self._prepared(stored, pool))

@@ -14,6 +14,7 @@ from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.preparation.points import EncodedPoints
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.rows.frames import weights_for
 from kmeans_engine.rows.kinds import check_uniform
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool
@@ -60,7 +61,7 @@ def check_settings(model: KMeansModel, settings: Any) -> None:
 def points_for(model: KMeansModel, points: Any, weights: ArrayLike | None, pool: WorkerPool) -> LocalPoints:
     """New rows, with the model's columns and preparation."""
     rows, _ = model.read(points)
-    checked = GivenPoints(rows, weights, metric=model.metric, pool=pool)
+    checked = GivenPoints(rows, weights_for(points, weights), metric=model.metric, pool=pool)
     if model.encoding is not None:
         return EncodedPoints(checked, model.encoding)
     return LocalPoints(checked.blocks.but(columns=model.columns), checked.metric)

@@ -13,6 +13,7 @@ from kmeans_engine.preparation.cells import Cells, cells_of
 from kmeans_engine.preparation.columns import Category, Commonest, Number
 from kmeans_engine.preparation.settings import Preparation
 from kmeans_engine.rows.arrays import as_weights
+from kmeans_engine.rows.frames import is_dataset
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.limits import check_dense_columns, check_memory
 from kmeans_engine.runtime.types import Array
@@ -84,6 +85,8 @@ class Encoding:
 
     def encode(self, points: Any) -> Array:
         """The coordinates of a table's rows, or of one row."""
+        if is_dataset(points) and self.named:
+            points = points.frame(self.names, self.preparation.categories)
         return self.written(cells_of(points, self.names, len(self.columns)))
 
     def written(self, cells: Cells) -> Array:

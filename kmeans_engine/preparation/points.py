@@ -13,6 +13,7 @@ from kmeans_engine.points.standardize import standardized
 from kmeans_engine.preparation.cells import cells_of
 from kmeans_engine.preparation.encoding import Encoding
 from kmeans_engine.preparation.settings import Preparation
+from kmeans_engine.rows.frames import is_dataset, weights_for
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool
 
@@ -33,7 +34,10 @@ class EncodedPoints(LocalPoints):
     def of(
         cls, table: Any, weights: ArrayLike | None, preparation: Preparation, metric: Metric | str, pool: WorkerPool
     ) -> "EncodedPoints":
-        cells = cells_of(table)
+        weights = weights_for(table, weights)
+        cells = cells_of(
+            table.frame(None, [*table.categories, *preparation.categories]) if is_dataset(table) else table
+        )
         encoding = Encoding.learn(preparation, cells, weights)
         return cls(GivenPoints(encoding.written(cells), weights, metric=metric, pool=pool), encoding)
 

@@ -44,6 +44,8 @@ def as_numbers(name: str, given: Any) -> Array:
     except ValueError:
         _refuse_ragged(name, given)
         raise
+    if holds_vectors(array):
+        return as_numbers(name, _listed_vectors(name, array))
     if array.dtype.kind not in "fiub":
         _refuse_non_numbers(name, np.asarray(given, object) if array.dtype.kind in "US" else array)
     dtype = FLOAT32 if array.dtype.itemsize <= (4 if array.dtype.kind == "f" else 2) else FLOAT64
@@ -54,6 +56,13 @@ def as_numbers(name: str, given: Any) -> Array:
             return read_only(np.require(array, dtype, ["C", "A"]))
     except OverflowError:
         raise ValueError(f"{name} has a number too large for float64; rescale it.") from None
+
+
+def holds_vectors(array: Array) -> bool:
+    """Whether these are the cells of a frame's column of lists, such as embeddings."""
+    if array.dtype.kind != "O" or array.ndim != 1:
+        return False
+    return any(isinstance(cell, list | tuple | np.ndarray) for cell in array)
 
 
 def as_rows(name: str, given: Any, width: int | None = None) -> Array:
@@ -146,6 +155,15 @@ def _is_numeric_array(given: Any) -> bool:
 def _as_numbers_if_shaped(name: str, given: Any, shape: tuple[int, ...]) -> Array:
     """As `as_numbers`, but an array of another shape comes back uncopied, for the caller to refuse."""
     return given if _is_numeric_array(given) and given.shape != shape else as_numbers(name, given)
+
+
+def _listed_vectors(name: str, cells: Array) -> list[Any]:
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, list | tuple | np.ndarray):
+            raise ValueError(f"{name} has {cell!r} in row {row}, not a vector; drop that row or fill the vector in.")
+    size = len(cells) * np.asarray(cells[0]).nbytes
+    check_memory(size, f"A copy of {name} as one table", "pass it in parts")
+    return list(cells)
 
 
 def _refuse_ragged(name: str, given: Any) -> None:

@@ -1,5 +1,6 @@
 """pandas and polars frames and Arrow tables, through narwhals."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -17,6 +18,16 @@ _FEWEST_ROWS = 1000
 
 def is_frame(given: Any) -> bool:
     return hasattr(given, "shape") and hasattr(type(given), "columns")  # an Arrow table would build all its columns
+
+
+def is_dataset(given: Any) -> bool:
+    """Whether this is what `tables.read` gives. That counts as a frame, but hands out its points without a copy."""
+    return hasattr(type(given), "named_points")
+
+
+def weights_for(given: Any, weights: Any) -> Any:
+    """The weights that were passed, or else those that a dataset was read with."""
+    return given.weights if weights is None and is_dataset(given) else weights
 
 
 def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, tuple[str, ...] | None]:
@@ -38,6 +49,8 @@ def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, 
 
 
 def refuse_column(name: object, kind: object) -> NoReturn:
+    if re.match(r"(?i)(large_|fixed_size_)?(list|array)\b", str(kind)):
+        raise TypeError(f"Column {name!r} of points holds {kind}; to cluster its vectors, pass points[{name!r}].")
     raise TypeError(
         f"Column {name!r} of points holds {kind}, not numbers; drop it, encode it, "
         f"or fit with prepare=Preparation(categories=[{name!r}])."
@@ -46,6 +59,8 @@ def refuse_column(name: object, kind: object) -> NoReturn:
 
 def float32_columns(given: Any) -> Array:
     """Which of the columns that `read_frame` gives were float32 in the frame."""
+    if is_dataset(given):
+        return np.array(given.float32_columns())
     nw = import_module("narwhals")
     return np.array([kind == nw.Float32 for kind in eager_frame(given, None).schema.values()])
 
@@ -53,6 +68,8 @@ def float32_columns(given: Any) -> Array:
 def eager_frame(given: Any, wanted: Sequence[str] | None) -> Any:
     """As a narwhals frame. A pandas index that Arrow stored stays only if columns are `wanted` by name."""
     nw = import_module("narwhals")
+    if is_dataset(given):
+        given = given.frame(wanted)
     if hasattr(getattr(given, "schema", None), "pandas_metadata"):
         given = _arrow_table(given, wanted)
     try:

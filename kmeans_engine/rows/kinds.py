@@ -21,7 +21,7 @@ from kmeans_engine.rows.arrays import (
     read_only,
     refuse_value,
 )
-from kmeans_engine.rows.frames import is_frame
+from kmeans_engine.rows.frames import is_dataset, is_frame
 from kmeans_engine.rows.sources import in_one_piece
 from kmeans_engine.runtime.limits import check_dense_columns
 from kmeans_engine.runtime.types import Array
@@ -232,6 +232,9 @@ def read_rows(
     """
     if isinstance(given, Rows):
         return given, None
+    if is_dataset(given):
+        points, names = given.named_points(wanted)
+        return read_rows(points)[0], names
     if type(given) is not np.ndarray and hasattr(given, "tocsr"):
         return SparseRows.of(given), None
     if (isinstance(given, np.ndarray) and given.ndim == 2) or (wanted is None and is_frame(given)):

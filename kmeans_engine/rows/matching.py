@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.rows.arrays import as_numbers, check_shape
+from kmeans_engine.rows.arrays import as_numbers, check_shape, holds_vectors
 from kmeans_engine.rows.frames import is_frame
 from kmeans_engine.rows.kinds import Rows, read_rows
 from kmeans_engine.rows.sources import is_source
@@ -14,8 +14,8 @@ from kmeans_engine.runtime.limits import is_mapped
 
 def read_matching(points: Any, columns: Sequence[str] | None, d: int) -> tuple[Rows, bool]:
     """The points as a table, and whether they were a single row."""
-    if columns and hasattr(points, "iloc") and points.ndim == 1 and points.index.inferred_type == "string":
-        return read_matching(points.to_frame().T.infer_objects(), columns, d)[0], True  # a pandas row has names too
+    if columns and _is_named_row(points):
+        return read_matching(points.to_frame().T.infer_objects(), columns, d)[0], True
     if type(points) is np.ndarray and points.ndim == 2 and points.shape[1] != d:
         check_shape("points", points.shape, d)  # before any copy
     if _is_plain(points):
@@ -28,6 +28,12 @@ def read_matching(points: Any, columns: Sequence[str] | None, d: int) -> tuple[R
     rows, _ = read_rows(points, columns)
     check_shape("points", rows.data.shape, d)
     return rows, False
+
+
+def _is_named_row(points: Any) -> bool:
+    """Whether this is one row of a pandas frame, and not a column of vectors under an index of text."""
+    is_series = hasattr(points, "iloc") and points.ndim == 1
+    return is_series and points.index.inferred_type == "string" and not holds_vectors(np.asarray(points[:1]))
 
 
 def _is_plain(points: Any) -> bool:

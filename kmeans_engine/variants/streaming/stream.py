@@ -15,6 +15,7 @@ from kmeans_engine.metrics.names import MetricLike, as_metric
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.rows.arrays import as_centroids, as_vector
+from kmeans_engine.rows.frames import weights_for
 from kmeans_engine.rows.kinds import read_rows
 from kmeans_engine.runtime import storage
 from kmeans_engine.runtime.checks import real_number, whole_number
@@ -131,6 +132,7 @@ class StreamingKMeans:
 
     def _read(self, batch: Any, weights: ArrayLike | None, pool: WorkerPool) -> LocalPoints:
         state = self._state
+        weights = weights_for(batch, weights)
         if state and state.origin:
             return refit.scaled_as(state.origin, refit.points_for(state.origin, batch, weights, pool))
         if state and state.columns:
