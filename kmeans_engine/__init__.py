@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from kmeans_engine.model import KMeansModel as KMeansModel
     from kmeans_engine.points.point_set import PointSet as PointSet
     from kmeans_engine.policies.given import GivenCentroids as GivenCentroids
+    from kmeans_engine.policies.optimal import Optimal as Optimal
     from kmeans_engine.policies.parallel import KMeansParallel as KMeansParallel
     from kmeans_engine.policies.plus_plus import KMeansPlusPlus as KMeansPlusPlus
     from kmeans_engine.policies.random_points import RandomPoints as RandomPoints
@@ -85,6 +86,7 @@ _MODULES = {
     "Metric": "metrics.metric",
     "MovingPointRate": "convergence.criteria",
     "NoClearClustersWarning": "evaluation.choosing",
+    "Optimal": "policies.optimal",
     "Patience": "convergence.criteria",
     "PointSet": "points.point_set",
     "PolicyRecord": "evaluation.comparisons.records",

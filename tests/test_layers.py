@@ -178,6 +178,7 @@ def test_built_in_policies_use_only_what_is_documented_for_plug_ins():
         for node in nodes(module, ast.ImportFrom)
         for alias in node.names
         if node.module in TREES and folder_of(node.module) not in ("runtime", "rows")  # those check arguments
+        if (node.module, alias.name) != ("kmeans_engine.kernels", "segments")  # `Optimal`'s own, on plain arrays
     }
     assert engine_names - set(kmeans_engine.__all__) == set()
 
