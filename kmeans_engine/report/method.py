@@ -27,7 +27,7 @@ def method(findings: Findings) -> Html:
         _entry(f"Columns left out ({len(origin.left_out):,})", left_out or ["None."]),
         _entry("Rows", [rows]),
         _entry("Method", _treatment(findings)),
-        _entry("Notes", origin.notes) if origin.notes else "",
+        _entry("The command's notes", origin.notes) if origin.notes else "",
     ]
     return tag("section", tag("h2", "What was used and left out"), tag("dl", entries), id="method")
 
@@ -36,7 +36,7 @@ def command(findings: Findings) -> Html:
     return tag(
         "section",
         tag("h2", "To repeat it"),
-        tag("p", "On the same file, this command gives the same clusters.", class_="intro"),
+        tag("p", "Run this command in the same folder, on the same file.", class_="intro"),
         tag("pre", findings.origin.command),
     )
 
@@ -63,6 +63,8 @@ def _treatment(findings: Findings) -> list[str]:
         sentences.append("The columns were not rescaled, so those with larger differences have more say.")
     if result.points.weighted:
         sentences.append("Rows count by their weight.")
+    if not result.exact:
+        sentences.append("A row need not be in its nearest cluster, since a size limit or a plug-in placed it.")
     if not result.converged:
         sentences.append(f"The search was cut short by {result.stop_reason}, so the clusters had not settled.")
     lines = [" ".join(sentences)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
 
 LEAST_SCORE = 0.5
@@ -24,7 +25,7 @@ class Measure:
         centres: One for each cluster.
         overall: The same for all the rows.
         scores: How many standard deviations each cluster lies above all the rows.
-        spread: About one standard deviation, which decides how many digits are written.
+        spread: About one standard deviation.
     """
 
     column: str
@@ -39,15 +40,12 @@ class Measure:
         return label_of(self.column, self.value)
 
     def written(self, number: float) -> str:
-        """A share in percent, or a centre with the digits that show a hundredth of the column's spread."""
+        """A share in percent, or a centre with the same decimals as the column's others."""
         if self.value is not None:
             return f"{number:z.0%}"
-        scale = self.spread or abs(number)
-        if not scale:
-            return "0"
-        if not 1e-5 < scale < 1e12:
-            return f"{number:.6g}"
-        return f"{number:z,.{max(0, 2 - math.floor(math.log10(scale)))}f}"
+        if not 1e-5 < self._scale < 1e12:
+            return f"{number:z.6g}"
+        return f"{number:z,.{max(0, 2 - math.floor(math.log10(self._scale)))}f}"
 
     def direction(self, cluster: int) -> str:
         """As in `high income` or `plan = gold`."""
@@ -58,6 +56,15 @@ class Measure:
     def trait(self, cluster: int) -> str:
         """As in `high income (86.5)` or `plan = gold (82%)`."""
         return f"{self.direction(cluster)} ({self.written(self.centres[cluster])})"
+
+    @cached_property
+    def _scale(self) -> float:
+        """Numbers show a hundredth of this: the spread, or less where a few far values make that dwarf most centres."""
+        sizes = [abs(centre) for centre in self.centres if abs(centre) > 1e-9 * self.spread]
+        usual = float(np.median(sizes)) if sizes else self.spread
+        if not self.spread:
+            return usual
+        return self.spread if self.spread < 100 * usual else 10 * usual
 
 
 def label_of(column: str, value: str | None) -> str:

@@ -98,6 +98,17 @@ def test_a_column_far_from_zero_keeps_its_spread_and_a_constant_one_is_no_trait(
     assert {trait.column for cluster in range(3) for trait in summary.traits(cluster)} == {"column 0"}
 
 
+def test_a_standardized_column_counts_however_tiny_its_unit():
+    unit = [1, 1e-200, 1]
+    tiny = fit(POINTS * unit, start=CENTRES * unit, standardize=True).summary()
+    np.testing.assert_allclose(tiny.scores, fit(POINTS, standardize=True).summary().scores)
+
+
+def test_a_far_value_does_not_round_the_other_centres_away():
+    summary = fit([[0.2], [0.4], [0.7], [0.9], [99_999]], start=[[0.2], [0.9], [99_999]]).summary()
+    assert [line.split()[1] for line in str(summary).splitlines()[-4:-1]] == ["0.30", "0.80", "99,999.00"]
+
+
 def test_a_sample_keeps_heavy_rows_and_a_small_far_cluster(monkeypatch):
     monkeypatch.setattr(whole, "_SAMPLE_VALUES", 3000)
     points = np.random.default_rng(0).normal(size=(100_000, 3)) * [1, 1, 0]
