@@ -27,6 +27,7 @@ class Alternation(RunState):
         self.costs = np.zeros(len(centroids))
         self.exact = labeller is None
         self._labeller = labeller
+        self._centring = points.metric.centring(points.blocks)
         self._previous = centroids.copy()
         self._shifts = np.zeros(len(centroids))
         self._labels = np.full(len(points), -1, np.int32)
@@ -43,9 +44,10 @@ class Alternation(RunState):
         evaluations = self._assign()
         moved, moved_weight, changed = self._moves_since(before)
         filled = self._members.sizes > 0
-        self.costs[~filled] = 0.0
-        if len(clusters := np.flatnonzero(changed & filled)):
-            self.costs[clusters] = points.metric.centres(points.blocks, self._members, clusters, self.centroids)
+        self.costs *= filled
+        [clusters] = (changed & filled).nonzero()
+        if len(clusters):
+            self.costs[clusters] = self._centring(self._members, clusters, self.centroids)
         self._add_up_costs()
         if not filled.all():
             self._refill(passes.squares(points.blocks, self.centroids, self._labels))
@@ -100,7 +102,7 @@ class Alternation(RunState):
         """The square of the rows' radius about their one centre, for each column. For means, that is the variance."""
         points = self.points
         whole = Members.grouping(np.zeros(len(points), np.int32), points.given_weights, 1)
-        cost = points.metric.centres(points.blocks, whole, np.zeros(1, np.int64), self.centroids[:1].copy())
+        cost = self._centring(whole, np.zeros(1, np.int64), self.centroids[:1].copy())
         return float(points.metric.to_lengths(cost / points.total_weight)[0]) ** 2 / points.dimension
 
     def _assign(self) -> int:
@@ -122,12 +124,16 @@ class Alternation(RunState):
         """The rows of positive weight that changed cluster, their weight, and which clusters they left or joined."""
         if not self._number:
             return int(self._members.sizes.sum()), self.points.total_weight, np.ones(len(self.centroids), bool)
-        rows = np.flatnonzero(before != self._labels)
-        weights = self.points.weights_at(rows)
-        rows = rows[weights > 0]
+        [rows] = (before != self._labels).nonzero()
+        weight = float(len(rows))
+        if self.points.weighted:
+            weights = self.points.given_weights[rows]
+            weight = float(weights.sum())
+            rows = rows[weights > 0]
         changed = np.zeros(len(self.centroids), bool)
-        changed[before[rows]] = changed[self._labels[rows]] = True
-        return len(rows), float(weights.sum()), changed
+        changed[before[rows]] = True
+        changed[self._labels[rows]] = True
+        return len(rows), weight, changed
 
     def _costs_of_pass(self) -> Array:
         if self._row_costs is None:

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmeans_engine.kernels.blocks import Blocks, rows_of
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
+from kmeans_engine.kernels.queue.jobs import Rooms, job, room_of
 from kmeans_engine.kernels.simd.lanes import absolute, mask, minimum, splat, to_float64, where
-from kmeans_engine.kernels.simd.memory import aligned, load, load_strided, store
+from kmeans_engine.kernels.simd.memory import load, load_strided, store
 from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.runtime.types import Array
 
@@ -18,30 +20,47 @@ _STRIP = 4  # centroids that a tile meets at once, so that each addition need no
 
 
 class Measures(NamedTuple):
-    """What `measure` writes. The rows are padded to whole vectors with copies of the last."""
+    """What `measure_rows` writes. The rows are padded to whole vectors with copies of the last."""
 
     labels: Array  # padded n: the nearest centroid, or -1 where no distance is finite
     costs: Array  # padded n: the distance to it
     table: Array  # k x padded n: every distance; or with no rows, if they are not wanted
-    tile: Array  # scratch: d x 16
 
     @classmethod
-    def empty(cls, n: int, d: int, tabled: int) -> "Measures":
+    def empty(cls, n: int, tabled: int) -> "Measures":
         n = padded(n)
-        return cls(np.empty(n, np.int32), np.empty(n), np.empty((tabled, n)), aligned(d, LANES, dtype=np.float64))
+        return cls(np.empty(n, np.int32), np.empty(n), np.empty((tabled, n)))
+
+
+@job
+def measure(
+    block: int,
+    worker: int,
+    blocks: Blocks,  # read: of an array
+    centroids: Array,  # read: k x d
+    scale: Array,  # read: d
+    tiles: Rooms,  # scratch: d x 16
+    out: Measures,  # written: for the block's rows. Only the last block has padding
+    unlabelled: Array,  # written: for each block, whether a row got no label
+) -> int:
+    """`measure_rows` for a block."""
+    start, _, points = rows_of(blocks, block, worker)
+    unlabelled[block] = not measure_rows(points, start, centroids, scale, room_of(tiles, worker), out)
+    return 0
 
 
 @kernel
-def measure(
-    points: Array,  # read: n x d
+def measure_rows(
+    points: Array,  # read: m x d
+    offset: int,  # read: the place of the first of them in `out`
     centroids: Array,  # read: k x d
     scale: Array,  # read: d
+    tile: Array,  # scratch: d x 16
     out: Measures,  # written
 ) -> bool:
     """Returns whether each row got a label."""
     n, d = points.shape
     last = len(centroids) - 1
-    tile = out.tile
     unlabelled = 0
     for first in range(0, n, LANES):
         for j in range(d):
@@ -59,9 +78,9 @@ def measure(
                 label = where(distances[at] < best, splat(np.int32(strip[at])), label)
                 best = minimum(distances[at], best)
                 if len(out.table):
-                    store(out.table, strip[at] * len(out.costs) + first, distances[at])
-        store(out.labels, first, label)
-        store(out.costs, first, best)
+                    store(out.table, strip[at] * len(out.costs) + offset + first, distances[at])
+        store(out.labels, offset + first, label)
+        store(out.costs, offset + first, best)
         unlabelled |= mask(label < splat(np.int32(0)))
     return not unlabelled
 

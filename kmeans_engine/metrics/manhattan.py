@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from kmeans_engine.kernels.manhattan import Measures, measure
+from kmeans_engine.kernels.manhattan import Measures, measure, measure_rows
 from kmeans_engine.kernels.queue.jobs import Rooms, Step
+from kmeans_engine.kernels.simd.memory import aligned, shaped
+from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.kernels.update import medians
 from kmeans_engine.kernels.update.members import Members
-from kmeans_engine.metrics.metric import BuiltIn
+from kmeans_engine.metrics.metric import BuiltIn, Centring
 from kmeans_engine.metrics.tables import TableMeasurer
 from kmeans_engine.rows.blocks import Block, RowBlocks
 from kmeans_engine.rows.measured import Measurer
@@ -14,8 +16,6 @@ from kmeans_engine.rows.passes import refuse_row
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
-
-_ALL_ROWS = np.empty(0, np.int64)
 
 
 class Manhattan(BuiltIn):
@@ -38,38 +38,54 @@ class Manhattan(BuiltIn):
     def measurer(self, centroids: Array, scale: Array) -> Measurer:
         return _ManhattanMeasurer(self, centroids, scale)
 
-    def centres(self, rows: RowBlocks, members: Members, clusters: Array, centroids: Array) -> Array:
-        pool = rows.pool
-        d = centroids.shape[1]
-        sizes = members.sizes[clusters]
-        pattern = medians.room_pattern(int(sizes.max()), d)
-        check_memory(pattern.nbytes * pool.workers, "Finding the medians", "pass `sample`, or lower `workers`")
-        bands = -(-d // (len(pattern) - medians.COLUMNS))
-        costs = np.empty((len(clusters), d))
-        points = rows.stored.data, _ALL_ROWS if rows.picked is None else rows.picked, rows.weights
-        rooms = Rooms.like(pattern, pool.workers)
-        job = medians.place_medians(*points, members, clusters, bands, rooms, centroids, costs)
-        pool.expect(2.0 * d * sizes.sum())
-        pool.run(Plan([Step(job, len(clusters) * bands)]))
-        return np.asarray((costs * rows.scale).sum(axis=1))
+    def centring(self, rows: RowBlocks) -> Centring:
+        return _Medians(rows)
 
     def shifts(self, old: Array, new: Array, scale: Array) -> Array:
         return np.asarray((np.abs(new - old) * scale).sum(axis=1))
 
 
+class _Medians:
+    """Finds the centres of one run. It keeps its scratch, since fresh memory takes as long as a median."""
+
+    def __init__(self, rows: RowBlocks) -> None:
+        self._rows = rows
+        self._most_rows = 0
+
+    def __call__(self, members: Members, clusters: Array, centroids: Array) -> Array:
+        rows = self._rows
+        d = centroids.shape[1]
+        sizes = members.sizes[clusters]
+        if (largest := int(sizes.max())) > self._most_rows:
+            self._make_rooms(min(len(rows), largest + largest // 4), d)
+        bands = -(-d // (len(self._rooms.pattern) - medians.COLUMNS))
+        costs = np.empty((len(clusters), d))
+        stored_rows = members.rows if rows.picked is None else rows.picked[members.rows].astype(np.uint32)
+        points = rows.stored.data, stored_rows, rows.weights
+        job = medians.place_medians(*points, members, clusters, bands, self._rooms, centroids, costs)
+        rows.pool.expect(d * float(sizes.sum()))
+        rows.pool.run(Plan([Step(job, len(clusters) * bands)]))
+        return np.asarray((costs * rows.scale).sum(axis=1))
+
+    def _make_rooms(self, most_rows: int, d: int) -> None:
+        workers = self._rows.pool.workers
+        pattern = medians.room_pattern(most_rows, d)
+        check_memory(pattern.nbytes * workers, "Finding the medians", "pass `sample`, or lower `workers`")
+        self._rooms = Rooms.like(pattern, workers)
+        self._most_rows = most_rows
+
+
 class _ManhattanMeasurer(TableMeasurer):
     def nearest(self, rows: RowBlocks) -> tuple[Array, Array]:
-        labels = np.empty(len(rows), np.int32)
-        costs = np.empty(len(rows))
-
-        def label(block: Block) -> None:
-            found = self._measured(rows, block, tabled=0)
-            labels[block.span] = found.labels[: len(block.stored)]
-            costs[block.span] = found.costs[: len(block.stored)]
-
         d = rows.stored.width
-        list(rows.map(label, 2 + d / 2 + len(self.centroids) * (d + 2) / 25))
-        return labels, costs
+        found = Measures.empty(len(rows), tabled=0)
+        cut = rows.cut(1 + d / 2 + len(self.centroids) * (d + 1) / 25)
+        unlabelled = np.empty(cut.count, np.bool_)
+        tiles = Rooms.like(shaped(d, LANES, dtype=np.float64), cut.workers)
+        cut.run(measure(cut.blocks, self.centroids, self.scale, tiles, found, unlabelled))
+        if unlabelled.any():
+            refuse_row(rows, int(found.labels.argmin()))
+        return found.labels[: len(rows)], found.costs[: len(rows)]
 
     def costs(self, rows: RowBlocks, labels: Array) -> Array:
         def own_costs(block: Block) -> Array:
@@ -78,10 +94,8 @@ class _ManhattanMeasurer(TableMeasurer):
         return np.concatenate(list(rows.map(own_costs, 10 + 2 * rows.stored.width)))
 
     def block_costs(self, rows: RowBlocks, block: Block) -> Array:
-        return self._measured(rows, block, tabled=len(self.centroids)).table.T[: len(block.stored)]
-
-    def _measured(self, rows: RowBlocks, block: Block, tabled: int) -> Measures:
-        found = Measures.empty(len(block.stored), block.stored.width, tabled)
-        if not measure(block.stored.data, self.centroids, self.scale, found):
+        n, d = block.rows.shape
+        found = Measures.empty(n, tabled=len(self.centroids))
+        if not measure_rows(block.rows, 0, self.centroids, self.scale, aligned(d, LANES, dtype=np.float64), found):
             refuse_row(rows, block.start + int(found.labels.argmin()))
-        return found
+        return found.table.T[:n]

@@ -1,6 +1,8 @@
 """What a metric is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +17,9 @@ from kmeans_engine.rows.kinds import read_rows
 from kmeans_engine.rows.measured import MeasuredRows, Measurer
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool
+
+Centring = Callable[[Members, Array, Array], Array]
+"""Given the members, the ids of clusters that have some, and all centroids: moves those, and returns their costs."""
 
 _ONES = read_only(np.ones(1024))  # a view of these is quicker to make
 
@@ -106,9 +111,9 @@ class Metric(ABC):
         """Valid centroids, ready to be measured against prepared rows."""
         return PluginMeasurer(self, centroids, scale)
 
-    def centres(self, rows: RowBlocks, members: Members, clusters: Array, centroids: Array) -> Array:
-        """Move the centroids of these clusters, none of them empty, to their centres. Returns their costs."""
-        return plugin_centres(self, rows, members, clusters, centroids)
+    def centring(self, rows: RowBlocks) -> Centring:
+        """What finds the centres of one run's clusters, where no sums give them."""
+        return partial(plugin_centres, self, rows)
 
     def shifts(self, old: Array, new: Array, scale: Array) -> Array:
         """How far each centroid has moved, in the unit of `to_lengths`."""

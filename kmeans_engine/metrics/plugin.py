@@ -39,7 +39,7 @@ class PluginMeasurer(TableMeasurer):
 
 
 def plugin_centres(metric: Definition, rows: RowBlocks, members: Members, clusters: Array, centroids: Array) -> Array:
-    """`Metric.centres`, with a worker for each cluster."""
+    """A `Centring`, with a worker for each cluster."""
     sizes = members.sizes[clusters]
     d = centroids.shape[1]
     held = int(np.sort(sizes)[-rows.pool.workers :].sum())

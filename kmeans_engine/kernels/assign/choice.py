@@ -59,7 +59,7 @@ def choose_screen(points: Array | Directions, centroids: Array, scale: Array, ex
     values = points.values if isinstance(points, Directions) else points
     row_bytes = d * values.itemsize
     rescaling = Rescaling.around(centroids, scale, extent, values.dtype if plain else np.dtype(np.float64))
-    if plain and _tree_pays(k, d, rows):
+    if plain and _tree_pays(centroids, rows):
         return KdTreeHamerly(centroids, rescaling, rows)
     if rows and _groups_pay(k, d):
         bound_bytes = min(k // 4, row_bytes // _ROOMY_SHARE)  # four bytes for each group of 16 centroids
@@ -70,8 +70,13 @@ def choose_screen(points: Array | Directions, centroids: Array, scale: Array, ex
     return Int16Hamerly(centroids, rescaling, rows, keep_codes=rows > 0 and can_spare(2 * rows * d, values))
 
 
-def _tree_pays(k: int, d: int, rows: int) -> bool:
-    return d <= _TREE_COLUMNS and k >= (_TREE_CENTROIDS if rows else _TREE_CENTROIDS_ONCE) * 2**d
+def _tree_pays(centroids: Array, rows: int) -> bool:
+    """Unit vectors, such as places on the Earth, have as few leaves around them as with one column less."""
+    k, d = centroids.shape
+    if d > _TREE_COLUMNS:
+        return False
+    least = (_TREE_CENTROIDS if rows else _TREE_CENTROIDS_ONCE) * 2**d
+    return bool(k >= least or (2 * k >= least and np.allclose(np.einsum("ij,ij->i", centroids, centroids), 1)))
 
 
 def _groups_pay(k: int, d: int) -> bool:

@@ -1,16 +1,20 @@
-"""Weighted medians, by quickselect (Hoare 1961) with no branch on the data.
+"""Weighted medians, by selection in the manner of Floyd and Rivest (1975).
 
 A column's *lower median* is the least value at which the weight up to it reaches half. If that weight is just half,
 every point up to the next value costs the same, and the median is the middle of those. So whole weights count as
 repeats of a row, and equal weights give `numpy.median`.
+
+Each turn weighs the values on either side of a pivot, which narrows a *bracket* around the lower median. That takes
+only vector instructions. The values in the bracket are copied out once they are few.
 """
 
 import numpy as np
 
+from kmeans_engine.kernels.assign.screen import first_bits
 from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
 from kmeans_engine.kernels.queue.jobs import Rooms, job, room_of
 from kmeans_engine.kernels.simd.fetching import whereabouts
-from kmeans_engine.kernels.simd.lanes import absolute, minimum, smallest, splat, total, where
+from kmeans_engine.kernels.simd.lanes import absolute, lowest_bit, mask, minimum, smallest, splat, total, where
 from kmeans_engine.kernels.simd.memory import fetch, load_first, shaped
 from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.kernels.update.members import Members
@@ -24,8 +28,10 @@ WEIGHTS, KEPT, KEPT_WEIGHTS, COLUMNS = range(4)
 
 _BAND_COLUMNS = 16  # a cache line of float32
 _BAND_VALUES = 2**22
-_ROWS_AHEAD = 12
-_NEAR_END = 0.15  # of the weight in question: where the median lies this near an end, a pivot near that end is better
+_BATCH_ROWS = 64  # rows that stay in cache while their columns are copied one by one
+_SHORT_ROW = 32  # bytes: the CPU foresees the reading of such rows
+_OVERSHOOT = 3  # a pivot aims this many times as far into the bracket as the median lies, so as to pass it
+_FEW = 0.25  # of the weight of the values at hand
 
 
 def room_pattern(rows: int, d: int) -> Array:
@@ -39,7 +45,7 @@ def place_medians(
     number: int,  # the cluster's place in `clusters` times `bands`, plus the band
     worker: int,
     points: Array,  # read: all stored rows x d
-    picked: Array,  # read: n, the stored row behind each of the set; or empty for all
+    stored_rows: Array,  # read: n, the row of `points` behind each of `members.rows`
     weights: Array,  # read: n, or empty for ones
     members: Members,  # read
     clusters: Array,  # read: those to place
@@ -54,58 +60,74 @@ def place_medians(
     cluster = clusters[place]
     first = number % bands * (len(room) - COLUMNS)
     width = min(len(room) - COLUMNS, points.shape[1] - first)
-    rows = members.rows[members.starts[cluster] : members.starts[cluster + 1]]
-    address, size = whereabouts(points)
-    address += first * points.itemsize
-    weight = 0.0
+    own = slice(members.starts[cluster], members.starts[cluster + 1])
+    rows = members.rows[own]
+    own_weights = room[WEIGHTS][: len(rows)]
     for at in range(len(rows)):
-        upcoming = signed(rows[unsigned(min(at + _ROWS_AHEAD, len(rows) - 1))])
-        line = address + (picked[upcoming] if len(picked) else upcoming) * size
-        fetch(line)
-        fetch(line + width * points.itemsize - 1)
-        room[WEIGHTS, at] = weights[rows[at]] if len(weights) else 1.0
-        weight += room[WEIGHTS, at]
-        row = unsigned(picked[rows[at]] if len(picked) else signed(rows[at]))
-        for j in range(width):
-            room[unsigned(COLUMNS + j), at] = points[row, unsigned(first + j)]
+        own_weights[at] = weights[rows[at]] if len(weights) else 1.0
+    weight = _weights_up_to(own_weights, own_weights, np.inf)[1]
+    _copy_band(points, stored_rows[own], first, room[COLUMNS : COLUMNS + width])
     for j in range(width):
         values = room[COLUMNS + j][: len(rows)]
         median = _median(values, room, weight, centroids[cluster, first + j])
         centroids[cluster, first + j] = median
-        costs[place, first + j] = _cost(values, room[WEIGHTS], median)
+        costs[place, first + j] = _cost(values, own_weights, median)
     return 0
+
+
+@inlined
+def _copy_band(points: Array, rows: Array, first: int, band: Array) -> None:
+    """Write the columns from `first` of these rows, each along a row of `band`."""
+    address, size = whereabouts(points)
+    address += first * points.itemsize
+    for start in range(0, len(rows), _BATCH_ROWS):
+        batch = rows[start : start + _BATCH_ROWS]
+        if size > _SHORT_ROW:
+            for row in rows[start + _BATCH_ROWS : start + 2 * _BATCH_ROWS]:
+                fetch(address + signed(row) * size)
+                fetch(address + signed(row) * size + len(band) * points.itemsize - 1)
+        for j in range(len(band)):
+            out = band[j][start:]
+            for at in range(len(batch)):
+                out[at] = points[batch[at], unsigned(first + j)]
 
 
 @inlined
 def _median(column: Array, room: Array, weight: float, guess: float) -> float:
     """The first pivot is the `guess`: the last median, which is often right and seldom far off."""
     half = weight * (0.5 - TIE)
-    values = column
+    values = column  # those at hand: all in the bracket, and maybe others
     weights = room[WEIGHTS]
-    kept = room[KEPT]
-    kept_weights = room[KEPT_WEIGHTS]
-    before = 0.0  # the weight of the values below those in question
-    end = weight  # and of those with them
+    dropped = 0.0  # the weight below the values at hand
+    at_hand = weight
+    low, high = -np.inf, np.inf  # the bracket, without its ends
+    to_low, to_high = 0.0, weight  # the weight up to `low`, and that below `high`
     pivot = guess
     reached = weight
-    for turn in range(len(column) + 1):  # each turn but the first drops at least its pivot
+    for turn in range(len(column) + 1):  # each turn but the first takes a value out of the bracket
         below, through = _weights_up_to(values, weights, pivot)
-        reached = before + through
-        if before + below < half <= reached:
+        reached = dropped + through
+        if reached < half:
+            low, to_low = pivot, reached
+        elif dropped + below < half:
             break
-        side = 1.0 if reached < half else -1.0
-        before, end = (reached, end) if reached < half else (before, before + below)
-        count = signed(0)
-        for at in range(len(values)):
-            value = values[at]
-            kept_weights[unsigned(count)] = weights[at]
-            kept[unsigned(count)] = value
-            count += side * value > side * pivot
-        if not count:
+        else:
+            high, to_high = pivot, dropped + below
+        upwards = half - to_low < to_high - half
+        wanted = _OVERSHOOT * min(half - to_low, to_high - half)
+        following = np.nan
+        for attempt in range(2):
+            if attempt or to_high - to_low < _FEW * at_hand:
+                values = room[KEPT][: _keep(values, weights, low, high, room[KEPT], room[KEPT_WEIGHTS])]
+                weights = room[KEPT_WEIGHTS]
+                dropped = to_low
+                at_hand = to_high - to_low
+            following = _sampled(values, low, high, upwards, wanted / at_hand, signed(turn))
+            if low < following < high:
+                break
+        else:  # the bracket is empty, by rounding or because the values are no longer finite
             break
-        values = kept[:count]
-        weights = kept_weights
-        pivot = _pivot(values, signed(turn), (half - before) / (end - before))
+        pivot = following
     if reached > weight * (0.5 + TIE):
         return pivot
     return (pivot + _next_above(column, pivot)) / 2
@@ -124,16 +146,36 @@ def _weights_up_to(values: Array, weights: Array, pivot: float) -> tuple[float, 
 
 
 @inlined
-def _pivot(values: Array, turn: int, share: float) -> float:
-    """One of three scattered values. The median lies at this `share` of their weight."""
-    count = len(values)
-    start = (turn + 1) * 2654435761 % count
-    a = values[start]
-    b = values[(start + count // 3) % count]
-    c = values[(start + 2 * count // 3) % count]
-    if share < _NEAR_END:
-        return float(min(a, b, c))
-    return float(max(a, b, c) if share > 1 - _NEAR_END else max(min(a, b), min(max(a, b), c)))
+def _keep(values: Array, weights: Array, low: float, high: float, kept: Array, kept_weights: Array) -> int:
+    """Copy the values in the bracket, and their weights, maybe in place. Returns how many there are."""
+    count = signed(0)
+    for first in range(0, len(values), LANES):
+        some = load_first(values, first, len(values) - first)
+        inside = mask(splat(low) < some) & mask(some < splat(high)) & first_bits(len(values) - first)
+        while inside:
+            at = unsigned(first + lowest_bit(inside))
+            inside &= inside - 1
+            kept[unsigned(count)] = values[at]
+            kept_weights[unsigned(count)] = weights[at]
+            count += 1
+    return count
+
+
+@inlined
+def _sampled(values: Array, low: float, high: float, upwards: bool, share: float, turn: int) -> float:
+    """A value about this share of the way into the bracket, from `low` if `upwards` and else from `high`.
+
+    It is the nearest to that end among evenly spaced values. If none of those is in the bracket, it is the other end.
+    The least spacing doubles every other turn, so that uneven weights cannot make the bracket creep.
+    """
+    spacing = signed(min(share, 1.0) * len(values)) if share > 0 else signed(0)
+    step = max(1, min(len(values), max(spacing, 1 << min(turn // 2, 32))))
+    sign = 1.0 if upwards else -1.0
+    near, found = (low, high) if upwards else (-high, -low)
+    for at in range((turn + 1) * 2654435761 % step, len(values), step):
+        value = sign * values[unsigned(at)]
+        found = min(found, value if value > near else np.inf)
+    return sign * found
 
 
 @inlined
