@@ -15,6 +15,7 @@ from kmeans_engine.points.point_set import Description, PointSet
 from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import NO_WEIGHTS, as_weights, check_squares, read_only
 from kmeans_engine.rows.blocks import Block, RowBlocks
+from kmeans_engine.rows.frames import weights_for
 from kmeans_engine.rows.kinds import Rows, read_rows
 from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.limits import check_fit
@@ -136,6 +137,7 @@ class GivenPoints(LocalPoints):
         pool = pool or WorkerPool()
         stored, columns = read_rows(points, between_blocks=pool.check_cancel)
         check_fit(len(stored))  # before any pass over the rows
+        weights = weights_for(points, weights)
         checked = NO_WEIGHTS
         if weights is not None:
             checked = as_weights(weights, len(stored))
