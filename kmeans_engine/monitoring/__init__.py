@@ -1,0 +1,1 @@
+"""New rows against the training rows: outlier scores and drift."""
