@@ -100,7 +100,7 @@ def _pooled(rows: Observations, k: int) -> Array:
     ratios = np.exp(logs - (sums[rows.labels] - logs) / (sizes[rows.labels] - 1 + strength))
 
     by_size = np.argsort(sizes, kind="stable")
-    last_needed = by_size[min(k - 1, np.searchsorted(np.cumsum(sizes[by_size]), ENOUGH_ROWS))]
+    last_needed = by_size[min(k - 1, int(np.searchsorted(np.cumsum(sizes[by_size]), ENOUGH_ROWS)))]
     members = sizes[rows.labels] <= max(ENOUGH_ROWS, sizes[last_needed])
     pool = rows._replace(distances=ratios, weights=np.minimum(rows.weights, rows.heaviest)).part(members)
     return np.outer(np.exp(sums / (sizes + strength)), _quantiles(pool))

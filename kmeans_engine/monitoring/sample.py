@@ -90,4 +90,4 @@ def _costs_more(sample: Sample, clusters: Fitted) -> bool:
 def _is_mostly_far(sample: Sample, clusters: Fitted) -> bool:
     """The same sign in a small part of many rows. At most a quarter of any cluster costs four times its mean."""
     limits = 4 * clusters.costs / np.maximum(clusters.sizes, 1)
-    return 2 * np.count_nonzero(sample.costs > limits.take(sample.labels)) > len(sample.costs)
+    return 2 * int(np.count_nonzero(sample.costs > limits.take(sample.labels))) > len(sample.costs)
