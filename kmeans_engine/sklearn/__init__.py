@@ -8,8 +8,9 @@ except ImportError as error:
     ) from error
 
 from kmeans_engine.sklearn.bisecting import BisectingKMeans
+from kmeans_engine.sklearn.constrained import KMeansConstrained
 from kmeans_engine.sklearn.functions import k_means, kmeans_plusplus
 from kmeans_engine.sklearn.kmeans import KMeans
 from kmeans_engine.sklearn.mini_batch import MiniBatchKMeans
 
-__all__ = ["BisectingKMeans", "KMeans", "MiniBatchKMeans", "k_means", "kmeans_plusplus"]
+__all__ = ["BisectingKMeans", "KMeans", "KMeansConstrained", "MiniBatchKMeans", "k_means", "kmeans_plusplus"]

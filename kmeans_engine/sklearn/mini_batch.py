@@ -106,7 +106,7 @@ class MiniBatchKMeans(CentroidEstimator):
         k = len(self._published)
         if len(self._state.centroids) == k:
             return self._state.model
-        return KMeansModel(padded(self._state.centroids, k), metric=self._state.metric.name)
+        return KMeansModel(padded(self._state.centroids, k), metric=self._state.metric)
 
     def _first_state(self, settings: KMeansClustering, points: LocalPoints, rng: np.random.Generator) -> StreamState:
         """The best of `n_init` starts on `init_size` rows, with no weight yet."""
@@ -139,7 +139,7 @@ class MiniBatchKMeans(CentroidEstimator):
         last = self._state
         if last.metric != points.metric:
             raise ValueError(
-                f"metric={self.metric!r}, but learning began with {last.metric.name!r}; keep that, or call fit."
+                f"metric={self.metric!r}, but learning began with {str(last.metric)!r}; keep that, or call fit."
             )
         if assigned is None:
             return last
