@@ -18,6 +18,7 @@ from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.rows.arrays import as_centroids
 from kmeans_engine.runtime.checks import real_number, whole_number
+from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.sklearn.parameters import (
     ROW_FORMAT,
@@ -73,6 +74,14 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         """The centres as the engine's model, which can be saved without pickle and used without scikit-learn."""
         model = self._current_model()
         return model.with_columns(list(self.feature_names_in_)) if hasattr(self, "feature_names_in_") else model
+
+    def onnx_shape_calculator(self) -> Any:
+        """skl2onnx asks for this and `onnx_converter`, so nothing needs to be registered with it."""
+        return import_module("kmeans_engine.sklearn.to_onnx").shape_outputs
+
+    def onnx_converter(self) -> Any:
+        """What writes the graph when skl2onnx exports this estimator."""
+        return import_module("kmeans_engine.sklearn.to_onnx").convert
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
