@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.metrics.names import MetricLike, as_metric, as_setting, check_named
+from kmeans_engine.monitoring.baseline import Baseline, required
+from kmeans_engine.monitoring.drift import Drift
 from kmeans_engine.points.local import GivenPoints
 from kmeans_engine.preparation.encoding import Encoding
 from kmeans_engine.preparation.settings import Preparation
@@ -22,14 +24,18 @@ from kmeans_engine.rows.measured import Measurer
 from kmeans_engine.runtime import storage
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.cpus import default_workers
+from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.size_limits.labeller import cheapest_labels
 from kmeans_engine.size_limits.limits import SizeLimits, as_size_limits
 from kmeans_engine.workers.pool import WorkerPool
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
 _ALONE = WorkerPool()
-_ARGUMENTS = ("centroids", "scale", "sizes", "radii", "columns", "metric", "weights", "names", "encoding")
+_ARGUMENTS = ("centroids", "scale", "sizes", "radii", "columns", "metric", "weights", "names", "encoding", "baseline")
 
 
 class KMeansModel:
@@ -48,6 +54,7 @@ class KMeansModel:
         weights: The total weight of each cluster's training rows, if known.
         names: The clusters' names, if they have any.
         encoding: How a table's columns become coordinates, if the fit had a `Preparation`.
+        baseline: What `outlier_scores` and `drift` know of ordinary rows, if anything.
     """
 
     centroids: Array
@@ -59,6 +66,7 @@ class KMeansModel:
     weights: Array | None
     names: tuple[str, ...] | None
     encoding: Encoding | None
+    baseline: Baseline | None
     _centroids: Array
     _metric: Metric
     _measurer: Measurer
@@ -75,6 +83,7 @@ class KMeansModel:
         weights: ArrayLike | None = None,
         names: Sequence[str] | None = None,
         encoding: Encoding | None = None,
+        baseline: Baseline | None = None,
     ) -> None:
         chosen = as_metric(metric)
         own = chosen.projected(as_centroids("centroids", centroids))
@@ -85,6 +94,8 @@ class KMeansModel:
         if not chosen.scalable and not np.array_equal(factors, chosen.scale(d)):
             raise ValueError(f'scale cannot be chosen under metric="{chosen}"; leave it out.')
         check_squares("centroids", float(np.abs(own * factors).max()), d)
+        if baseline is not None and baseline.k != k:
+            raise ValueError(f"baseline is of {baseline.k} clusters, but there are {k} centroids; pass baseline=None.")
         vars(self).update(
             centroids=read_only(own),
             scale=factors,
@@ -95,6 +106,7 @@ class KMeansModel:
             weights=None if weights is None else as_vector("weights", weights, k),
             names=None if names is None else checked_names(names, k),
             encoding=encoding,
+            baseline=baseline,
             _metric=chosen,
             _centroids=own,
             _measurer=chosen.measurer(own, factors),
@@ -142,6 +154,13 @@ class KMeansModel:
     def with_columns(self, columns: Sequence[str]) -> "KMeansModel":
         """The same model with names for its columns."""
         return self.but(columns=columns, encoding=self.encoding and self.encoding.renamed(columns))
+
+    def with_baseline(
+        self, points: Any, weights: ArrayLike | None = None, *, workers: int | None = None
+    ) -> "KMeansModel":
+        """The same model, for which these rows are the ordinary ones. Rows that the fit did not see are best."""
+        ids, distances = self.nearest(points, workers=workers)
+        return self.but(baseline=Baseline.of_new_rows(ids.ravel(), distances.ravel(), weights, len(self._centroids)))
 
     def predict(self, points: Any, *, workers: int | None = None) -> Array:
         """The id of each row's nearest centroid, as int32. Ties go to the lowest id."""
@@ -202,6 +221,23 @@ class KMeansModel:
             _, costs = self._measurer.nearest(self._prepared(stored, pool))
         return float((costs if factors is None else costs * factors).sum())
 
+    def outlier_scores(self, points: Any, *, workers: int | None = None) -> Array:
+        """For each row, the estimated share of new, ordinary rows of its cluster that lie nearer the centroid."""
+        baseline = required(self.baseline)
+        ids, distances = self.nearest(points, workers=workers)
+        scores = baseline.scores(ids.ravel(), distances.ravel())
+        return scores[0] if ids.ndim == 1 else scores
+
+    def drift(self, points: Any, weights: ArrayLike | None = None, *, workers: int | None = None) -> Drift:
+        """Whether these rows differ from the training rows, in their distances or in the clusters' shares."""
+        baseline = required(self.baseline)
+        ids, distances = self.nearest(points, workers=workers)
+        return baseline.drift(ids.ravel(), distances.ravel(), weights, self.names)
+
+    def to_onnx(self, dtype: DTypeLike = np.float64) -> "ModelProto":
+        """An ONNX model from `points`, n x d of this type, to `labels` and to `distances`, n x k."""
+        return import_module("kmeans_engine.export.model").to_onnx(self, dtype)
+
     def save(self, file: storage.File) -> None:
         """Write the model as .npz, to exactly this path or to a binary file. A path is replaced atomically."""
         check_named(self._metric)
@@ -216,6 +252,9 @@ class KMeansModel:
     def entries(self) -> dict[str, Array]:
         """The arrays of its file."""
         known = self._arguments() | {"metric": str(self.metric), "encoding": self.encoding and self.encoding.to_json()}
+        del known["baseline"]
+        if self.baseline is not None:
+            known.update(self.baseline.entries())
         return {name: np.asarray(value) for name, value in known.items() if value is not None}
 
     @classmethod
@@ -224,6 +263,7 @@ class KMeansModel:
         optional |= {name: entries[name].tolist() for name in ("columns", "names") if name in entries}
         if "encoding" in entries:
             optional["encoding"] = Encoding.from_json(str(entries["encoding"]))
+        optional["baseline"] = Baseline.read(entries, len(entries["centroids"]))
         return cls(entries["centroids"], entries["scale"], metric=str(entries["metric"]), **optional)
 
     def read(self, points: Any) -> tuple[Rows, bool]:

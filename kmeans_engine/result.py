@@ -12,6 +12,8 @@ from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.engine.centroid import Centroid
 from kmeans_engine.engine.fit import Run, run_fit
 from kmeans_engine.model import KMeansModel, checked_names
+from kmeans_engine.monitoring.baseline import Baseline
+from kmeans_engine.monitoring.sample import Fitted
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.preparation.points import encoding_of
@@ -85,7 +87,9 @@ class ClusteringResult:
 
     @cached_property
     def model(self) -> KMeansModel:
-        return model_of(self.points, self.centroids, self.sizes, self.cluster_costs, self.cluster_weights, self.names)
+        fitted = Fitted(self.centroids, self.sizes, self.cluster_costs, self.cluster_weights)
+        baseline = Baseline.of_fit(self.points, self.labels if self.exact else None, fitted)
+        return model_of(self.points, *fitted, names=self.names, baseline=baseline)
 
     @cached_property
     def clusters(self) -> Clusters:
@@ -151,13 +155,13 @@ class ClusteringResult:
 
 
 def model_of(
-    points: PointSet, centroids: Array, sizes: Array, costs: Array, weights: Array, names: Sequence[str] | None = None
+    points: PointSet, centroids: Array, sizes: Array, costs: Array, weights: Array, **extras: Any
 ) -> KMeansModel:
-    """The model of these points' clusters."""
+    """The model of these points' clusters. `extras` are further arguments of its constructor."""
     radii = points.metric.radii(costs, weights)
     encoding = encoding_of(points)
     columns = points.columns if encoding is None else encoding.names
-    extras: dict[str, Any] = {"weights": weights, "names": names, "encoding": encoding}
+    extras |= {"weights": weights, "encoding": encoding}
     return KMeansModel(centroids, points.scale, sizes, radii, columns, points.metric, **extras)
 
 
