@@ -1,5 +1,6 @@
 """Tables whose cells need parsing: text, spreadsheets, JSON and Parquet."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
@@ -50,17 +51,18 @@ class CellTable(Table):
     """The survey keeps the cells' numbers, so that they are parsed once.
 
     Attributes:
-        last_batch: The rows at the end of the file, after `survey`.
+        last_batches: The rows at the end of the file, after `survey`.
     """
 
-    last_batch: Batch
+    last_batches: deque[Batch]
 
     def survey(self) -> None:
         self._stored: list[_StoredColumns | _StoredGrid] = []
+        self.last_batches = deque(maxlen=2)
         with Scratch() as scratch, closing(ahead(self.batches())) as batches:
             for batch in batches:
                 self._stored.append(self._read(batch, scratch))
-                self.last_batch = batch
+                self.last_batches.append(batch)
             self._contents = scratch.contents()
         rows = sum(stored.height for stored in self._stored)
         for column in self.columns:  # one that turns up late, as in JSON, is missing until then

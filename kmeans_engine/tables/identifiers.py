@@ -25,7 +25,7 @@ _ID = "(id|ids|uid|uuid|guid|identifier)"
 _KEY = "(key|pk|sk|fk|code|cd)"
 
 _QUANTITY = re.compile(
-    r"\b(counts?|cnt|qty|total|sum|avg|average|mean|median|max|min|per|by|with|without|has|is|anzahl)\b"
+    r"\b(counts?|cnt|qty|total|sum|avg|average|mean|median|max|min|per|by|with|without|has|is|anzahl|lines)\b(?!.* id$)"
     rf"|^(n|{_NUMBER} of|{_NUMBER} de) |^{_NUMBER} .*(s|{_ID})$|[a-z]{{2}}[^su]s {_NUMBER}$"
 )
 _POSTAL_CODE = re.compile(
@@ -47,6 +47,7 @@ _LIKELY_ID = re.compile(
 )
 _MEASURES = re.compile(
     r"(reynolds|rayleigh|mach|wave|copy|atomic|mass|particle|octane) ?number$|(gr|mad?r|hybr|lip|cov|val|sol|hum|b)id$"
+    r"|(tur|hoc|joc|whis)key$"
 )
 
 _LEAST_TELEPHONE_NUMBER = 100_000

@@ -17,6 +17,7 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _LAST_ROWS = 5
+_ROWS_ABOVE = 1000
 _SUM_TOLERANCE = 0.01
 _MEAN_TOLERANCE = 0.05
 """As a share of the column's range. It allows for a weighted mean."""
@@ -35,10 +36,11 @@ def refuse_totals(table: Table, places: Sequence[int]) -> None:
     ending = np.array(values[-_LAST_ROWS:], np.float64)
     unmarked = [row for row in range(-len(ending), 0) if row not in marked]
     others = _Others([*slices(values[: -len(ending)]), ending[unmarked]])
+    row_numbers = np.concatenate([batch.row_numbers for batch in table.last_batches])
     for row, match in sorted(marked.items()):
         if others.have_mean(ending[row]) or (match["total"] and others.have_sum(ending[row])):
             raise ValueError(
-                f"{table.describe_row(int(table.last_batch.row_numbers[row]))} is marked {match[0]!r}, and its "
+                f"{table.describe_row(int(row_numbers[row]))} is marked {match[0]!r}, and its "
                 "numbers sum up the others. Remove it, or if it is data, rename it."
             )
 
@@ -48,7 +50,8 @@ def _marked_rows(table: CellTable) -> dict[int, re.Match[str]]:
     marked = {}
     for index, column in enumerate(table.copied_columns()):
         if column.words and index not in table.vectors:
-            texts = as_text(table.last_batch.columns[index][-1000:]).to_pylist()
+            columns = (batch.columns[index] for batch in table.last_batches if index < len(batch.columns))
+            texts = [text for cells in columns for text in as_text(cells[-_ROWS_ABOVE:]).to_pylist()]
             for row in range(-min(_LAST_ROWS, len(texts)), 0):
                 if (match := _SUMMARY.fullmatch(texts[row].strip())) and texts.count(texts[row]) == 1:
                     marked[row] = match

@@ -113,7 +113,7 @@ def _attribute(line: str, number: int) -> _Attribute:
             return _Attribute(name, "text" if kind.startswith("string") else "a date or time", "")
     raise ValueError(
         f"Row {number:,} declares no attribute that is numeric, nominal, a string or a date: {line[:60]!r}. "
-        "Correct it, and put a name that has spaces in quotes."
+        "Put a name that has spaces in quotes, or save the file without this attribute."
     )
 
 

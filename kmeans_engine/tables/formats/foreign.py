@@ -45,7 +45,7 @@ _ZIPPED_KINDS = [
     (r"Index/.*\.iwa", "a Numbers spreadsheet", "export it as CSV or xlsx"),
 ]
 _CONTROL_CODES = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_MOST_SHARE_OF_CONTROL_CODES = 0.04
+_MOST_SHARE_OF_CONTROL_CODES = 0.01
 
 
 def zipped_names(source: Source) -> list[str]:
@@ -72,7 +72,7 @@ def _kind_of(source: Source) -> tuple[str, str] | None:
     for signature, kind, remedy in _KINDS:
         if re.match(signature, head, re.DOTALL):
             return kind, remedy
-    is_binary = len(_CONTROL_CODES.findall(head)) > max(1, _MOST_SHARE_OF_CONTROL_CODES * len(head))
+    is_binary = len(_CONTROL_CODES.findall(head)) > max(2, _MOST_SHARE_OF_CONTROL_CODES * len(head))
     if not is_binary or not source.is_utf8 or source.options.separator or source.has_byte_order_mark():
         return None
     return "a binary file of unknown format", "save it as CSV, Parquet or .npy, or if it is text, pass its --encoding"

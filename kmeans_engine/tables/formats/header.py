@@ -40,10 +40,17 @@ class HeaderSearch:
 
     def titles_without_header(self, rows: Sequence[Row]) -> Sequence[Row]:
         """The rows above the data. A row of missing values, say, is data too."""
+        if not rows:
+            return []
         count = next((place for place, row in enumerate(rows) if self._is_data(row)), 0)
         while count and (self._has_number(rows[count - 1]) or not self._is_title(rows[count - 1])):
             count -= 1
         self._refuse_numbers(rows[:count])
+        if self._has_number(first := rows[count]) and len(first.cells) < self._width:  # such as the table's size
+            raise RaggedError(
+                f"Row {first.number} has {len(first.cells)} cells, but the table has {self._width} columns: "
+                f"{first.shown()} Correct it, or if it is not data, pass --skip-rows {first.number}."
+            )
         return rows[:count]
 
     def names(self, row: Row) -> list[str]:

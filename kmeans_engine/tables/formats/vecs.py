@@ -44,7 +44,7 @@ def _named_type(source: Source) -> np.dtype | None:
 def _likely_type(source: Source) -> np.dtype | None:
     """Small integers would be absurdly small floats, or NaN."""
     length = _length_in(source)
-    for suffix in (".ivecs", ".bvecs"):
+    for suffix in (".bvecs", ".ivecs"):
         rows = _mapped(source.binary(), length, _TYPES[suffix])
         if rows is not None and (rows["length"][:_ROWS_IN_A_GLANCE] == length).all():
             sizes = np.abs(rows["values"][:_ROWS_IN_A_GLANCE].astype(np.int64))
