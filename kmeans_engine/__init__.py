@@ -32,10 +32,12 @@ if TYPE_CHECKING:
     from kmeans_engine.evaluation.comparisons.records import Comparison as Comparison
     from kmeans_engine.evaluation.comparisons.records import CriterionRecord as CriterionRecord
     from kmeans_engine.evaluation.comparisons.records import PolicyRecord as PolicyRecord
+    from kmeans_engine.evaluation.comparisons.study import run_study as run_study
     from kmeans_engine.evaluation.scores import calinski_harabasz_score as calinski_harabasz_score
     from kmeans_engine.evaluation.scores import davies_bouldin_score as davies_bouldin_score
     from kmeans_engine.evaluation.scores import silhouette_score as silhouette_score
     from kmeans_engine.evaluation.scores import squared_silhouette_score as squared_silhouette_score
+    from kmeans_engine.evaluation.stability import stability as stability
     from kmeans_engine.metrics.metric import Metric as Metric
     from kmeans_engine.model import KMeansModel as KMeansModel
     from kmeans_engine.points.point_set import PointSet as PointSet
@@ -107,8 +109,10 @@ _MODULES = {
     "compare_policies": "evaluation.comparisons.policies",
     "davies_bouldin_score": "evaluation.scores",
     "run_fit": "engine.fit",
+    "run_study": "evaluation.comparisons.study",
     "silhouette_score": "evaluation.scores",
     "squared_silhouette_score": "evaluation.scores",
+    "stability": "evaluation.stability",
     "warm_up": "warm",
 }
 __all__ = list(_MODULES)

@@ -15,7 +15,7 @@ from kmeans_engine import (
     RandomPoints,
     choose_k,
     plot,
-    squared_silhouette_score,
+    silhouette_score,
 )
 
 pytestmark = pytest.mark.parametrize(
@@ -62,8 +62,8 @@ def test_the_sweep_finds_the_topics_and_scores_them(form, metric):
 
     record, labels, rows = choice.records[7], choice.result.labels, as_seen(points, metric)
     assert (choice.k, choice.clear) == (8, True)
-    assert record.silhouette == pytest.approx(metrics.silhouette_score(rows, labels, metric="sqeuclidean"))
-    assert record.silhouette == pytest.approx(squared_silhouette_score(PointSet(form(points), metric=metric), labels))
+    assert record.silhouette == pytest.approx(metrics.silhouette_score(rows, labels, metric=metric))
+    assert record.silhouette == pytest.approx(silhouette_score(PointSet(form(points), metric=metric), labels))
     assert record.calinski_harabasz == pytest.approx(metrics.calinski_harabasz_score(rows, labels))
     assert record.davies_bouldin == pytest.approx(metrics.davies_bouldin_score(rows, labels))
 
