@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from kmeans_engine.rows.names import latitude_and_longitude
 from kmeans_engine.rows.sources import slices
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.arrow import from_floats, from_mask, to_numpy
 from kmeans_engine.tables.categories import read_texts
 from kmeans_engine.tables.choice import ColumnChoice, choose_columns, find_all
-from kmeans_engine.tables.family import family_of, latitude_and_longitude
+from kmeans_engine.tables.family import family_of
 from kmeans_engine.tables.problems import Problems
 from kmeans_engine.tables.selection import Selection
 from kmeans_engine.tables.table import CATEGORY, Table

@@ -4,15 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from kmeans_engine.rows.names import is_coordinate, words_beside
 from kmeans_engine.tables.column import Column
-from kmeans_engine.tables.names import words_of
 from kmeans_engine.tables.units import unit_in
 
 _FEWEST_THAT_ARE_MANY = 10
 _MEMBERS_FOR_EACH_OTHER = 5
 _MOST_COORDINATES = 8
-_LATITUDE = re.compile("(decimal)?lat(itude|itud|itudine)?|breitengrad")
-_LONGITUDE = re.compile("(decimal)?(lon|lng|long|longitude?|longitudine)|langengrad|laengengrad")
 
 
 def family_of(columns: Sequence[Column]) -> str | None:
@@ -27,21 +25,12 @@ def family_of(columns: Sequence[Column]) -> str | None:
     if len(names) <= _MOST_COORDINATES:
         if axes := _axes(names):
             return f"{', '.join(axes[:-1])} and {axes[-1]}"
-        if all(_beside(_LATITUDE, name) is not None or _beside(_LONGITUDE, name) is not None for name in names):
+        if all(map(is_coordinate, names)):
             return "a latitude and a longitude" if len(names) == 2 else "latitudes and longitudes"
     if _shared(columns, lambda column: re.sub(r"[0-9]+([.,][0-9]+)?", "0", column.name.lower())):
         return "named alike but for their digits"
     unit = _shared(columns, lambda column: unit_in(column.name))
     return f"all in {unit}" if unit else None
-
-
-def latitude_and_longitude(names: Sequence[str]) -> tuple[str, str] | None:
-    """The two names in that order, if there are just two and they are those of one place."""
-    for latitude, longitude in (names, names[::-1]) if len(names) == 2 else ():
-        place = _beside(_LATITUDE, latitude)
-        if place is not None and place == _beside(_LONGITUDE, longitude):
-            return latitude, longitude
-    return None
 
 
 def _shared(columns: Sequence[Column], trait_of: Callable[[Column], str | None]) -> str | None:
@@ -58,15 +47,6 @@ def _axes(names: Sequence[str]) -> list[str] | None:
     found = {}
     for name in names:
         for axis in "xyz":
-            if (rest := _beside(re.compile(axis), name)) is not None:
+            if (rest := words_beside(re.compile(axis), name)) is not None:
                 found[axis] = rest
     return sorted(found) if len(found) == len(names) and len(set(found.values())) == 1 else None
-
-
-def _beside(pattern: re.Pattern[str], name: str) -> str | None:
-    """The other words of a name, if one of its words is this one. A compass point is no part of a place's name."""
-    words = words_of(name)
-    others = [word for word in words if not pattern.fullmatch(word)]
-    if len(others) == len(words):
-        return None
-    return " ".join(word for word in others if word not in ("n", "e", "north", "east"))

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from kmeans_engine.rows.names import words_of
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.tables.names import words_of
 
 _HOLDER = (
     "(cust(omer)?|client|user|member(ship)?|acc(oun)?t|acc|patient|emp(loyee)?|student|subscriber|household|respondent"

@@ -3,7 +3,7 @@
 import re
 from itertools import takewhile
 
-from kmeans_engine.tables.names import words_of
+from kmeans_engine.rows.names import words_of
 
 _SURE = re.compile(
     r"[nuμmcdk]?m|[nuμmk]?g|[nuμm]?s|[uμmcdh]l|[kmg]?hz|[kmg]b|[km]?wh|[kmg]w|[hkm]?pa|[km]v|k?j|k?cal|[nuμm]?mol"

@@ -3,8 +3,9 @@
 import pytest
 from saved import POINTS, read_saved
 
+from kmeans_engine.rows.names import latitude_and_longitude
 from kmeans_engine.tables.column import Column
-from kmeans_engine.tables.family import family_of, latitude_and_longitude
+from kmeans_engine.tables.family import family_of
 
 LONG = [91007, 12450, 88213, 15992]
 PHONES = [5551234567, 2125550199, 4155550134, 9175550101]
