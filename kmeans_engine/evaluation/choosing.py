@@ -2,9 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import islice
 from threading import Event
 from typing import Any
@@ -12,19 +11,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.clustering import KMeansClustering, warn_if_fewer
+from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.evaluation.axes import PrincipalAxes
-from kmeans_engine.evaluation.noise import beats_noise
-from kmeans_engine.evaluation.scores import Scorer
+from kmeans_engine.evaluation.scores import Scorer, is_its_square
+from kmeans_engine.evaluation.sweep.fits import Sweep
+from kmeans_engine.evaluation.sweep.noise import beats_noise
+from kmeans_engine.evaluation.sweep.sampled import SampledSilhouette
+from kmeans_engine.evaluation.sweep.shortlist import Fitted, shortlist
+from kmeans_engine.metrics.metric import BuiltIn
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.refinement.breathing import Grown
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.runtime.checks import whole_number
+from kmeans_engine.summary.grid import Grid
 
 MOST_KS = 10_000
+
+_COLUMNS = {
+    "cost": ("cost", ".6g"),
+    "silhouette": ("silhouette", ".3f"),
+    "calinski_harabasz": ("Calinski-Harabasz", ".6g"),
+    "davies_bouldin": ("Davies-Bouldin", ".3f"),
+}
+_REFUSED = {
+    "size_limits": "would force the sizes that the scores should judge; choose k without them, then fit with them",
+    "model": "fixes the clusters that a refit starts from; choose k without it",
+}
+_NO_LABELS = np.empty(0, np.int32)
 
 
 class NoClearClustersWarning(UserWarning):
@@ -33,10 +49,10 @@ class NoClearClustersWarning(UserWarning):
 
 @dataclass(frozen=True)
 class KRecord:
-    """The fit for one k. With one cluster, the three scores are NaN.
+    """The fit for one k. With one cluster the three scores are NaN, as are the last two under a metric with no means.
 
     Attributes:
-        silhouette: As `squared_silhouette_score`. Higher is better.
+        silhouette: As `silhouette_score`, from a sample if there are over 2,000 rows. Higher is better.
         calinski_harabasz: Higher is better.
         davies_bouldin: Lower is better.
         model: Its centroids, which label any rows.
@@ -49,48 +65,58 @@ class KRecord:
     davies_bouldin: float
     model: KMeansModel = field(repr=False, compare=False)
 
-    @classmethod
-    def of(cls, result: ClusteringResult, points: LocalPoints) -> "KRecord":
-        if not result.cluster_weights.all():
-            raise ValueError("calculator left a cluster empty, which cannot be scored; leave that k out of ks.")
-        if len(result.centroids) == 1:
-            return cls(1, result.cost, math.nan, math.nan, math.nan, result.model)
-        scorer = Scorer(points, result.labels, np.array(result.centroids))
-        scores = scorer.squared_silhouette(), scorer.calinski_harabasz(), scorer.davies_bouldin()
-        return cls(len(result.centroids), result.cost, *scores, result.model)
-
 
 @dataclass(frozen=True, eq=False)
 class KChoice:
-    """What `choose_k` found. Printed, it is a table and a verdict.
+    """What `choose_k` found. It shows as a table and a verdict.
 
     Attributes:
         k: The recommended number of clusters.
-        clear: False if noise would cluster about as well.
-        result: The fit for `k`.
+        shortlist: That k, and up to four larger ones that score about as well.
+        beats_noise: False if noise would cluster about as well.
+        result: The fit for `k` that was scored.
         records: One for each k, ascending.
     """
 
     k: int
-    clear: bool
+    shortlist: tuple[int, ...]
+    beats_noise: bool
     result: ClusteringResult = field(repr=False)
     records: tuple[KRecord, ...] = field(repr=False)
 
     @property
+    def clear(self) -> bool:
+        """Whether there are clusters, and one k stands out."""
+        return self.beats_noise and len(self.shortlist) == 1
+
+    @property
     def verdict(self) -> str:
-        if not self.clear:
+        if not self.beats_noise:
             return f"No clear clusters: k={self.k} scores best, but no better than noise of the same spread would."
+        if not self.clear:
+            listed = ", ".join(map(str, self.shortlist))
+            return f"k={self.k} is recommended as the smallest of several that are close: {listed}."
         if self.k == self.records[-1].k and self.result.cost > 0:
             return f"k={self.k} is recommended, but it is the largest that was tried; try larger ones too."
         return f"k={self.k} is recommended."
 
     def __str__(self) -> str:
-        rows = (
-            f"{r.k:>5} {r.cost:>12.6g} {r.silhouette:>11.3f} {r.calinski_harabasz:>18.6g} {r.davies_bouldin:>15.3f}"
-            + (" <" if r.k == self.k else "")
-            for r in self.records
-        )
-        return "\n".join(["    k         cost  silhouette  Calinski-Harabasz  Davies-Bouldin", *rows, self.verdict])
+        return f"{self._grid().text()}\n{self.verdict}"
+
+    def _repr_html_(self) -> str:
+        return self._grid().html()
+
+    def _grid(self) -> Grid:
+        columns = {"k": [str(record.k) for record in self.records]}
+        for name, (heading, form) in _COLUMNS.items():
+            values = [getattr(record, name) for record in self.records]
+            if any(cells := ["" if math.isnan(value) else format(value, form) for value in values]):
+                columns[heading] = cells
+        marks = dict.fromkeys(self.shortlist, "close") | {self.k: "< best"}
+        columns[""] = [marks.get(record.k, "") for record in self.records]
+        bold = [place for place, record in enumerate(self.records) if record.k == self.k]
+        rows = list(zip(*columns.values(), strict=True))
+        return Grid(list(columns), rows, left=[len(columns) - 1], bold=bold, caption=self.verdict)
 
 
 def choose_k(
@@ -104,30 +130,27 @@ def choose_k(
 ) -> KChoice:
     """Fit and score each of `ks`, and recommend one.
 
-    `settings` are those of `KMeansClustering`. Unless they name a policy, each k starts from the
-    centroids of the one before. `on_record` is called in this thread after each k.
+    `settings` are those of `KMeansClustering`. Unless they name a policy, a search over all the ks finds
+    each one's start. `on_record` is called in this thread after each k.
     """
     ks = _checked(ks)
-    clustering = KMeansClustering(ks[-1], **settings)
-    records: list[KRecord] = []
-    best: KRecord | None = None
+    clustering = _clustering(ks[-1], settings)
+    records = []
+    results = {}
     with clustering.open(points, weights, cancel) as prepared:
-        grow = "policy" not in settings
-        axes = PrincipalAxes.of(prepared)
-        rows = int(np.count_nonzero(prepared.given_weights)) or len(prepared)
-        merit = partial(_merit, rows=rows, dimension=axes.dimension)
-        for result in _fits(clustering, ks, prepared, grow):
-            record = KRecord.of(result, prepared)
-            records.append(record)
-            if best is None or merit(record) > merit(best):
-                best = record
-                best_result = result
+        sweep = Sweep(clustering, ks, prepared, afresh="policy" in settings)
+        silhouettes = SampledSilhouette(prepared)
+        for result in sweep.results():
+            records.append(record := _record(result, silhouettes))
+            results[record.k] = replace(result, labels=_NO_LABELS)  # labels for every k could fill the memory
             if on_record is not None:
                 on_record(record)
-        assert best is not None
-        clear = best.k > 1 and beats_noise(prepared, axes, best_result)
-    choice = KChoice(best.k, clear, best_result, tuple(records))
-    if not clear:
+        axes = PrincipalAxes.of(prepared.embedded)
+        listed = _shortlist(records, sweep.neighbours(), prepared, axes)
+        labels = run_fit(prepared, results[listed[0]].centroids, None, calculator=clustering.calculator).labels
+        best = replace(results[listed[0]], labels=labels)
+        choice = KChoice(listed[0], listed, listed[0] > 1 and beats_noise(prepared, axes, best), best, tuple(records))
+    if not choice.beats_noise:
         warnings.warn(choice.verdict, NoClearClustersWarning, stacklevel=2)
     return choice
 
@@ -143,28 +166,39 @@ def _checked(ks: Iterable[int]) -> list[int]:
     return sorted(set(given))
 
 
-def _fits(clustering: KMeansClustering, ks: list[int], points: LocalPoints, grow: bool) -> Iterator[ClusteringResult]:
-    """A fit for each k, all with one seed, until the distinct rows run out."""
-    found = 0
-    for k in ks:
-        result = replace(clustering, k=k).fit_opened(points)
-        warn_if_fewer(len(result.centroids), k, stacklevel=3)
-        if len(result.centroids) > found:
-            yield result
-        if (found := len(result.centroids)) < k:
-            return
-        policy = Grown(Labelling(points, result.labels, np.array(result.centroids))) if grow else clustering.policy
-        clustering = replace(clustering, seed=result.seed, policy=policy)
+def _clustering(k: int, settings: dict[str, Any]) -> KMeansClustering:
+    """With one seed for the whole sweep."""
+    for name, reason in _REFUSED.items():
+        if settings.get(name) is not None:
+            raise ValueError(f"{name} {reason}.")
+    clustering = KMeansClustering(k, **settings)
+    if not isinstance(as_metric(clustering.metric), BuiltIn):
+        raise ValueError(
+            f'choose_k tests against noise, and cannot know what noise is under metric="{clustering.metric}"; '
+            "fit each k, and compare them by silhouette_score or stability."
+        )
+    if clustering.seed is None:
+        return replace(clustering, seed=int(np.random.default_rng().integers(2**32)))
+    return clustering
 
 
-def _merit(record: KRecord, rows: int, dimension: float) -> float:
-    """The square of the silhouette, divided by the variance within clusters relative to that in noise.
+def _record(result: ClusteringResult, silhouettes: SampledSilhouette) -> KRecord:
+    if not result.cluster_weights.all():
+        raise ValueError("calculator left a cluster empty, which cannot be scored; leave that k out of ks.")
+    k = len(result.centroids)
+    if k == 1:
+        return KRecord(1, result.cost, math.nan, math.nan, math.nan, result.model)
+    if not result.points.metric.has_means:
+        return KRecord(k, result.cost, silhouettes.of(result.labels, k), math.nan, math.nan, result.model)
+    scorer = Scorer(result.points, result.labels, np.array(result.centroids))
+    silhouette = scorer.squared_silhouette() if is_its_square(result.points) else silhouettes.of(result.labels, k)
+    return KRecord(k, result.cost, silhouette, scorer.calinski_harabasz(), scorer.davies_bouldin(), result.model)
 
-    In d dimensions, the variance that k clusters leave in noise falls as k^(-2/d). Alone, the
-    silhouette stops at a few far groups of clusters, and the variance rewards slicing long ones.
-    """
-    if record.k == 1:
-        return -math.inf
-    if record.cost == 0:  # perfect if most rows have copies, but worthless if each row is a cluster of its own
-        return math.inf if record.silhouette > 0.9 else 0.0
-    return float(max(record.silhouette, 0) ** 2 * (rows - record.k) / record.cost / record.k ** (2 / dimension))
+
+def _shortlist(
+    records: list[KRecord], neighbours: dict[int, float], points: LocalPoints, axes: PrincipalAxes
+) -> tuple[int, ...]:
+    fits = {k: Fitted(k, cost, math.nan) for k, cost in neighbours.items()}
+    fits |= {record.k: Fitted(record.k, record.cost, record.silhouette) for record in records}
+    rows = int(np.count_nonzero(points.given_weights)) or len(points)
+    return shortlist(sorted(fits.values()), rows, axes.dimension, power=2 if points.metric.has_means else 1)

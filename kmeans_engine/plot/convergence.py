@@ -88,7 +88,7 @@ def cost_against_time(records: Any, *, effort: str = "seconds", ax: "Axes | None
         for rows, style in series:
             ax.plot([row["x"] for row in rows], [row["y"] for row in rows], markersize=4, alpha=0.3, **style)
             x, y = (estimate(by_seed(rows), name, _CONFIDENCE) for name in "xy")
-            bars = style | {"clip_on": True, "elinewidth": 1, "capsize": 2}
+            bars: dict[str, Any] = style | {"clip_on": True, "elinewidth": 1, "capsize": 2}
             ax.errorbar(x.mean, y.mean, xerr=x.margin, yerr=y.margin, markersize=0, **bars)
             ax.plot(x.mean, y.mean, markersize=8, **style)
         ax.set_xlim(left=0)
@@ -101,7 +101,8 @@ def cost_against_time(records: Any, *, effort: str = "seconds", ax: "Axes | None
 
 
 def _rows(records: Any) -> list[Row]:
-    if not (rows := [dict(vars(record)) for record in Comparison(records)]):
+    comparison: Comparison[Any] = Comparison(records)
+    if not (rows := [dict(vars(record)) for record in comparison]):
         raise ValueError("records is empty; pass some of those that a study returned.")
     return rows
 

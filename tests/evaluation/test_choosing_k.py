@@ -1,101 +1,36 @@
-"""The scores, and the sweep that recommends a k."""
+"""The sweep that recommends a k."""
 
 import math
 import threading
 import warnings
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from oracle import KINDS, assert_sound, bits
 from scipy.sparse import csr_array, random_array
 from sklearn import datasets, metrics
-from sklearn.preprocessing import normalize
 
-import kmeans_engine
 from kmeans_engine import (
     Breathing,
     FewerClustersWarning,
     FitCancelled,
     KMeansClustering,
+    Metric,
     NoClearClustersWarning,
+    Preparation,
     RandomPoints,
+    SizeLimits,
     choose_k,
+    plot,
+    silhouette_score,
 )
-
-THEIRS = {
-    "squared_silhouette_score": partial(metrics.silhouette_score, metric="sqeuclidean"),
-    "silhouette_score": partial(metrics.silhouette_score, metric="minkowski"),  # "euclidean" loses digits
-    "calinski_harabasz_score": metrics.calinski_harabasz_score,
-    "davies_bouldin_score": metrics.davies_bouldin_score,
-}
-
-
-@pytest.fixture(params=THEIRS)
-def scores(request):
-    return getattr(kmeans_engine, request.param), THEIRS[request.param]
+from kmeans_engine.evaluation.sweep.shortlist import Fitted, shortlist
 
 
 def blobs(k, d, n=900, spread=1.0):
     return datasets.make_blobs(n, d, centers=k, cluster_std=spread, random_state=k)[0]
-
-
-@pytest.mark.parametrize("kind", ["uniform", "clustered", "lattice", "duplicates"])
-@pytest.mark.parametrize(("k", "d"), [(2, 1), (7, 20), (150, 3)])
-def test_scores_match_scikit_learn(scores, kind, k, d):
-    rng, (ours, theirs) = np.random.default_rng(k), scores
-    points, labels = KINDS[kind](rng, 300, d), 3 * rng.integers(k, size=300) - 1  # k=150 leaves rows alone
-    assert ours(points, labels) == pytest.approx(theirs(points, labels), rel=1e-6)
-
-
-def test_scores_take_names_and_ignore_the_origin(scores):
-    (ours, theirs), iris = scores, datasets.load_iris()
-    points, names = np.round(10 * iris.data), iris.target_names[iris.target].tolist()
-    assert ours(points + 1e9, names) == pytest.approx(theirs(points, names), rel=1e-7)
-    assert ours(points.astype(np.float32), names, workers=3) == ours(points, names, workers=1)
-
-
-def test_scores_of_clusters_without_spread(scores):
-    (ours, theirs), points, labels = scores, [[0], [0], [0], [0], [4], [4]], [0, 0, 1, 1, 2, 2]
-    assert ours(points, labels) == pytest.approx(theirs(points, labels))
-
-
-def test_weights_count_as_repeats(scores):
-    rng, (ours, theirs) = np.random.default_rng(0), scores
-    points, labels, weights = rng.normal(size=(80, 3)), rng.integers(30, size=80), rng.integers(4, size=80)
-    expected = theirs(points.repeat(weights, axis=0), labels.repeat(weights))
-    assert ours(points, labels, weights) == pytest.approx(expected, rel=1e-6)
-    assert ours(points, labels, weights / 1024) == pytest.approx(expected, rel=1e-6)
-
-
-@pytest.mark.parametrize(("form", "metric"), [(np.asarray, "cosine"), (csr_array, "cosine"), (csr_array, "euclidean")])
-def test_scores_take_sparse_rows_and_the_cosine_metric(scores, form, metric):
-    rng, (ours, theirs) = np.random.default_rng(0), scores
-    points, labels, weights = rng.poisson(0.6, size=(90, 30)) * 0.1, rng.integers(4, size=90), rng.integers(3, size=90)
-    points[:20] = points[0]
-    if metric == "cosine" and ours is kmeans_engine.silhouette_score:
-        theirs = partial(metrics.silhouette_score, metric="cosine")
-    rows = normalize(points) if metric == "cosine" else points
-    expected = theirs(rows.repeat(weights, axis=0), labels.repeat(weights))
-    assert ours(form(points), labels, weights, metric=metric) == pytest.approx(expected, rel=1e-7)
-    with pytest.raises(ValueError, match=r"manhattan.*cosine"):
-        ours(points, labels, metric="manhattan")
-
-
-def test_bad_labels_are_named(scores):
-    with pytest.raises(ValueError, match="only one cluster"):
-        scores[0](np.eye(3), [1, 1, 1])
-    with pytest.raises(ValueError, match=r"shape \(2,\), but there are 3"):
-        scores[0](np.eye(3), [0, 1])
-    with pytest.raises(ValueError, match="NaN in row 1"):
-        scores[0](np.eye(3), [0, np.nan, 1])
-
-
-def test_only_the_squared_silhouette_takes_many_rows():
-    labels = np.arange(300_000) % 2
-    assert kmeans_engine.squared_silhouette_score(labels[:, None], labels) == 1
-    with pytest.raises(ValueError, match="squared_silhouette_score"):
-        kmeans_engine.silhouette_score(labels[:, None], labels)
 
 
 @pytest.mark.parametrize(("k", "d", "spread"), [(2, 1, 0.5), (4, 3, 1), (12, 10, 1), (7, 50, 8), (10, 200, 12)])
@@ -151,7 +86,7 @@ def test_records_describe_their_models():
         repeated = scaled.repeat(weights, axis=0), labels.repeat(weights)
         np.testing.assert_allclose(repeated[0].std(axis=0), 1)
         assert record.cost == pytest.approx(record.model.cost(points, weights))
-        assert record.silhouette == pytest.approx(THEIRS["squared_silhouette_score"](*repeated))
+        assert record.silhouette == pytest.approx(metrics.silhouette_score(*repeated), abs=1e-6)
         assert record.calinski_harabasz == pytest.approx(metrics.calinski_harabasz_score(*repeated))
         assert record.davies_bouldin == pytest.approx(metrics.davies_bouldin_score(*repeated))
 
@@ -215,3 +150,121 @@ def test_cancel_stops_the_sweep():
 def test_bad_ks_are_named(ks, error, words):
     with pytest.raises(error, match=words):
         choose_k(np.eye(5), ks)
+
+
+def skewed_table(seed, n):
+    """Amounts and yes-or-no answers, from a few groups that overlap."""
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(4, size=n)
+    amounts = np.exp(0.6 * rng.normal(size=(4, 5))[groups] + rng.normal(size=(n, 5)))
+    return np.c_[amounts, rng.random((n, 4)) < rng.beta(1, 2, (4, 4))[groups]]
+
+
+@pytest.mark.filterwarnings("ignore::kmeans_engine.NoClearClustersWarning")
+@pytest.mark.parametrize(("n", "ks"), [(300, range(2, 13)), (5000, range(1, 13)), (5000, [3, 10, 25])])
+def test_each_k_is_fitted_as_well_as_by_ten_starts(n, ks):
+    points = skewed_table(n, n)
+    costs = [record.cost for record in choose_k(points, ks, standardize=True).records]
+    assert costs == sorted(costs, reverse=True)
+    for k, cost in zip(ks, costs, strict=True):
+        assert cost <= 1.01 * KMeansClustering(k, restarts=10, standardize=True).fit(points).cost
+
+
+@pytest.mark.filterwarnings("ignore::kmeans_engine.NoClearClustersWarning")
+@pytest.mark.parametrize("settings", [{"policy": "random", "stop": "max-iterations(1)"}, {"sample": 30}], ids=str)
+def test_the_cost_never_rises_even_after_poor_fits(settings):
+    costs = [record.cost for record in choose_k(skewed_table(0, 400), range(2, 20), **settings).records]
+    assert costs == sorted(costs, reverse=True)
+
+
+@pytest.mark.filterwarnings("ignore::kmeans_engine.NoClearClustersWarning")
+def test_the_seed_does_not_decide():
+    points = skewed_table(1, 1000)
+    assert len({choose_k(points, range(2, 16), standardize=True, seed=seed).k for seed in range(8)}) == 1
+
+
+def test_close_ks_are_listed_and_the_smallest_is_preferred():
+    def listed(*silhouettes):
+        fits = [Fitted(k, 1000 / k**0.5, silhouette) for k, silhouette in enumerate([np.nan, *silhouettes, np.nan], 1)]
+        return shortlist(fits, 10**6, dimension=4, power=2)
+
+    assert listed(0.3, 0.5, 0.3, 0.3) == (3,)
+    assert listed(0.3, 0.5, 0.3, 0.505) == (3, 5)
+    assert listed(0.3, 0.5, 0.3, 0.52) == (5,)
+
+
+def test_a_shortlist_is_not_clear_and_shows_in_the_table():
+    choice = replace(choose_k(blobs(3, 4), range(1, 6)), shortlist=(3, 5))
+    lines = str(choice).splitlines()
+    assert not choice.clear
+    assert lines[0].split() == ["k", "cost", "silhouette", "Calinski-Harabasz", "Davies-Bouldin"]
+    assert [line.split()[-1] for line in lines[3:6:2]] == ["best", "close"]
+    assert lines[-1] == "k=3 is recommended as the smallest of several that are close: 3, 5."
+    assert choice._repr_html_().count("<tr") == 6
+
+
+def test_the_result_is_the_one_that_was_scored():
+    points = blobs(6, 3, spread=2)
+    choice = choose_k(points, range(2, 10))
+    [record] = [record for record in choice.records if record.k == choice.k]
+    assert (record.cost, record.model.centroids.tobytes()) == (choice.result.cost, choice.result.centroids.tobytes())
+    assert record.silhouette == pytest.approx(metrics.silhouette_score(points, choice.result.labels), abs=1e-6)
+
+
+@pytest.mark.parametrize(("form", "ks"), [(np.asarray, [4, 300]), (csr_array, [4])])
+@pytest.mark.parametrize("weights", [None, np.arange(4000) % 3 * np.linspace(1, 9, 4000)], ids=["even", "weighted"])
+def test_the_silhouette_of_many_rows_is_close_to_the_exact_one(form, ks, weights):
+    points = blobs(4, 3, n=4000)
+    for record in choose_k(form(points), ks, weights, policy="kmeans++").records:
+        exact = silhouette_score(points, record.model.predict(points), weights)
+        assert record.silhouette == pytest.approx(exact, abs=0.02 if record.k == 4 else 0.1)
+
+
+@pytest.mark.filterwarnings("ignore::kmeans_engine.NoClearClustersWarning")
+def test_a_cluster_that_the_sample_misses_is_still_scored():
+    points = np.r_[np.random.default_rng(0).normal(size=(60_000, 2)), [[1e4, 0], [1e4, 1]]]
+    choice = choose_k(points, range(2, 5))
+    assert (choice.k, sorted(choice.result.sizes)) == (2, [2, 60_000])
+    assert choice.records[0].silhouette == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("n", [600, 3000])
+@pytest.mark.parametrize("metric", ["manhattan", "haversine"])
+def test_other_metrics_choose_by_their_own_distances(metric, n):
+    rng = np.random.default_rng(0)
+    centres = np.array([[0, 180], [40, -100], [-30, 20], [60, 90], [-50, -60]]) * (metric == "haversine" or [1, 0.5])
+    points = (centres[rng.integers(5, size=n)] + rng.normal(scale=3, size=(n, 2)) + 180) % 360 - 180
+    choice = choose_k(points, range(2, 10), metric=metric)
+    record = choice.records[3]
+    assert (choice.k, choice.clear) == (5, True)
+    assert record.cost == pytest.approx(record.model.cost(points))
+    expected = metrics.silhouette_score(np.radians(points), choice.result.labels, metric=metric)
+    assert record.silhouette == pytest.approx(expected, abs=1e-6 if n < 2000 else 0.005)
+    assert ("Davies" in str(choice)) == (metric == "haversine")
+    assert len(plot.scores_against_k(choice).axes) == (4 if metric == "haversine" else 2)
+    with pytest.warns(NoClearClustersWarning):
+        choose_k(rng.uniform(-20, 20, (n, 2)), range(2, 10), metric=metric)
+
+
+def test_a_mixed_table_is_prepared_once_for_all_ks():
+    rng = np.random.default_rng(0)
+    groups = rng.integers(3, size=2500)
+    table = pd.DataFrame({"plan": np.array(list("abc"))[groups], "spend": np.exp(3 * groups + rng.random(2500))})
+    choice = choose_k(table, range(2, 7), prepare=Preparation(["plan"], log=["spend"]), standardize=True)
+    assert metrics.adjusted_rand_score(groups, choice.result.labels) == 1
+    np.testing.assert_array_equal(choice.records[1].model.predict(table), choice.result.labels)
+
+
+class Own(Metric):
+    def costs(self, rows, centroids):
+        return np.abs(rows[:, None] - centroids).sum(axis=2)
+
+    def centre(self, rows, weights):
+        return np.median(rows, axis=0)
+
+
+def test_settings_that_the_scores_cannot_judge_are_refused():
+    with pytest.raises(ValueError, match="size_limits would force the sizes"):
+        choose_k(np.eye(5), [2, 3], size_limits=SizeLimits.equal())
+    with pytest.raises(ValueError, match="cannot know what noise is"):
+        choose_k(np.eye(5), [2, 3], metric=Own())

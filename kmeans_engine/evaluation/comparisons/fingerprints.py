@@ -43,7 +43,7 @@ def _of_settings(clustering: KMeansClustering) -> str:
     parts = []
     for name in (part.name for part in fields(clustering) if part.name not in _NOT_SETTINGS):
         if (value := getattr(clustering, name)) != getattr(plain, name):
-            parts.append(f"{name}={value if isinstance(value, _PLAIN) else '#' + of_plugin(value)}")
+            parts.append(f"{name}={str(value) if isinstance(value, _PLAIN) else '#' + of_plugin(value)}")
     return ", ".join(parts)
 
 

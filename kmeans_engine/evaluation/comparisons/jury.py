@@ -1,7 +1,7 @@
 """Judging many stopping rules along one fit."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.engine.fit import run_fit
+from kmeans_engine.engine.state import RunState
+from kmeans_engine.metrics.metric import BuiltIn
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.size_limits.labeller import labeller_for
 
 _MOST_IDLE_ITERATIONS = 100
-"""A plug-in calculator need not converge. It is given up on after this many iterations without a new lowest cost."""
+"""With a plug-in or limits, a fit may never converge. It gets this many iterations to reach a new lowest cost."""
 
 
 class Ending(NamedTuple):
@@ -44,12 +47,17 @@ class Jury(ConvergenceCriterion):
         self.endings: dict[int, Ending] = {}
         self._clustering = clustering
         self._points = points
+        self._must_converge = (
+            clustering.calculator is CentroidCalculator
+            and clustering.size_limits is None
+            and isinstance(points.metric, BuiltIn)
+        )
         self._waiting = dict(rules)
         self._just_stopped = False
         self._cheapest: Iteration | None = None
 
     def is_met(self, history: History) -> bool:
-        if self._clustering.calculator is not CentroidCalculator:
+        if not self._must_converge:
             self._check_progress(history[-1])
         if self._just_stopped:
             self.endings[len(history) - 1] = self._ending(history)
@@ -66,15 +74,17 @@ class Jury(ConvergenceCriterion):
             self._cheapest = latest
         elif latest.number - self._cheapest.number >= _MOST_IDLE_ITERATIONS:
             raise ValueError(
-                f"calculator has not lowered the cost in {_MOST_IDLE_ITERATIONS} iterations, but rules are judged "
+                f"The fit has not lowered the cost in {_MOST_IDLE_ITERATIONS} iterations, but rules are judged "
                 "against full convergence; fit with each rule instead."
             )
 
     def _ending(self, history: History) -> Ending:
-        assert history.fit is not None
         k = self._clustering.k
-        if (cost := history.fit.pass_cost()) is not None:
+        if (cost := cast(RunState, history.fit).pass_cost()) is not None:
             return Ending.of(cost, history.labels, k)
         # Finishing would change the run, so another one does it.
-        run = run_fit(self._points, history.previous_centroids, None, calculator=self._clustering.calculator)
+        limits = self._clustering.size_limits
+        labeller = None if limits is None else labeller_for(limits, k, self._points)
+        calculator = self._clustering.calculator
+        run = run_fit(self._points, history.previous_centroids, None, calculator=calculator, labeller=labeller)
         return Ending.of(run.cost, run.labels, k)

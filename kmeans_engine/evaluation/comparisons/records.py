@@ -71,7 +71,9 @@ def as_record(given: Any) -> Any:
         return given
     if not isinstance(given, Mapping):
         raise TypeError(f"records holds a {type(given).__name__}; pass the records of a study, or a frame of them.")
-    values = {name: None if isinstance(value, float) and value != value else value for name, value in given.items()}
+    values: dict[str, Any] = {
+        name: None if isinstance(value, float) and value != value else value for name, value in given.items()
+    }
     kind = PolicyRecord if values.get("rule") is None else CriterionRecord
     names = [part.name for part in fields(kind)]
     if lacking := [name for name in names if name not in values]:

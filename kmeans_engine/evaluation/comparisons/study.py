@@ -58,7 +58,7 @@ def run_study(
     chosen_ks = ks_by_name(ks, names)
     truth = by_name("truth", truth, names)
     weights = by_name("weights", weights, names)
-    design = _Design.of(policies, criteria, seeds, settings)
+    design = _Design.of(chosen_ks[names[0]][0], policies, criteria, seeds, settings)
     total = sum(map(len, chosen_ks.values())) * len(design.policies) * len(design.seeds)
     done = count(1)
     records = []
@@ -88,13 +88,13 @@ class _Design:
     seeds: list[int]
 
     @classmethod
-    def of(cls, policies: Any, criteria: Any, seeds: int | Iterable[int], settings: dict[str, Any]) -> "_Design":
+    def of(cls, k: int, policies: Any, criteria: Any, seeds: Any, settings: dict[str, Any]) -> "_Design":
         refuse(settings, k="pass `ks`", seed="pass `seeds`", restarts="pass more `seeds`", model=_FROM_MODEL)
         if policies is not None:
             refuse(settings, policy="put it in `policies`")
         if criteria is not None:
             refuse(settings, stop="put it in `criteria`", sample=_ONE_RUN, refine=_ONE_RUN)
-        clustering = KMeansClustering(1, **settings)
+        clustering = KMeansClustering(k, **settings)
         return cls(
             clustering,
             labelled("policies", [clustering.policy] if policies is None else policies, as_policy),
@@ -139,9 +139,9 @@ class _Runner:
             "policy": trial.policy,
             "seed": trial.clustering.seed,
         }
-        found = {label: store and store.get(**keys, rule=label) for label in self._rules}
+        found: dict[Any, Any] = {label: store and store.get(**keys, rule=label) for label in self._rules}
         if lacking := {label: rule for label, rule in self._rules.items() if not found[label]}:
-            made = trial.judged(lacking) if self._design.rules else [trial.whole()]
+            made: list[Any] = trial.judged(lacking) if self._design.rules else [trial.whole()]
             found.update(zip(lacking, made, strict=True))
             if store is not None:
                 store.add(map(vars, made))

@@ -1,0 +1,55 @@
+"""The ks that stand out, from each one's cost and silhouette.
+
+Clusterings of nearly equal cost, as other seeds give, can have quite different silhouettes. So a small lead in the
+silhouette decides nothing unless the cost bears it out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+_SHARP = 1.5  # at an elbow, the cost falls this many times as fast before as after
+_CLOSE_MERIT = 0.1  # in its logarithm
+_HANDICAP = 0.005  # without an elbow, each further cluster must add this much to the silhouette
+_CLOSE_SILHOUETTE = 0.02
+_MOST_LISTED = 5
+
+
+class Fitted(NamedTuple):
+    """One k. A silhouette of NaN marks one that cannot be chosen, and only shows how the cost goes on."""
+
+    k: int
+    cost: float
+    silhouette: float
+
+
+def shortlist(fits: list[Fitted], rows: int, dimension: float, power: int) -> tuple[int, ...]:
+    """Ascending, from fits that ascend. A row's cost is its distance to this `power`.
+
+    Noise of this dimension leaves a variance within clusters that falls as k^(-2/dimension). A k's *tightness* is
+    that over its own variance, and its *merit* is its tightness times its squared silhouette. Alone, the silhouette
+    stops at a few far groups of clusters, and the tightness rewards slicing long ones.
+    """
+    for fit in fits:  # perfect if most rows have copies, but worthless if each row is a cluster of its own
+        if fit.cost == 0 and fit.silhouette > 0.9:
+            return (fit.k,)
+    ks, costs, silhouettes = np.array(fits).T
+    eligible = (silhouettes > 0) & (costs > 0) & (ks < rows)
+    if not eligible.any():
+        return (next((fit.k for fit in fits if not math.isnan(fit.silhouette)), 1),)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        tightness = 2 / power * np.log((rows - ks) / costs) - 2 / dimension * np.log(ks)
+        merits = np.where(eligible, tightness + 2 * np.log(silhouettes), -np.inf)
+        slopes = -np.diff(np.log(costs)) / np.diff(np.log(ks))
+        elbows = np.zeros(len(fits), bool)
+        elbows[1:-1] = (slopes[:-1] >= _SHARP * slopes[1:]) & (tightness[1:-1] > tightness[2:])
+    best = int(merits.argmax())
+    if elbows[best]:
+        close = np.flatnonzero(elbows & (merits >= merits[best] - _CLOSE_MERIT))
+    else:
+        first = int(np.where(eligible, silhouettes - _HANDICAP * ks, -np.inf).argmax())
+        close = np.flatnonzero(eligible & (ks >= ks[first]) & (silhouettes >= silhouettes[first] - _CLOSE_SILHOUETTE))
+    smallest, *others = sorted({best, *close.tolist()})
+    others.sort(key=lambda place: -silhouettes[place])
+    return tuple(sorted(fits[place].k for place in [smallest, *others[: _MOST_LISTED - 1]]))
