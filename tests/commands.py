@@ -2,9 +2,12 @@
 
 import csv
 import io
+import json
 import sys
 from types import SimpleNamespace
 from unittest import mock
+
+import numpy as np
 
 from kmeans_engine.cli import main
 
@@ -16,8 +19,18 @@ def run(command, *more, status=0, stdin=""):
     with mock.patch.multiple(sys, stdin=io.TextIOWrapper(io.BytesIO(stdin.encode())), **streams):
         found = main.run([*command.split(), *more])
     result = SimpleNamespace(**{name: stream.buffer.getvalue().decode() for name, stream in streams.items()})
-    assert found == status, result.stderr
+    result.status = found
+    assert status in (found, None), result.stderr
     return result
+
+
+def fitted(options):
+    """What `fit --json` writes."""
+    return json.loads(run(f"fit {options} --json -").stdout)
+
+
+def write_csv(path, header, rows):
+    np.savetxt(path, rows, "%s", ",", header=header, comments="")
 
 
 def cells(text, separator=","):

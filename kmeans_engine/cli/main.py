@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 
-from kmeans_engine.cli.options import parser
+from kmeans_engine.cli.conflicts import refuse_conflicts
+from kmeans_engine.cli.options import parse
 from kmeans_engine.cli.terminal import say
+from kmeans_engine.cli.wording import in_options
 from kmeans_engine.runtime.files import NO_ROOM
 
 _ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")
@@ -31,8 +33,9 @@ def app() -> None:
 
 def run(words: Sequence[str]) -> int:
     """Run a command line, and return its exit status. Only the command's own module is imported."""
-    arguments = parser().parse_args(words)
+    arguments = parse(words)
     try:
+        refuse_conflicts(arguments)
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             import_module(f"kmeans_engine.cli.commands.{arguments.command.replace('-', '_')}").run(arguments)
@@ -54,7 +57,7 @@ def _explained(error: Exception) -> str:
         return f"A scratch file in {tempfile.gettempdir()}: {error.strerror}. Make room, or set TMPDIR."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    return str(error) or type(error).__name__
+    return in_options(str(error)) or type(error).__name__
 
 
 def _drop_unwritten_text() -> None:

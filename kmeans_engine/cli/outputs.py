@@ -4,6 +4,7 @@ import json
 import os
 import stat
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass
@@ -12,18 +13,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from kmeans_engine.cli import terminal
-from kmeans_engine.cli.copies.labelled import write_labelled
-from kmeans_engine.cli.dataset import Dataset
+from kmeans_engine.cli.copies.labelled import SUFFIXES
+from kmeans_engine.cli.request import LABELS_SUFFIX, given
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.plot.canvas import new_figure
 from kmeans_engine.runtime.files import descriptor_of, is_read_only, is_stream, replacing, stream_errors
-from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.read_options import STANDARD_STREAM
+from kmeans_engine.tables.shards import files_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SUFFIXES = {"--output": (".csv", ".tsv", ".txt", ".gz", ".parquet"), "--plot": (".png", ".svg", ".pdf")}
+_SUFFIXES = {"--output": (*SUFFIXES, LABELS_SUFFIX), "--plot": (".png", ".svg", ".pdf"), "--report": (".html", ".htm")}
+_OPTIONS = ("output", "model", "report", "plot", "json")
 _STDOUT_DESCRIPTOR = 1
 
 
@@ -34,12 +36,18 @@ class _Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Outputs:
-    """Where each thing goes. A path of None means that it is not wanted."""
+    """Where each thing goes. A path of None means that it is not wanted.
+
+    Attributes:
+        old_model: A model that is read. Only a new model may replace it.
+    """
 
     inputs: Sequence[Path]
     _: KW_ONLY
-    rows: Path | None = None
+    old_model: Path | None = None
+    output: Path | None = None
     model: Path | None = None
+    report: Path | None = None
     plot: Path | None = None
     json: Path | None = None
 
@@ -49,34 +57,42 @@ class Outputs:
         for (option, path), (other_option, other) in combinations(self._paths().items(), 2):
             if _destination(path) == _destination(other) != os.devnull:
                 raise ValueError(f"{option} and {other_option} both name {path}; give each its own path.")
-        if self.plot is not None:
+        if self.plot is not None or self.report is not None:
             new_figure(1, 1)  # a missing extra is better found before the fit
 
-    def show(self, report: str) -> None:
+    @classmethod
+    def of(cls, arguments: Namespace) -> "Outputs":
+        inputs = [file for path in arguments.files for file in files_in(path)]
+        old_model = getattr(arguments, "start_from", None) or getattr(arguments, "saved_model", None)
+        return cls(inputs, old_model=old_model, **given(arguments, *_OPTIONS))
+
+    def show(self, text: str) -> None:
         """To standard output, unless a file goes there."""
         if any(_descriptor(path) == _STDOUT_DESCRIPTOR for path in self._paths().values()):
-            terminal.say(report)
+            terminal.say(text)
         else:
-            terminal.show(report)
+            terminal.show(text)
 
     def write(
         self,
         *,
-        rows: tuple[Dataset, Array] | None = None,
+        rows: Callable[[BinaryIO], object] | None = None,
         model: Callable[[], KMeansModel] | None = None,
+        page: Callable[[], str] | None = None,
         plot: Callable[[], "Figure"] | None = None,
         summary: Callable[[], Any] | None = None,
     ) -> None:
-        """Make and write what is wanted. `rows` is the data and its labels.
+        """Make and write what is wanted. `rows` writes the file of `--output`.
 
         No file takes its place until everything is written. A pipe that its reader closes does not cost the files.
         """
         jobs: list[_Job] = []
-        if self.rows and rows:  # first, since it stops the command if the input has changed
-            suffixes = [suffix.lower() for suffix in self.rows.suffixes]
-            jobs.append(_Job(self.rows, lambda file: write_labelled(file, suffixes, *rows)))
+        if self.output and rows:  # first, since it stops the command if the input has changed
+            jobs.append(_Job(self.output, rows))
         if self.model and model:
             jobs.append(_Job(self.model, lambda file: model().save(file)))
+        if self.report and page:
+            jobs.append(_Job(self.report, lambda file: file.write(page().encode())))
         if self.plot and plot:
             kind = self.plot.suffix[1:].lower() or "png"
             jobs.append(_Job(self.plot, lambda file: plot().savefig(file, format=kind)))
@@ -89,11 +105,12 @@ class Outputs:
             terminal.say(f"Wrote {', '.join(files)}")
 
     def _paths(self) -> dict[str, Path]:
-        paths = {"--output": self.rows, "--model": self.model, "--plot": self.plot, "--json": self.json}
+        paths = {f"--{name}": getattr(self, name) for name in _OPTIONS}
         return {option: path for option, path in paths.items() if path is not None}
 
     def _check(self, option: str, path: Path) -> None:
-        if any(_is_same_file(path, source) for source in self.inputs):
+        inputs = self.inputs if self.old_model is None or option == "--model" else [*self.inputs, self.old_model]
+        if any(_is_same_file(path, source) for source in inputs):
             raise ValueError(f"{option} {path} would overwrite the input; pass another path.")
         if path == STANDARD_STREAM:
             return

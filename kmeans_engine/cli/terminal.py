@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
@@ -11,17 +11,11 @@ from kmeans_engine.runtime.files import stream_errors
 STANDARD_OUTPUT = "Standard output"
 STANDARD_ERROR = "Standard error"
 
-_MOST_LISTED = 40
 _CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
     return _CONTROL_CODES.sub("\ufffd", text)
-
-
-def listing(names: Sequence[str]) -> str:
-    """The names with commas between, or of very many only the first three and the last."""
-    return ", ".join(names if len(names) <= _MOST_LISTED else [*names[:3], f"{len(names) - 4:,} more", names[-1]])
 
 
 def say(message: object) -> None:

@@ -6,21 +6,23 @@ import os
 import select
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet
 import pytest
-from commands import PROGRAM, cells, run
+from commands import PROGRAM, cells, fitted, run
 from scipy.sparse import csr_array
 from sklearn.datasets import dump_svmlight_file
 
-from kmeans_engine import BisectingKMeansClustering, Breathing, KMeansClustering, KMeansModel
+from kmeans_engine import BisectingKMeansClustering, Breathing, KMeansClustering, KMeansModel, SizeLimits
 from kmeans_engine.cli.copies import text as text_copy
 
 RNG = np.random.default_rng(0)
 POINTS = (np.tile([[30, 3000], [50, 3500], [40, 5000]], (40, 1)) + RNG.normal(size=(120, 2)) * [1, 50]).round(2)
 WEIGHTS = RNG.integers(4, size=120)
+USUAL = KMeansClustering(7, standardize=True, restarts=10, refine=Breathing(), stop="unchanged-centroids")
 
 
 @pytest.fixture(autouse=True)
@@ -34,29 +36,32 @@ def test_fit_explains_the_clusters_in_the_files_own_terms():
     result = run("fit birds.csv -k 3")
 
     assert "3 clusters of 120 rows" in result.stdout
-    assert "Converged after 2 iterations: moving-rate(0.001)" in result.stdout
+    assert "Converged after 2 iterations: unchanged-centroids" in result.stdout
     assert f"40  33.3%  high mass ({POINTS[2::3, 1].mean():,.0f})" in result.stdout
     assert "Columns used (2): bill, mass\nColumns left out: name (text); id (an id)" in result.stderr
-    assert "'mass' holds 99.9% of the variance" in result.stderr
-    assert "--standardize" not in run("fit birds.csv -k 3 --standardize").stderr
 
 
 @pytest.mark.parametrize(
     ("options", "clustering"),
     [
-        ("", KMeansClustering(7, restarts=10)),
-        ("--seed 3 --restarts 2 --workers 1", KMeansClustering(7, seed=3, restarts=2)),
+        ("", USUAL),
+        ("--seed 3 --restarts 2 --workers 1", replace(USUAL, seed=3, restarts=2)),
         (
             "--policy random --stop max-iterations(1)",
-            KMeansClustering(7, policy="random", stop="max-iterations(1)", restarts=10),
+            replace(USUAL, policy="random", stop="max-iterations(1)", refine=None),
         ),
-        ("--standardize --refine", KMeansClustering(7, standardize=True, refine=Breathing(), restarts=10)),
-        ("--metric cosine", KMeansClustering(7, metric="cosine", restarts=10)),
-        ("--bisect", BisectingKMeansClustering(7, restarts=10)),
+        ("--stop max-iterations(1) --refine", replace(USUAL, stop="max-iterations(1)")),
+        ("--no-standardize --no-refine", replace(USUAL, standardize=False, refine=None)),
+        ("--metric cosine", replace(USUAL, metric="cosine", standardize=False)),
+        ("--metric manhattan", replace(USUAL, metric="manhattan")),
+        ("--bisect", BisectingKMeansClustering(7, restarts=10, standardize=True)),
+        ("--min-size 15 --max-size 19", replace(USUAL, refine=None, size_limits=SizeLimits(15, 19))),
+        ("--equal-sizes", replace(USUAL, refine=None, size_limits=SizeLimits.equal())),
     ],
 )
 def test_options_give_what_the_library_gives(options, clustering):
-    summary, result = json.loads(run(f"fit birds.csv -k 7 --json - {options}").stdout), clustering.fit(POINTS)
+    summary = fitted(f"birds.csv -k 7 --no-renumber {options}")
+    result = clustering.fit(POINTS)
 
     assert (summary["centroids"], summary["cost"]) == (result.centroids.tolist(), result.cost)
     assert (summary["sizes"], summary["iterations"]) == (result.sizes.tolist(), len(result.history))
@@ -70,13 +75,13 @@ def test_options_give_what_the_library_gives(options, clustering):
 def test_weights_from_a_pipe():
     table = "a b w\n" + "".join(f"{a} {b} {w}\n" for (a, b), w in zip(POINTS, WEIGHTS, strict=True))
     summary = json.loads(run("fit - -k 3 --weights w --json -", stdin=table).stdout)
-    assert summary["cost"] == KMeansClustering(3, restarts=10).fit(POINTS, WEIGHTS).cost
+    assert summary["cost"] == pytest.approx(replace(USUAL, k=3).fit(POINTS, WEIGHTS).cost, rel=1e-12)
     assert "Row 122, column 'w'" in run("fit - -k 3 --weights w", stdin=table + "1 2 -1\n", status=1).stderr
 
 
 def test_output_keeps_rows_values_and_order():
     Path("birds.csv").write_text(text := Path("birds.csv").read_text() + "lost,NA,1.50,999\n")
-    labels = [*map(str, KMeansClustering(3, restarts=10).fit(POINTS).labels), ""]
+    labels = [*map(str, replace(USUAL, k=3).fit(POINTS).by_size().labels), ""]
     expected = [[*row, label] for row, label in zip(cells(text), ["cluster", *labels], strict=True)]
 
     assert cells(run("fit birds.csv -k 3 --drop-missing -o -").stdout) == expected
@@ -135,12 +140,14 @@ def test_choose_k():
 def test_compare():
     assert "unchanged-centroids" in run("compare birds.csv -k 3 --seeds 2 --plot rules.png").stdout
     policies = json.loads(run("compare birds.csv -k 6 --seeds 1 --policy random --policy kmeans|| --json -").stdout)
-    expected = [KMeansClustering(6, policy=policy).fit(POINTS).cost for policy in ("random", "kmeans||")]
+    expected = [
+        KMeansClustering(6, policy=policy, standardize=True).fit(POINTS).cost for policy in ("random", "kmeans||")
+    ]
     assert [record["cost"] for record in policies["records"]] == expected
 
 
 def test_plugins_and_warm_up(monkeypatch):
-    assert {"kmeans++", "moving-rate"} <= set(run("plugins").stdout.split())
+    assert {"kmeans++", "moving-rate", "haversine"} <= set(run("plugins").stdout.split())
     calls = []
     monkeypatch.setattr("kmeans_engine.warm_up", lambda: calls.append("warm"))
     run("warm-up")
@@ -151,7 +158,7 @@ def test_plugins_and_warm_up(monkeypatch):
     ("command", "message"),
     [
         ("fit absent.csv -k 3", "absent.csv: No such file"),
-        ("fit . -k 3", "Is a directory"),
+        ("fit . -k 3", "is a folder without"),
         ("fit birds.csv -k 500", "k=500 exceeds"),
         ("fit birds.csv -k 3 --columns bil", "Did you mean 'bill'?"),
         ("fit birds.csv -k 3 --columns name", "Row 2, column 'name'"),
@@ -163,7 +170,7 @@ def test_plugins_and_warm_up(monkeypatch):
         ("fit birds.csv -k 3 --json link.json", "would overwrite the input"),
         ("fit birds.csv -k 3 -o a.csv --json a.csv", "both name"),
         ("fit birds.csv -k 3 -o no/a.csv", "folder does not exist"),
-        ("fit birds.csv -k 3 -o a.xlsx", "cannot write .xlsx"),
+        ("fit birds.csv -k 3 -o a.ods", "cannot write .ods"),
         ("predict birds.csv birds.csv", "model"),
         ("choose-k birds.csv --min-k 9 --max-k 3", "exceeds --max-k"),
     ],
@@ -209,7 +216,7 @@ def test_a_terminal_shows_progress_while_data_goes_to_the_pipe():
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=device, env=os.environ | {"TERM": "xterm"}
     ) as process:
-        while b"--standardize" not in shown and process.poll() is None:
+        while b"what sets it apart" not in shown and process.poll() is None:
             if select.select([terminal], [], [], 0.1)[0]:
                 shown += os.read(terminal, 65536)
         rows = cells(process.stdout.read().decode())
@@ -225,7 +232,7 @@ def test_a_wide_sparse_file_stays_sparse(metric):
     rows, columns = np.repeat(np.arange(300, dtype=np.int32), 4), (rng.integers(30, size=1200) * 999).astype(np.int32)
     matrix = csr_array((rng.integers(1, 9, size=1200).astype(float), (rows, columns)))
     dump_svmlight_file(matrix, np.zeros(300), "words.svm", zero_based=False)
-    expected = KMeansClustering(3, metric=metric).fit(matrix)
+    expected = replace(USUAL, k=3, restarts=1, standardize=False, metric=metric).fit(matrix).by_size()
 
     result = run(f"fit words.svm -k 3 --restarts 1 --metric {metric} --model m.npz --plot p.png")
 

@@ -18,7 +18,7 @@ import pytest
 from commands import cells, run
 
 from kmeans_engine import KMeansModel
-from kmeans_engine.cli import outputs
+from kmeans_engine.cli import labelling
 from kmeans_engine.cli.copies import labelled
 from kmeans_engine.tables import batch
 
@@ -198,7 +198,7 @@ def test_a_file_rewritten_between_the_reads_leaves_no_output(kind, output, value
 
     save(kind, {"x": X})
     KMeansModel([[1], [21]]).save("m.npz")
-    monkeypatch.setattr(outputs, "write_labelled", rewrite_and_write)
+    monkeypatch.setattr(labelling, "write_labelled", rewrite_and_write)
     result = run(f"{command} -o {output}", status=1)
     assert "Error: in changed while it was being read" in result.stderr
     assert (result.stdout, sorted(os.listdir())) == ("", ["in", "m.npz"])

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from kmeans_engine.cli.defaults import asked_settings, set_up
 from kmeans_engine.cli.loading import loaded
 from kmeans_engine.cli.outputs import Outputs
-from kmeans_engine.cli.request import Input, engine_settings
+from kmeans_engine.cli.request import Input
 from kmeans_engine.cli.terminal import progress
 from kmeans_engine.convergence.criteria import as_criterion
 from kmeans_engine.engine.policy import as_policy
@@ -34,16 +35,18 @@ def run(arguments: Namespace) -> None:
         raise ValueError("--stop and --policy are both repeated; compare one kind at a time.")
     stops = list(map(as_criterion, stops))
     policies = list(map(as_policy, policies))
-    outputs = Outputs([arguments.file], plot=arguments.plot, json=arguments.json)
-    with loaded(Input.of(arguments), arguments.metric) as data, progress("Comparing"):
-        settings: dict[str, Any] = {"seeds": arguments.seeds, "weights": data.weights, **engine_settings(arguments)}
+    asked_settings(arguments)
+    outputs = Outputs.of(arguments)
+    with loaded(Input.of(arguments)) as data, progress("Comparing"):
+        data, points, settings = set_up(arguments, data)
+        settings |= {"seeds": arguments.seeds, "weights": data.weights}
         comparison: Any
         draw: Any
         if len(policies) > 1:
-            comparison = compare_policies(data.points, k, policies, **settings, **_only("stop", stops))
+            comparison = compare_policies(points, k, policies, **settings, **_only("stop", stops))
             draw = cost_against_time
         else:
-            comparison = compare_criteria(data.points, k, stops or USUAL_RULES, **settings, **_only("policy", policies))
+            comparison = compare_criteria(points, k, stops or USUAL_RULES, **settings, **_only("policy", policies))
             draw = convergence_curves
         records = [
             {name: None if value == math.inf else value for name, value in asdict(record).items()}

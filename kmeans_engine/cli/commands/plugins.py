@@ -3,11 +3,12 @@
 from argparse import Namespace
 
 from kmeans_engine.cli.terminal import show
-from kmeans_engine.plugins.registry import CRITERIA, POLICIES, Names
+from kmeans_engine.plugins.registry import CRITERIA, METRIC_NAMES, POLICIES, Names
 
 
 def run(_: Namespace) -> None:
-    show(f"Policies (--policy)\n{_described(POLICIES)}\n\nStopping rules (--stop)\n{_described(CRITERIA)}")
+    kinds = {"Policies (--policy)": POLICIES, "Stopping rules (--stop)": CRITERIA, "Metrics (--metric)": METRIC_NAMES}
+    show("\n\n".join(f"{title}\n{_described(names)}" for title, names in kinds.items()))
 
 
 def _described(names: Names) -> str:

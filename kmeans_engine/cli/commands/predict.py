@@ -1,64 +1,80 @@
 """The `predict` command."""
 
 from argparse import Namespace
-from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from kmeans_engine.cli.loading import opened, selected
+from kmeans_engine.cli.for_model import loaded_for
+from kmeans_engine.cli.labelling import RowWriter
 from kmeans_engine.cli.outputs import Outputs
-from kmeans_engine.cli.request import Input
-from kmeans_engine.cli.terminal import listing, progress
-from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.cli.request import Input, size_limits_of
+from kmeans_engine.cli.terminal import progress
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.tables.table import Table
+from kmeans_engine.monitoring.drift import Drift
+from kmeans_engine.refit import points_for, scaled_as
+from kmeans_engine.rows import passes
+from kmeans_engine.runtime.types import Array
+from kmeans_engine.workers.pool import WorkerPool
+
+_NO_BASELINE = "The model does not know how far its training rows lay from their centres"
+_REMEDY = "fit those rows again with --start-from and --model"
 
 
 def run(arguments: Namespace) -> None:
-    request = Input.of(arguments)
-    outputs = Outputs([arguments.file, arguments.model], rows=arguments.output)
-    model = KMeansModel.load(arguments.model)
-    finds_by_name = model.columns is not None and not request.selection.columns
-    if finds_by_name:
-        request = _with_columns_of(model, request)
-    with opened(request) as table:
-        if finds_by_name:
-            _require_columns(table, request.selection.columns)
-            if table.is_sparse and as_metric(model.metric).spherical:
-                model = _with_every_feature(model, table)
-                request = _with_columns_of(model, request)
-        width = model.centroids.shape[1]
-        if not request.selection.columns:
-            table.expect_width(width)
-        data = selected(table, request.selection, model.metric)
-        if len(data.names) != width:
-            raise ValueError(f"The model has {width} columns, not {len(data.names)}; name them with --columns.")
+    outputs = Outputs.of(arguments)
+    model = KMeansModel.load(arguments.saved_model)
+    limits = size_limits_of(arguments)
+    if limits is not None:
+        limits.check_clusters(len(model.centroids))
+    if arguments.outlier_score and model.baseline is None:
+        raise ValueError(f"{_NO_BASELINE}, which --outlier-score needs; {_REMEDY}.")
+    with loaded_for(model, Input.of(arguments)) as (model, data):
+        rows = RowWriter(arguments, data)
+        rows.check(named=model.names is not None)
         with progress(f"Labelling {data.rows:,} rows"):
-            labels = model.predict(data.points, workers=arguments.workers)
-        outputs.write(rows=(data, labels))
+            labels, distances = (each[:, 0] for each in model.nearest(data.points, workers=arguments.workers))
+            baseline = model.baseline
+            drift = None if baseline is None else baseline.drift(labels, distances, data.weights, model.names)
+            if limits is not None:
+                labels = model.assign(data.points, limits, data.weights, workers=arguments.workers)
+                distances = _distances(model, data.points, labels)
+        sizes = np.bincount(labels, minlength=len(model.centroids))
+        outputs.write(
+            rows=lambda file: rows.write(file, model, labels, lambda: distances, lambda: _clusters(model, sizes)),
+            summary=lambda: {"sizes": sizes.tolist(), "drift": _as_data(drift)} | data.summary(),
+        )
+        outputs.show(f"{_NO_BASELINE}, so drift is not checked; {_REMEDY}." if drift is None else str(drift))
         outputs.say_written()
 
 
-def _with_columns_of(model: KMeansModel, request: Input) -> Input:
-    return replace(request, selection=replace(request.selection, columns=model.columns or ()))
+def _distances(model: KMeansModel, points: Any, labels: Array) -> Array:
+    """From each row to the centroid of its label, which under a limit need not be the nearest."""
+    rows = scaled_as(model, points_for(model, points, None, WorkerPool()))
+    return rows.metric.to_distances(passes.squares(rows.blocks, np.array(model.centroids), labels))
 
 
-def _require_columns(table: Table, names: Sequence[str]) -> None:
-    table.expect_names(names)
-    present = {column.name for column in table.columns}
-    if absent := [name for name in names if name not in present]:
-        raise ValueError(
-            f"The model needs columns that the file lacks: {listing(absent)}. "
-            f"If the file has other names for them, pass all {len(names)} to --columns, "
-            f"in this order: {listing(names)}."
-        )
+def _clusters(model: KMeansModel, sizes: Array) -> list[dict[str, Any]]:
+    """This file's rows in each cluster."""
+    return [
+        {
+            "cluster": cluster,
+            **({} if model.names is None else {"name": model.names[cluster]}),
+            "rows": size,
+            "share": size / int(sizes.sum()),
+        }
+        for cluster, size in enumerate(sizes.tolist())
+    ]
 
 
-def _with_every_feature(model: KMeansModel, table: Table) -> KMeansModel:
-    """The model with zeros for a sparse file's other features, so that a row with only those has a direction."""
-    names = model.columns or ()
-    known = set(names)
-    others = [column.name for column in table.columns if column.role is None and column.name not in known]
-    centroids = np.pad(model.centroids, [(0, 0), (0, len(others))])
-    return KMeansModel(centroids, columns=[*names, *others], metric=model.metric)
+def _as_data(drift: Drift | None) -> dict[str, Any] | None:
+    if drift is None:
+        return None
+    return {
+        "drifted": bool(drift.drifted),
+        "farther": bool(drift.farther),
+        "shifted": bool(drift.shifted),
+        "outlier_share": drift.outlier_share,
+        "shares": drift.shares.tolist(),
+        "training_shares": drift.training_shares.tolist(),
+    }
