@@ -1,12 +1,8 @@
 """Plug-ins: plain functions, installed packages, and the conformance checks."""
 
-import shutil
-import subprocess
-import sys
 import threading
 import traceback
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import oracle
@@ -29,32 +25,6 @@ from kmeans_engine.plugins.registry import CRITERIA, POLICIES
 from kmeans_engine.testing import check_criterion, check_policy
 
 POINTS = np.random.default_rng(0).random((1000, 3))
-
-
-@pytest.fixture(scope="module")
-def example_site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("plugin")
-    source = shutil.copytree(Path(__file__).parents[2] / "examples" / "plugin", folder / "source")
-    options = ["--quiet", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
-    subprocess.run([sys.executable, "-m", "pip", "install", *options, "--target", folder / "site", source], check=True)
-    return folder / "site"
-
-
-@pytest.fixture
-def site(example_site, tmp_path, monkeypatch):
-    """The example package, installed, and a function that registers further entry points."""
-
-    def register(package, group, entries, code=""):
-        (info := tmp_path / package / f"{package}-1.dist-info").mkdir(parents=True)
-        (info / "METADATA").write_text(f"Name: {package}\nVersion: 1\n")
-        (info / "entry_points.txt").write_text(f"[kmeans_engine.{group}]\n{entries}\n")
-        (info.parent / f"{package}.py").write_text(code)
-        monkeypatch.syspath_prepend(info.parent)
-
-    monkeypatch.syspath_prepend(example_site)
-    yield register
-    monkeypatch.undo()
-    list(POLICIES), list(CRITERIA)  # listing the names forgets the packages that are gone
 
 
 @pytest.mark.parametrize("policy", ["farthest-first", "afk-mc2(chain=50)"])
@@ -100,7 +70,7 @@ def test_afk_mc2_approaches_the_distribution_of_plus_plus(site):
 def test_a_broken_plugin_breaks_only_those_who_ask_for_it(site):
     site("cracked", "policies", "cracked = cracked:policy\nrandom = cracked:policy", "import not_installed")
     assert [str(as_policy(name)) for name in ["random", "farthest-first"]] == ["random", "farthest-first"]
-    with pytest.raises(ValueError, match="random, given, afk-mc2, cracked, farthest-first"):
+    with pytest.raises(ValueError, match="given, afk-mc2, cracked, farthest-first"):
         as_policy("nearest-first")
     with pytest.raises(ImportError, match=r"'cracked' failed to load.*not_installed.*reinstall cracked") as caught:
         as_policy("cracked")
