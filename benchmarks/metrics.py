@@ -17,11 +17,6 @@ MEDIAN_SHAPES = [("uniform", 100_000, 2, 3), ("heavy-tailed", 20_000, 8, 8), ("c
 PLACE_SHAPES = [(2_000, 10), (100_000, 10), (100_000, 100), (100_000, 300), (1_000_000, 50), (1_000_000, 1000)]
 
 
-def _our_medians(points: Array, start: Array) -> Array:
-    settings = KMeansClustering(len(start), policy=GivenCentroids(start), stop=UnchangedCentroids(), metric="manhattan")
-    return settings.fit(points).centroids
-
-
 def _biopython(points: Array, labels: Array, k: int) -> Array:
     from Bio.Cluster import clustercentroids, kcluster
 
@@ -29,28 +24,32 @@ def _biopython(points: Array, labels: Array, k: int) -> Array:
     return np.asarray(clustercentroids(points, clusterid=found, method="m")[0])
 
 
-def _pyclustering(points: Array, start: Array) -> Array:
+def _pyclustering(points: Array, start: Array, iterations: int) -> Array:
     """Its compiled core alone. The class around it also works out the cost, a row at a time in Python."""
     from pyclustering.core.kmedians_wrapper import kmedians
     from pyclustering.core.metric_wrapper import metric_wrapper
     from pyclustering.utils.metric import distance_metric, type_metric
 
     metric = metric_wrapper.create_instance(distance_metric(type_metric.MANHATTAN))
-    return np.array(kmedians(points, start, 1e-12, 1000, metric.get_pointer())[1])
+    return np.array(kmedians(points, start, 1e-12, iterations, metric.get_pointer())[1])
 
 
 def medians_row(case: cases.Case) -> str:
-    """From one start until nothing moves. Peers get float64 beforehand, and Biopython the first labels too."""
+    """From one start until nothing moves, or for pyclustering at most as many iterations as we take.
+
+    Peers get float64 beforehand, and Biopython the first labels too.
+    """
     points = case.load()
     start = cases.start_for(points, case.k).astype(float)
     doubles = points.astype(float)
-    runners: dict[str, Runner] = {OURS: partial(_our_medians, points, start)}
+    settings = KMeansClustering(case.k, policy=GivenCentroids(start), stop=UnchangedCentroids(), metric="manhattan")
+    iterations = len(settings.fit(points).history)
+    runners: dict[str, Runner] = {OURS: lambda: settings.fit(points).centroids}
     if find_spec("Bio"):
         labels = KMeansModel(start, metric="manhattan").predict(points)
         runners["Biopython"] = partial(_biopython, doubles, labels, case.k)
     if find_spec("pyclustering"):
-        runners["pyclustering"] = partial(_pyclustering, doubles, start)
-    runners[OURS]()  # loads the kernels
+        runners["pyclustering"] = partial(_pyclustering, doubles, start, iterations)
     timings = race(runners, rounds=3, patience=2.0)
     peer = fastest_peer(timings)
     ours, theirs = (KMeansModel(timings[name].outcome, metric="manhattan").cost(points) for name in (OURS, peer))

@@ -1,6 +1,5 @@
 """The metric of places on the Earth. It is spherical k-means on their unit vectors."""
 
-import re
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -14,13 +13,13 @@ from kmeans_engine.rows.arrays import largest_value, read_only
 from kmeans_engine.rows.blocks import Block, RowBlocks
 from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.rows.measured import MeasuredRows, Measurer, RunnersUp
+from kmeans_engine.rows.names import latitude_and_longitude
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 
 EARTH_RADIUS = 6371.0088
 """The mean radius, in km."""
 
-_WORDS = {"lat": 0, "latitude": 0, "lon": 1, "lng": 1, "long": 1, "longitude": 1}
 _SCALE = read_only(np.full(3, EARTH_RADIUS))
 
 
@@ -58,7 +57,7 @@ class Haversine(BuiltIn):
         """The unit vectors take 24 bytes a row."""
         stored = MeasuredRows.of(rows.stored, self)
         _check_width("points", stored.width)
-        if place_order(rows.columns or ()) == (1, 0):
+        if rows.columns and latitude_and_longitude(rows.columns) == rows.columns[::-1]:
             raise ValueError(
                 f'points has the columns {rows.columns}, but metric="haversine" takes the latitude first; swap them.'
             )
@@ -141,13 +140,6 @@ class _HaversineMeasurer(TableMeasurer):
         assert isinstance(block.stored, MeasuredRows)
         assert block.stored.vectors is not None
         return self._chords.block_costs(self._embedded(rows), block._replace(stored=block.stored.vectors))
-
-
-def place_order(names: Sequence[str]) -> tuple[int, int] | None:
-    """Where the latitude and the longitude stand, if these are the names of just those, as in `pickup_lat`."""
-    words = (re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name) for name in names)
-    roles = [{_WORDS[word.lower()] for word in own if word.lower() in _WORDS} for own in words]
-    return (roles.index({0}), roles.index({1})) if roles in ([{0}, {1}], [{1}, {0}]) else None
 
 
 def _check_width(name: str, d: int) -> None:

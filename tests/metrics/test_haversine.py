@@ -16,7 +16,7 @@ from kmeans_engine import (
     StreamingKMeans,
     run_fit,
 )
-from kmeans_engine.metrics.haversine import EARTH_RADIUS, Haversine, place_order
+from kmeans_engine.metrics.haversine import EARTH_RADIUS, Haversine
 
 PLACES = np.random.default_rng(0).uniform([-90, -180], [90, 180], (2000, 2))
 
@@ -152,18 +152,3 @@ def test_named_columns_in_the_wrong_order_are_refused():
         fit(pd.DataFrame({"lng": [2.0], "lat": [48.0]}), 1)
     model = fit(pd.DataFrame({"lat": [48.0], "lng": [2.0]}), 1).model
     assert model.distances(pd.DataFrame({"lng": [2.0], "lat": [48.0]})) == 0
-
-
-@pytest.mark.parametrize(
-    ("names", "order"),
-    [
-        (["Latitude", "Longitude"], (0, 1)),
-        (["pickup_lon", "pickupLat"], (1, 0)),
-        (["LAT", "LONG"], (0, 1)),
-        (["latency", "longevity"], None),
-        (["lat", "lat2"], None),
-        (["lat", "lon", "height"], None),
-    ],
-)
-def test_places_are_known_by_whole_words(names, order):
-    assert place_order(names) == order
