@@ -23,6 +23,7 @@ OWN_MODULES = (
     "many",
     "crowded",
     "mixed",
+    "metrics",
     "one_column",
 )
 """Benchmarks with cases of their own, which print their tables."""

@@ -32,7 +32,7 @@ class KMeansModel(Model, Saved):
         super().__init__()
         self.localModel = localModel
         self._summary: KMeansSummary | None = None
-        self._setDefault(k=len(localModel.centroids), distanceMeasure=localModel.metric)
+        self._setDefault(k=len(localModel.centroids), distanceMeasure=str(localModel.metric))
 
     def __repr__(self) -> str:
         k, d = self.localModel.centroids.shape
