@@ -34,7 +34,7 @@ def parse(words: Sequence[str]) -> Namespace:
         ("fit", "FILE -k N [options]", "cluster the rows of a file, and describe the clusters", _fit),
         ("predict", "MODEL FILE [options]", "write a file's rows with their clusters in a saved model", _predict),
         ("choose-k", "FILE [options]", "score a range of k, and recommend one", _choose_k),
-        ("compare", "FILE -k N [options]", "compare stopping rules, or policies, by time and cost", _compare),
+        ("compare", "FILE... -k N [options]", "compare stopping rules, or policies, by time and cost", _compare),
         ("plugins", "", "list the names that --policy, --stop and --metric accept", None),
         ("warm-up", "", "compile the kernels ahead of time, as in an image build", None),
     ]:
@@ -105,12 +105,15 @@ def _choose_k(command: ArgumentParser) -> None:
 
 
 def _compare(command: ArgumentParser) -> None:
-    _file(command)
+    command.add_argument("files", type=Path, nargs="+", metavar="FILE", help="as for fit, but each is a data set")
     add = _group(command, "comparing")
-    add("-k", type=at_least(1), required=True, metavar="N", help="the number of clusters")
-    add("--stop", dest="stops", action="append", metavar="TEXT", help="repeat it to compare rules (default: five)")
+    add("-k", dest="ks", action="append", type=at_least(1), required=True, metavar="N", help="repeat it for several")
+    add("--stop", dest="stops", action="append", metavar="TEXT", help="repeat it to compare rules (default: six)")
     add("--policy", dest="policies", action="append", metavar="TEXT", help="repeat it to compare policies")
     add("--seeds", type=at_least(1), default=5, metavar="N", help="how many seeds to average over (default: 5)")
+    add("--baseline", metavar="TEXT", help="one of the rules or policies: also show the paired differences from it")
+    add("--truth", metavar="COLUMN", help="true labels, to score each fit against; they are not clustered")
+    add("--store", type=Path, metavar="PATH", help="keep the records here as they come, to resume or extend a study")
     _workers(add)
     _columns(command)
     _distances(command)

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from kmeans_engine import Comparison, compare_criteria, compare_policies, plot
+from kmeans_engine import Comparison, KMeansClustering, compare_criteria, compare_policies, plot
 from kmeans_engine.evaluation.comparisons.study import run_study
+from kmeans_engine.plot.paths import centroid_paths
 
 POINTS = np.random.default_rng(0).random((1500, 3))
 DRAWINGS = [plot.convergence_curves, plot.cost_against_time]
@@ -76,3 +77,19 @@ def test_pictures_render_and_labels_stay_text(draw, points, seeds):
     ):
         (figure := draw(comparison)).savefig(io.BytesIO())
         assert words(figure.legends[0])[0] == r"_\$\bad{\$"
+
+
+@pytest.mark.parametrize("n", [1500, 31_000], ids=["dots", "density"])
+def test_the_paths_follow_the_trace(n):
+    points = np.resize(POINTS, (n, 3))
+    result = KMeansClustering(4, policy="random").fit(points, trace=True)
+    ax = (figure := Figure()).add_subplot()
+    assert centroid_paths(result, x=2, y=0, ax=ax) is figure
+    paths, starts = ax.lines
+    np.testing.assert_array_equal(
+        paths.get_xydata().reshape(4, -1, 2)[:, :-1], result.trace[..., [2, 0]].swapaxes(0, 1)
+    )
+    np.testing.assert_array_equal(starts.get_xydata(), result.trace[0][:, [2, 0]])
+    centroid_paths(result).savefig(io.BytesIO())
+    with pytest.raises(ValueError, match="trace=True"):
+        centroid_paths(KMeansClustering(4).fit(points))
