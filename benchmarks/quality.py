@@ -1,11 +1,12 @@
 """Refinement, bisecting and choosing k, beside bkmeans and scikit-learn: `python -m benchmarks.quality [FOLDER]`.
 
-The folder holds NAME.npz files (`X`, and `centers` where the truth is known) and reference_costs.csv.
+The folder holds NAME.npz files (`X`, and `centers` where the truth is known), reference_costs.csv, and tables/NAME.csv.
 Without them, shipped and generated sets are used, and a cost is compared with the lowest that the run found.
 """
 
 import csv
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,7 @@ from kmeans_engine import (
     KMeansModel,
     NoClearClustersWarning,
     choose_k,
+    tables,
 )
 from kmeans_engine.runtime.types import Array
 
@@ -35,6 +37,8 @@ KS = {"a3": 50, "birch1": 100, "u1060": 50, "pcb3038": 100, "letter": 50}
 KS |= {"pendigits": 50, "spam": 50, "cloud": 50, "shuttle": 25, "skin": 20}
 LABELLED = ["s1", "s2", "s3", "s4", "a1", "a2", "a3", "unbalance", "birch1", "birch2"]
 SWEPT = ["s1", "pendigits", "birch1"]
+TABLES = ["credit_cards", "mall_customers", "winequality-red"]
+TRIES = 8
 SEEDS = range(5)
 MORE_EFFORT = 4
 SILHOUETTE_ROWS = 2000
@@ -153,6 +157,53 @@ def bisecting(folder: Path | None) -> None:
     )
 
 
+def skewed_table(seed: int) -> Array:
+    """Skewed amounts and yes-or-no answers, from up to five groups that overlap."""
+    rng = np.random.default_rng([seed, 1])
+    n = rng.choice([500, 2000, 8000])
+    groups = rng.integers(rng.integers(1, 6), size=n)
+    amounts, answers = rng.integers(2, 8, size=2)
+    logarithms = 0.6 * rng.normal(size=(5, amounts))[groups] + rng.normal(size=(n, amounts))
+    return np.c_[np.exp(logarithms), rng.random((n, answers)) < rng.beta(1, 2, (5, answers))[groups]]
+
+
+def analysts_tables(folder: Path | None) -> dict[str, Array]:
+    """Their numeric columns but for ids, and their complete rows."""
+    paths = {name: path for name in TABLES if folder and (path := folder / "tables" / f"{name}.csv").exists()}
+    found = {name: np.asarray(tables.read(path, drop_missing=True)) for name, path in paths.items()}
+    found |= {name: read(path) for name, path in files(folder, ["spam", "pendigits", "s1"]).items()}
+    return found | {f"generated {seed}": skewed_table(seed) for seed in range(10)}
+
+
+def steadiness(folder: Path | None) -> None:
+    """The seed cannot move the search, so shuffling the rows stands in for its luck."""
+    rows = []
+    ks = range(2, 21)
+    for name, points in analysts_tables(folder).items():
+        ten_starts = [KMeansClustering(k, restarts=10, standardize=True).fit(points).cost for k in ks]
+        seeded = [choose_k(points, ks, standardize=True, seed=seed) for seed in range(TRIES)]
+        orders = (np.random.default_rng(seed).permutation(points) for seed in range(TRIES))
+        shuffled = [choose_k(order, ks, standardize=True) for order in orders]
+        excess = np.array([[record.cost for record in choice.records] for choice in seeded[:1] + shuffled]) / ten_starts
+        choice = seeded[0]
+        rows.append(
+            (
+                name,
+                "{:,} x {}".format(*points.shape),
+                f"{excess[0].max() - 1:+z.2%}",
+                f"{excess[1:].max() - 1:+z.2%} ({np.count_nonzero(excess[1:] > 1.01)})",
+                ", ".join(map(str, choice.shortlist)) + ("" if choice.beats_noise else " (noise)"),
+                *(max(Counter(each.k for each in choices).values()) for choices in (seeded, shuffled)),
+                len({each.k for each in seeded + shuffled if each.clear}),
+            )
+        )
+    show(
+        f"k = 2..20, standardized: the worst cost beside ten starts (fits over 1%), and how many of {TRIES} agree",
+        ["set", "shape", "cost", "shuffled", "shortlist", "seeds", "shuffles", "clear ks"],
+        rows,
+    )
+
+
 def sweep(folder: Path | None) -> None:
     def loop(points: Array, ks: range) -> list[float]:
         labels = (cluster.KMeans(k, random_state=0).fit_predict(points) for k in ks)
@@ -170,7 +221,7 @@ def sweep(folder: Path | None) -> None:
 
 def main(folder: Path | None) -> None:
     warnings.simplefilter("ignore", NoClearClustersWarning)
-    for table in refinement, true_clusters, bisecting, sweep:
+    for table in refinement, true_clusters, bisecting, steadiness, sweep:
         table(folder)
 
 

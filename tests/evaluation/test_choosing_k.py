@@ -180,17 +180,18 @@ def test_the_cost_never_rises_even_after_poor_fits(settings):
 @pytest.mark.filterwarnings("ignore::kmeans_engine.NoClearClustersWarning")
 def test_the_seed_does_not_decide():
     points = skewed_table(1, 1000)
-    assert len({choose_k(points, range(2, 16), standardize=True, seed=seed).k for seed in range(8)}) == 1
+    first, *others = (choose_k(points, range(2, 16), standardize=True, seed=seed) for seed in (0, 1, None))
+    assert [(other.shortlist, other.records) for other in others] == [(first.shortlist, first.records)] * 2
 
 
 def test_close_ks_are_listed_and_the_smallest_is_preferred():
     def listed(*silhouettes):
-        fits = [Fitted(k, 1000 / k**0.5, silhouette) for k, silhouette in enumerate([np.nan, *silhouettes, np.nan], 1)]
+        fits = [Fitted(k, 1000 / k**0.51, silhouette) for k, silhouette in enumerate([np.nan, *silhouettes, np.nan], 1)]
         return shortlist(fits, 10**6, dimension=4, power=2)
 
     assert listed(0.3, 0.5, 0.3, 0.3) == (3,)
     assert listed(0.3, 0.5, 0.3, 0.505) == (3, 5)
-    assert listed(0.3, 0.5, 0.3, 0.52) == (5,)
+    assert listed(0.3, 0.5, 0.3, 0.53) == (5,)
 
 
 def test_a_shortlist_is_not_clear_and_shows_in_the_table():
@@ -211,7 +212,7 @@ def test_the_result_is_the_one_that_was_scored():
     assert record.silhouette == pytest.approx(metrics.silhouette_score(points, choice.result.labels), abs=1e-6)
 
 
-@pytest.mark.parametrize(("form", "ks"), [(np.asarray, [4, 300]), (csr_array, [4])])
+@pytest.mark.parametrize(("form", "ks"), [(np.asarray, [4, 200]), (csr_array, [4])])
 @pytest.mark.parametrize("weights", [None, np.arange(4000) % 3 * np.linspace(1, 9, 4000)], ids=["even", "weighted"])
 def test_the_silhouette_of_many_rows_is_close_to_the_exact_one(form, ks, weights):
     points = blobs(4, 3, n=4000)

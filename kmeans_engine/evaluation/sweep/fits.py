@@ -27,7 +27,8 @@ class Sweep:
         self._afresh = afresh
         self._neighbours = [k for k in (ks[0] - 1, ks[-1] + 1) if 1 <= k <= len(points)]
         searched = sorted(self._neighbours + ([] if afresh else ks))
-        rng = np.random.default_rng(clustering.seed)
+        # Starts of nearly equal cost can score quite differently. The seed must not pick among them, and so pick k.
+        rng = np.random.default_rng(0)
         self._starts = find_starts(points, searched, clustering.restarts, rng) if searched else {}
 
     def results(self) -> Iterator[ClusteringResult]:

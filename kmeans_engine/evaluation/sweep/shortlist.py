@@ -1,6 +1,6 @@
 """The ks that stand out, from each one's cost and silhouette.
 
-Clusterings of nearly equal cost, as other seeds give, can have quite different silhouettes. So a small lead in the
+Clusterings of nearly equal cost can have quite different silhouettes. So a small lead in the
 silhouette decides nothing unless the cost bears it out.
 """
 
@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 _SHARP = 1.5  # at an elbow, the cost falls this many times as fast before as after
-_CLOSE_MERIT = 0.1  # in its logarithm
-_HANDICAP = 0.005  # without an elbow, each further cluster must add this much to the silhouette
+_CLOSE_ELBOW = 0.1  # in the logarithm of the merit
+_CLOSE_MERIT = 0.03
+_HANDICAP = 1 / 1500  # without an elbow, this times k squared comes off the silhouette, which grows less sure with k
 _CLOSE_SILHOUETTE = 0.02
 _MOST_LISTED = 5
 
@@ -45,11 +46,14 @@ def shortlist(fits: list[Fitted], rows: int, dimension: float, power: int) -> tu
         elbows = np.zeros(len(fits), bool)
         elbows[1:-1] = (slopes[:-1] >= _SHARP * slopes[1:]) & (tightness[1:-1] > tightness[2:])
     best = int(merits.argmax())
-    if elbows[best]:
-        close = np.flatnonzero(elbows & (merits >= merits[best] - _CLOSE_MERIT))
+    behind = merits[best] - merits
+    if (elbows & (behind <= _CLOSE_ELBOW)).any():
+        close = np.flatnonzero(elbows & (behind <= _CLOSE_ELBOW))
+    elif tightness[best] > tightness[-1]:  # a wide bend: from there on, more clusters gain less than in noise
+        close = np.flatnonzero(behind <= _CLOSE_MERIT)
     else:
-        first = int(np.where(eligible, silhouettes - _HANDICAP * ks, -np.inf).argmax())
+        first = int(np.where(eligible, silhouettes - _HANDICAP * ks**2, -np.inf).argmax())
         close = np.flatnonzero(eligible & (ks >= ks[first]) & (silhouettes >= silhouettes[first] - _CLOSE_SILHOUETTE))
-    smallest, *others = sorted({best, *close.tolist()})
+    smallest, *others = sorted({max(best, close[0]), *close.tolist()})
     others.sort(key=lambda place: -silhouettes[place])
     return tuple(sorted(fits[place].k for place in [smallest, *others[: _MOST_LISTED - 1]]))
