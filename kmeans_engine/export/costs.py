@@ -59,11 +59,10 @@ def _manhattan(graph: Graph, rows: str, model: KMeansModel) -> Tables:
 def _haversine(graph: Graph, rows: str, model: KMeansModel) -> Tables:
     """The costs are squared half chords. onnxruntime has long had Sin in float64, but not Cos or Asin."""
     off_the_globe = graph.add("Greater", graph.add("Abs", rows), [90.0, 180.0])
-    angles = graph.add("Mul", graph.add("Where", off_the_globe, math.nan, rows), math.pi / 180)
-    # A unit vector is (cos lat, cos lat, sin lat) x (cos lon, sin lon, 1), and cos x is sin(x + a right angle).
-    right = math.pi / 2
-    latitudes = graph.add("Add", graph.add("MatMul", angles, [[1.0, 1.0, 1.0], [0.0, 0.0, 0.0]]), [right, right, 0])
-    longitudes = graph.add("Add", graph.add("MatMul", angles, [[0.0, 0.0, 0.0], [1.0, 1.0, 0.0]]), [right, 0, right])
+    degrees = graph.add("Where", off_the_globe, math.nan, rows)
+    # A unit vector is (cos lat, cos lat, sin lat) x (cos lon, sin lon, 1), and cos x is sin(x + 90 degrees).
+    latitudes = graph.add("Gemm", degrees, np.radians([[1, 1, 1], [0, 0, 0]]), np.radians([90, 90, 0]))
+    longitudes = graph.add("Gemm", degrees, np.radians([[0, 0, 0], [1, 1, 0]]), np.radians([90, 0, 90]))
     vectors = graph.add("Mul", graph.add("Sin", latitudes), graph.add("Sin", longitudes))
     costs = _squares(graph, vectors, Haversine().embedded(model.centroids), np.full(3, 0.5))
     sines = graph.add("Sqrt", graph.add("Where", graph.add("Greater", costs, 1.0), 1.0, costs))
@@ -99,18 +98,23 @@ def _gaps(centroids: Array) -> Array:
 
 
 def _by_differences(graph: Graph, rows: str, centroids: Array, scale: Array, *, squared: bool) -> str:
-    """A loop over the centroids, since all the differences at once would take n x k x d values."""
+    """A loop over the centroids, since all the differences at once would take n x k x d values.
+
+    Two shorter ways fail in onnxruntime: `scan_output_axes` crashes it on an empty batch, and a Transpose next to a
+    MatMul is fused into an operator that is missing or wrong in float64.
+    """
     d = len(scale)
     body = Graph(f"{graph.prefix}_loop")
     centroid = f"{body.prefix}_centroid"
     gaps = _scaled(body, body.add("Sub", rows, centroid), scale)
     terms = body.add("Mul", gaps, gaps) if squared else body.add("Abs", gaps)
-    costs = body.add("MatMul", terms, np.ones(d))
+    costs = body.row_sums(terms, d)
     loop = body.finished(
         [helper.make_tensor_value_info(centroid, TensorProto.DOUBLE, [d])],
-        [helper.make_tensor_value_info(costs, TensorProto.DOUBLE, [None])],
+        [helper.make_tensor_value_info(costs, TensorProto.DOUBLE, [None, 1])],
     )
-    return graph.add("Scan", centroids, body=loop, num_scan_inputs=1, scan_output_axes=[1])
+    by_centroid = graph.add("Scan", centroids, body=loop, num_scan_inputs=1)
+    return graph.add("Flatten", graph.add("Transpose", by_centroid, perm=[1, 0, 2]))
 
 
 def _scaled(graph: Graph, rows: str, scale: Array) -> str:

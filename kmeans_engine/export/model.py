@@ -51,9 +51,9 @@ def labelling(model: KMeansModel, prefix: str, points: str, labels: str, distanc
     if model.encoding is not None:
         rows = _encoded(graph, rows, model.encoding)
     tables = measured(graph, rows, model)
-    nearest = graph.add("ArgMin", tables.costs, axis=1, keepdims=0)
-    finite = graph.add("Less", graph.add("MatMul", tables.costs, np.full(k, 1 / k)), math.inf)
-    graph.add("Where", finite, nearest, np.int64(-1), output=labels)
+    nearest = graph.add("ArgMin", tables.costs, axis=1)
+    finite = graph.add("Less", graph.row_sums(tables.costs, k), math.inf)
+    graph.add("Reshape", graph.add("Where", finite, nearest, np.int64(-1)), np.array([-1], np.int64), output=labels)
     graph.add("Cast", tables.distances, to=element, output=distances)
     return graph
 
