@@ -94,7 +94,7 @@ def _pooled(rows: Observations, k: int) -> Array:
     """
     logs = np.log(rows.distances)
     sizes = np.bincount(rows.labels, minlength=k)
-    sums = np.bincount(rows.labels, logs, k)
+    sums: Array = np.bincount(rows.labels, logs, k)
     typical, strength = _prior(rows.labels, logs, sizes, sums)
     sums += strength * typical
     ratios = np.exp(logs - (sums[rows.labels] - logs) / (sizes[rows.labels] - 1 + strength))
