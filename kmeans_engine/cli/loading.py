@@ -7,9 +7,8 @@ from pathlib import Path
 
 from kmeans_engine.cli.request import Input
 from kmeans_engine.cli.terminal import progress, say
-from kmeans_engine.metrics.names import MetricLike, as_metric
 from kmeans_engine.tables.choice import choose_columns
-from kmeans_engine.tables.dataset import Dataset, dataset_of, refuse_zero_rows
+from kmeans_engine.tables.dataset import Dataset, dataset_of
 from kmeans_engine.tables.opening import open_table
 from kmeans_engine.tables.selection import Selection
 from kmeans_engine.tables.table import Table
@@ -21,16 +20,13 @@ def opened(request: Input) -> Iterator[Table]:
     paths = [request.path] if isinstance(request.path, Path) else request.path
     with ExitStack() as stack:
         with progress(f"Reading {listing([str(path) for path in paths])}"):
-            table = stack.enter_context(
-                open_table(paths, request.reading, Selection(**vars(request.selection)), to_copy=request.to_copy)
-            )
+            table = stack.enter_context(open_table(paths, request.reading, request.selection, to_copy=request.to_copy))
         for note in table.notes:
             say(note)
         yield table
 
 
-def selected(table: Table, asked: object, metric: MetricLike = "euclidean") -> Dataset:
-    selection = Selection(**vars(asked))
+def selected(table: Table, selection: Selection) -> Dataset:
     choice = choose_columns(table, selection)
     names = [table.columns[index].name for index in choice.used]
     say(f"Columns used ({len(names):,}): {listing(names)}")
@@ -42,12 +38,10 @@ def selected(table: Table, asked: object, metric: MetricLike = "euclidean") -> D
     dataset = dataset_of(table, choice, selection)
     if dataset.rows < len(table):
         say(f"Rows left out for a missing value: {len(table) - dataset.rows:,} of {len(table):,}")
-    if as_metric(metric).spherical:
-        refuse_zero_rows(dataset)
     return dataset
 
 
 @contextmanager
-def loaded(request: Input, metric: MetricLike = "euclidean") -> Iterator[Dataset]:
+def loaded(request: Input) -> Iterator[Dataset]:
     with opened(request) as table:
-        yield selected(table, request.selection, metric)
+        yield selected(table, request.selection)

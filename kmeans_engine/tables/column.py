@@ -139,10 +139,11 @@ class Column:
         encoded = given.dictionary_encode()
         cells = pc.replace_substring(pc.utf8_trim_whitespace(encoded.dictionary), "\u2212", "-")
         places = to_numpy(encoded.indices)
-        number_like = matching(cells, spelling.NUMBER_LIKE)
+        number_like = matching(cells, "[0-9-]|\u2013|\u2014|(?i:inf)")  # the full pattern is slow to compile
+        if number_like.any():
+            number_like = matching(cells, spelling.NUMBER_LIKE) & ~matching(cells, spelling.SERIAL_CODE)
         values = np.full(len(cells), np.nan)
         if number_like.any():
-            number_like = number_like & ~matching(cells, spelling.SERIAL_CODE)
             amounts = split_amounts(cells, number_like)
             self.unit = self.unit or next(filter(None, amounts.units), None)
             self.grouped |= self.is_money

@@ -163,17 +163,18 @@ def dataset_of(table: Table, choice: ColumnChoice, selection: Selection, among: 
     if complete is not None and selection.drop_missing and complete.any():
         kept = complete
     elif complete is not None:
-        problems.add_missing(counts, in_every_row=not complete.any())
+        first = _describe_row(table, int(np.argmax(~complete if among is None else among & ~complete)))
+        problems.add_missing(counts, first if complete.any() else None)
     refuse_totals(table, [index for index in numeric if table.columns[index].bad is None])
     problems.refuse()
 
     needs_preparing = bool(choice.categories) or selection.keep_missing
     points = _frame(table, choice, kept, texts) if needs_preparing else table.numbers(numeric, kept)
-    data = Dataset(table, choice, selection, kept, points, table.numbers(weighted, kept)[:, 0] if weighted else None)
-    if data.weights is not None and data.weights.min() < 0:
-        row = _describe_row(data, int(data.weights.argmin()))
+    weights = table.numbers(weighted, kept)[:, 0] if weighted else None
+    if weights is not None and weights.min() < 0:
+        row = _describe_row(table, int(weights.argmin()), kept)
         raise ValueError(f"{row}, column {table.columns[weighted[0]].name!r}: a weight cannot be negative.")
-    return data
+    return Dataset(table, choice, selection, kept, points, weights)
 
 
 def refuse_zero_rows(data: Dataset) -> None:
@@ -185,12 +186,17 @@ def refuse_zero_rows(data: Dataset) -> None:
     else:
         filled = abs(data.points).sum(axis=1) > 0
     if not filled.all():
-        row = _describe_row(data, int(filled.argmin()))
+        row = _describe_row(data.table, int(filled.argmin()), data.kept)
         raise ValueError(f"{row} is all zeros, so it has no direction for the cosine metric; remove it.")
 
 
-def _describe_row(data: Dataset, place: int) -> str:
-    return data.table.describe_row(int(data.row_numbers()[place]))
+def _describe_row(table: Table, place: int, kept: Array | None = None) -> str:
+    """The row that has this place among the kept ones. It reads the file again, as far as that row."""
+    place = place if kept is None else int(np.flatnonzero(kept)[place])
+    with table.read_again() as batches:
+        while place >= len(numbers := next(batches).row_numbers):
+            place -= len(numbers)
+    return table.describe_row(int(numbers[place]))
 
 
 def _gaps(

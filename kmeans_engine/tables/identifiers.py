@@ -24,6 +24,8 @@ _NUMBER = "(no|nos|nr|nro|num|nbr|number|numero|nummer|#)"
 _ID = "(id|ids|uid|uuid|guid|identifier)"
 _KEY = "(key|pk|sk|fk|code|cd)"
 
+_REMARK = re.compile(r"(?<=\w)\W*[(\[][^()\[\]]*[)\]]\s*$")
+_QUALIFIERS = re.compile(r"( (home|work|office|billing|shipping|delivery|primary|secondary|old|new|x|y))+$")
 _QUANTITY = re.compile(
     r"\b(counts?|cnt|qty|total|sum|avg|average|mean|median|max|min|per|by|with|without|has|is|anzahl|lines)\b(?!.* id$)"
     rf"|^(n|{_NUMBER} of|{_NUMBER} de) |^{_NUMBER} .*(s|{_ID})$|[a-z]{{2}}[^su]s {_NUMBER}$"
@@ -34,12 +36,12 @@ _POSTAL_CODE = re.compile(
 )
 _TELEPHONE = re.compile(
     rf"((^| )(tel|mob|cell|ph|contact)|phone|telefon[eo]?|mobile?|movil|celular|handy|fax|msisdn|whats ?app)"
-    rf"( ?({_NUMBER}|home|work|office|mobile|[0-9]))*$"
+    rf"( ?({_NUMBER}|mobile|[0-9]))*$"
 )
 _SURE_ID = re.compile(
     rf"(^| ){_ID}( [0-9]+)?$|^{_ID} |^(#|index|idx|row index|unnamed 0( [0-9]+)?|index level [0-9]+)$"
     rf"|(^| )(ssn|iban|isbn|ean|upc|gtin|sku|imei|mrn|barcode)( [0-9]+)?$"
-    rf"|{_THING} ?({_ID}|{_KEY})$|(^| ){_ALWAYS_NUMBERED} ?{_NUMBER}$|. {_KEY}$|^(cod|codigo|pk|fk) "
+    rf"|{_THING} ?({_ID}|{_KEY})$|(^| ){_ALWAYS_NUMBERED} ?(?!num$){_NUMBER}$|. {_KEY}$|^(cod|codigo|pk|fk) "
 )
 _LIKELY_ID = re.compile(
     rf"(^| |{_THING}){_NUMBER}$|(nummer|nr)$|^({_HOLDER}|{_KEY}|serial|pin|ref|reference)$"
@@ -57,12 +59,12 @@ _FEWEST_TELLING_ROWS = 20
 
 def identifier_kind(header: str, values: Callable[[], Array]) -> str | None:
     """What a column of whole numbers is, if it is no quantity. pandas and R write an index under an empty name."""
-    name = " ".join(words_of(header)) if header.strip() else "index"
-    if _QUANTITY.search(name):
+    name = _QUALIFIERS.sub("", " ".join(words_of(_REMARK.sub("", header)))) if header.strip() else "index"
+    if _QUANTITY.search(name) or re.search("[$€£%]", header):
         return None
     if _POSTAL_CODE.search(name):
         return "a postal code"
-    if _TELEPHONE.search(name) and np.median(values()) >= _LEAST_TELEPHONE_NUMBER:
+    if _TELEPHONE.search(name) and _look_like_telephone_numbers(values()):
         return "a telephone number"
     if _SURE_ID.search(name):
         return "an id"
@@ -71,10 +73,18 @@ def identifier_kind(header: str, values: Callable[[], Array]) -> str | None:
     return None
 
 
+def _look_like_telephone_numbers(values: Array) -> bool:
+    """Most are long, and differ in length by no more than a country code and an area code."""
+    low, high = np.quantile(values, [0.25, 0.75])
+    return bool(low >= _LEAST_TELEPHONE_NUMBER and high < 10**6 * low)
+
+
 def _look_like_ids(values: Array) -> bool:
-    """Counts are small or of many sizes, and they repeat. Ids are long numbers of about one length, or all differ."""
+    """Counts are small or of many sizes, and they repeat. Ids are of about one length, count up, or all differ."""
     lowest = values.min()
     if lowest >= _LEAST_LONG_NUMBER and values.max() < 100 * lowest:
+        return True
+    if len(values) > 2 and lowest > 0 and (np.diff(values) == 1).all():
         return True
     all_differ = len(np.unique(values)) == len(values)
     return bool(lowest >= 0 and all_differ and len(values) >= _FEWEST_TELLING_ROWS)

@@ -31,20 +31,21 @@ class Problems:
                 for problem in self._problems_of(index):
                     self._found.setdefault(column.vector or column.name, problem)
 
-    def add_missing(self, counts: Mapping[int, int], *, in_every_row: bool) -> None:
-        """`counts` has the number of missing values in each column with any."""
+    def add_missing(self, counts: Mapping[int, int], first_row: str | None) -> None:
+        """`counts` has the number of missing values in each column with any. `first_row` is None if all rows do."""
         columns = self._table.columns
         by_name = {columns[index].vector or columns[index].name: count for index, count in counts.items()}
-        remedies = [] if in_every_row else ["pass --drop-missing to leave those rows without a cluster"]
+        remedies = [] if first_row is None else ["pass --drop-missing to leave those rows without a cluster"]
         can_fill = self._choice.weights not in counts and max(counts.values()) < len(self._table)
         if can_fill and not self._selection.for_model:
             remedies.append("pass --missing mean or median to fill them in")
         if self._can_exclude(list(counts)):
             remedies.append("leave those columns out with --exclude")
-        opening = "Every row has a missing value" if in_every_row else "Values are missing"
+        opening = "Every row has a missing value" if first_row is None else "Values are missing"
+        where = "" if first_row is None else f" {first_row} is the first to lack one."
         listed = listing([f"{count:,} in {name!r}" for name, count in by_name.items()])
         advice = ", or ".join(remedies or ["fill them in"])
-        self._found[""] = f"{opening}: {listed}. {advice[0].upper()}{advice[1:]}."
+        self._found[""] = f"{opening}: {listed}.{where} {advice[0].upper()}{advice[1:]}."
 
     def refuse(self) -> None:
         missing = [self._found.pop("")] if "" in self._found else []

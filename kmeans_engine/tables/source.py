@@ -20,7 +20,7 @@ import pyarrow as pa
 from kmeans_engine.tables.compression import is_compressed, unpacked
 from kmeans_engine.tables.read_options import STANDARD_STREAM, ReadOptions
 
-_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid)
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid, UnicodeDecodeError)
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CHECKSUM_STEP_BYTES = 2**18
 _HEAD_BYTES = 4096
@@ -150,3 +150,5 @@ def damage_named(source: Source) -> Iterator[None]:
         if getattr(error, "errno", None) is not None:  # the system's error, and not the content's
             raise
         raise ValueError(f"{source.name} is damaged or cut short; save or copy it again.") from None
+    except NotImplementedError as error:
+        raise ValueError(f"{source.name} uses a feature that is not read ({error}); save it without that.") from None

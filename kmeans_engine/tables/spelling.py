@@ -56,6 +56,7 @@ BRACKETED_LOSS = r"^\s*\([0-9]{1,3}(([,.][0-9]{3})+([.,][0-9]+)?|[0-9]*,[0-9]{2}
 """This is one number, and not a pair."""
 
 _MISSING = re.compile(MISSING)
+_BARE_NUMBER = re.compile(_BARE)
 _NUMBER_LIKE = re.compile(NUMBER_LIKE)
 _SERIAL_CODE = re.compile(SERIAL_CODE)
 _START_OF_A_VECTOR = re.compile(rf"[\[({{]\s*{_BARE}(\s*,\s*|\s+){_BARE}[\s,\])}}]|({_FRACTION}(, ?| )){{3}}{_BARE}")
@@ -80,7 +81,7 @@ def grouped(decimal: str) -> str:
 
 def is_number_like(cell: str) -> bool:
     text = cell.strip()
-    return _NUMBER_LIKE.match(text) is not None and _SERIAL_CODE.match(text) is None
+    return bool(_BARE_NUMBER.fullmatch(text) or (_NUMBER_LIKE.match(text) and not _SERIAL_CODE.match(text)))
 
 
 def holds_numbers(cell: str) -> bool:

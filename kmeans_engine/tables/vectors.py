@@ -142,6 +142,8 @@ def _spark_vectors(cells: pa.Array) -> Lists:
 def _parsed(text: pa.Array) -> Lists | None:
     """Text such as [1, 2] or [1. 2.], as Python, JSON, NumPy and PostgreSQL write it."""
     text = text.fill_null("") if text.null_count else text
+    if not any(may_contain(text, sign) for sign in "[{(."):
+        return None
     is_vector = matching(text, spelling.VECTOR)
     if not is_vector.any():
         return None

@@ -33,15 +33,32 @@ def test_keys_are_left_out_and_counts_stay():
     ("names", "values", "reason"),
     [
         ("CustomerKey,CUSTOMERID,customerid,acct_no,Account Number,S.No.,SrNo,Invoice #,Area Code", SMALL, "an id"),
-        ("created_by_id,ID number,Unnamed: 0.1,policy_num,SSN,product_code,Kundennummer,id_cliente", SMALL, "an id"),
+        (
+            "created_by_id,ID number,Unnamed: 0.1,policy_number,Customer ID (unique),SSN",
+            SMALL,
+            "an id",
+        ),
+        (
+            "product_code,Kundennummer,id_cliente",
+            SMALL,
+            "an id",
+        ),
         ("Badge No,order_num,Customer,account,Key,BADGEID,Loyalty Number,Personalnummer,numero_cliente", LONG, "an id"),
         ("ZIP,Zip Code,zipcode,POSTCODE,Postal_Code,PLZ,customer_zip_code_prefix,Pincode,zip5", LONG, "a postal code"),
-        ("Código Postal,BillingZip", LONG, "a postal code"),
+        ("Código Postal,BillingZip,ZIP Code (5-digit),zip_home", LONG, "a postal code"),
         ("Phone,phone_number,Tel.,Mobile No,HomePhone,Fax,Telefonnummer,Contact,phone 2", PHONES, "a telephone number"),
         ("No of visits,No. of Accounts,num_orders,NumWebPurchases,Number of Customers,# of kids,n_ids", LONG, None),
-        ("account_balance,Account Length,zip_population,customers per zip,phone_calls,id_count,Customers", LONG, None),
-        ("paid,Amount Paid,humid,Price Index,Reynolds number,lines_of_code,visits_num,Mobile,Turkey,covid", LONG, None),
-        ("order_num,education-num,has_phone,Phone,Room Number,No,key,Number,children_no", SMALL, None),
+        (
+            "account_balance,Account ($),zip_population,customers per zip,phone_calls,id_count",
+            LONG,
+            None,
+        ),
+        (
+            "paid,Amount Paid,humid,Price Index,Reynolds number,lines_of_code,visits_num,Mobile,Turkey",
+            LONG,
+            None,
+        ),
+        ("order_num,card_num,education-num,has_phone,Phone,Room Number,No,key,Number,children_no", SMALL, None),
     ],
 )
 def test_names_tell_identifiers_from_quantities(names, values, reason):

@@ -143,6 +143,7 @@ def test_a_file_that_is_cut_short_says_so(kind):
         (written(lambda file: np.savez(file, images=np.zeros((4, 2, 2)), y=np.arange(4))), "reshape"),
         (TABLE.to_pandas().to_json(), "holds columns, not rows"),
         ('{"x": 1} / {"x": 2', "Row 2 is not whole JSON"),
+        ('// by hand / {"x": 1} / {"x": 2}', "Row 1 lies above JSON.*skip_rows=1"),
         ("[1, 2] / [3, 4, 5]", "Row 2 is not a list of 2 values"),
         (ARFF + "0,1,0 / 2,3", "Row 7 has 2 cells"),
         (ARFF + "0,1,0 / ?,3,0", "missing: 1 in 'x'"),

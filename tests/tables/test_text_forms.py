@@ -116,7 +116,7 @@ def test_rows_that_are_not_data_are_skipped_and_reported(content, names, note):
         ("x\ty\tz / 0\t\t1 / 2\t3\t4 / 5\t6 / 7\t8\t9", "Row 4 has 2 cells"),
         ("x,y / NA,g / 0,1 / 2,3", "Row 2, column 'y'"),
         ("x,y / mm,5 / 0,1 / 2,3", "Row 2, column 'x'"),
-        ("name,x,y / ann,, / bob,0,1 / cy,2,3", "missing: 1 in 'x', 1 in 'y'"),
+        ("name,x,y / ann,, / bob,0,1 / cy,2,3", "missing: 1 in 'x', 1 in 'y'. Row 2 is the first"),
         ("name,x,y / ann,n.d.,n.d. / bob,0,1 / cy,2,3", "Row 2, column 'x'"),
         ("x,y / 0,1 / ####,3 / 4,5", "Row 3, column 'x': '####'"),
         ("(1,2,3) / (4,5,6)", r"'\(1' is not a finite number"),

@@ -34,7 +34,7 @@ def write_labelled(
     file: Any,
     suffixes: Sequence[str],
     data: Dataset,
-    added: Mapping[str, Array] | Array,
+    added: Mapping[str, Array],
     clusters: Sequence[Sequence[Any]] = (),
 ) -> None:
     """The input's rows, in the format that the file name's suffixes ask for.
@@ -43,7 +43,6 @@ def write_labelled(
     `clusters` has the rows of a workbook's second sheet.
     """
     table = data.table
-    added = added if isinstance(added, Mapping) else {"cluster": added}
     names = distinct_names([*(column.name for column in table.copied_columns()), *added])[-len(added) :]
     for wanted, name in zip(added, names, strict=True):
         if name != wanted:

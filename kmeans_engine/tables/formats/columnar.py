@@ -85,10 +85,10 @@ def _parquet(source: Source) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     )
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for number in range(metadata.num_row_groups):
-            group = metadata.row_group(number)
+        if metadata.num_row_groups:
+            group = metadata.row_group(0)
             values = sum(group.column(index).num_values for index in range(group.num_columns))  # vectors have many
-            yield from file.iter_batches(_batch_rows(group.num_rows, values), [number], use_threads=False)
+            yield from file.iter_batches(_batch_rows(group.num_rows, values), use_threads=False)
 
     return file.schema_arrow, batches()
 

@@ -19,6 +19,7 @@ from kmeans_engine.tables.width import check_width
 
 _RECORD = re.compile(r'\s*\{\s*"')
 _DOCUMENT = re.compile(r'\s*\[\s*(\{\s*"|\[)')
+_PREAMBLE = re.compile(r'((#|//|```)[^\r\n]*+\s*[\r\n])+(?= *\[?\s*\{\s*")')
 _GLANCE_CHARACTERS = 1000
 _BATCH_CHARACTERS = 2**22
 _DOCUMENT_BATCH_ROWS = 10_000
@@ -34,6 +35,9 @@ def is_json(source: Source) -> bool:
         start = _past_skipped_rows(file, source).read(_GLANCE_CHARACTERS)
         if _RECORD.match(start) or _DOCUMENT.match(start):
             return True
+        if preamble := _PREAMBLE.match(start):
+            rows = source.options.skip_rows + len(preamble[0].splitlines())
+            raise ValueError(f"Row {rows} lies above JSON, but is not JSON itself; pass --skip-rows {rows}.")
         if start.lstrip().startswith("["):
             with suppress(ValueError):
                 return bool(json.loads((start + file.readline()).lstrip().splitlines()[0]))
