@@ -61,4 +61,4 @@ class Findings:
             return ""
         overlap = self.stability[cluster]
         word = firmness(overlap)
-        return tag("span", f"{word}, {int(100 * overlap + 1e-9)}%", class_=f"firmness {word}")
+        return tag("span", f"{word}, {overlap:.0%}", class_=f"firmness {word}")

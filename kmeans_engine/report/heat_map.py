@@ -38,7 +38,7 @@ def heat_map(findings: Findings) -> Html:
         "section",
         tag("h2", "How they differ"),
         tag("p", explanation, class_="intro"),
-        tag("p", "far below all rows", tag("span", scale, class_="scale"), "far above", class_="note intro"),
+        tag("p", "Against all rows: far lower", tag("span", scale, class_="scale"), "far higher", class_="note intro"),
         _panels(findings, lines, _text_lines(findings)),
         more,
         id="heat-map",

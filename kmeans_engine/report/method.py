@@ -1,5 +1,6 @@
 """The end of a report: what was used and left out, and the command that repeats it."""
 
+import re
 from collections.abc import Sequence
 
 from kmeans_engine.metrics.euclidean import EUCLIDEAN
@@ -27,17 +28,20 @@ def method(findings: Findings) -> Html:
         _entry(f"Columns left out ({len(origin.left_out):,})", left_out or ["None."]),
         _entry("Rows", [rows]),
         _entry("Method", _treatment(findings)),
-        _entry("The command's notes", origin.notes) if origin.notes else "",
     ]
     return tag("section", tag("h2", "What was used and left out"), tag("dl", entries), id="method")
 
 
 def command(findings: Findings) -> Html:
+    origin = findings.origin
+    words = (tag("span", part, class_="phrase") if part.strip() else part for part in re.split("( +)", origin.command))
     return tag(
         "section",
         tag("h2", "To repeat it"),
         tag("p", "Run this command in the same folder, on the same file.", class_="intro"),
-        tag("pre", findings.origin.command),
+        tag("pre", words),  # a browser would break a line after the hyphens of an option
+        tag("ul", (tag("li", note) for note in origin.notes), class_="note") if origin.notes else "",
+        id="command",
     )
 
 

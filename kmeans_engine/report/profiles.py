@@ -19,8 +19,8 @@ from kmeans_engine.summary.measure import Measure
 
 _TYPICAL_ROWS = 3
 _MOST_TRAITS = 5
-_MOST_COLUMNS = 7  # of a typical row
-_MOST_TEXT_COLUMNS = 3  # among those
+_MOST_USED_COLUMNS = 6  # of a typical row
+_MOST_TEXT_COLUMNS = 3
 _LONGEST_TEXT = 160
 
 
@@ -63,7 +63,7 @@ def _typical_rows(findings: Findings, cluster: int, rows: list[int]) -> Grid:
     for name, cells in islice(origin.texts.items(), _MOST_TEXT_COLUMNS):
         columns.append([name, *(_text(cells[row].as_py()) for row in rows)])
     left = list(range(len(columns)))
-    for place in _telling_places(findings, cluster, _MOST_COLUMNS - len(columns) + 1):
+    for place in _telling_places(findings, cluster):
         column = findings.summary.columns[place]
         values = _values(origin.points, rows, place)
         if isinstance(column.kind, Category):
@@ -76,12 +76,12 @@ def _typical_rows(findings: Findings, cluster: int, rows: list[int]) -> Grid:
     return Grid(list(map(fitted, headings)), cells, left=left, caption="Typical rows: those nearest the centre")
 
 
-def _telling_places(findings: Findings, cluster: int, most: int) -> list[int]:
+def _telling_places(findings: Findings, cluster: int) -> list[int]:
     columns = findings.summary.columns
     places: set[int] = set()
     for coordinate in np.argsort(-np.abs(findings.summary.scores[cluster]), kind="stable"):
         places.add(columns.place_of(int(coordinate)))
-        if len(places) == most:
+        if len(places) == _MOST_USED_COLUMNS:
             break
     return sorted(places)
 

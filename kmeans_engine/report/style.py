@@ -90,6 +90,6 @@ pre { padding: .8em 1em; border-radius: 4px; background: #eef1f4; white-space: p
   .heat tbody th { padding-block: 0; }
   details:not([open]) { display: none; }
   h2, .intro, .divider { break-after: avoid; }
-  tr, article, dl div, pre, .wide, #picture, #method { break-inside: avoid; }
+  tr, article, .wide, #picture, #method, #command { break-inside: avoid; }
 }
 """

@@ -45,7 +45,7 @@ def result():
 def page(result):
     left_out = {"customer": "text", "town": "text", "zip": "a postal code"}
     facts = {"left_out": left_out, "dropped_rows": 7, "texts": TEXTS, "row_numbers": np.arange(300) + 2}
-    return page_of(result, POINTS, ["age", "spend"], [0.99, 0.749, 0.3], **facts)
+    return page_of(result, POINTS, ["age", "spend"], [0.99, 0.74, 0.3], **facts)
 
 
 def test_the_overview_gives_sizes_traits_and_firmness(page):
@@ -74,7 +74,7 @@ def test_it_says_what_was_used_and_how_to_repeat_it(page):
     method = words(page.find(".//*[@id='method']"))
     for part in ["age, spend", "customer, town (text)", "zip (a postal code)", "missing value: 7", "equal say"]:
         assert part in method
-    assert page.find(".//pre").text == "kmeans-engine fit shop.csv -k 3"
+    assert "".join(page.find(".//pre").itertext()) == "kmeans-engine fit shop.csv -k 3"
 
 
 def test_it_loads_nothing(page):
