@@ -56,4 +56,4 @@ def write(path: str, shares: list[float], rng: np.random.Generator) -> None:
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     write("january.csv", [0.42, 0.28, 0.20, 0.10], generator)
-    write("february.csv", [0.33, 0.28, 0.29, 0.10], generator)
+    write("february.csv", [0.27, 0.28, 0.35, 0.10], generator)
