@@ -54,6 +54,8 @@ def set_up(arguments: Namespace, data: Dataset, tell: Tell = say) -> Setup:
         if _metric_in(settings) == Haversine():
             data = places
     metric = _metric_in(settings)
+    if metric == Haversine() and len(data.names) != 2:
+        raise ValueError("--metric haversine takes a latitude and a longitude; name those two with --columns.")
     prepare = _preparation(arguments, data.find)
     if prepare is not None:
         settings["prepare"] = prepare

@@ -83,6 +83,7 @@ def test_a_change_of_unit_does_not_pass_silently():
     june.assign(income=june["income"] * 1000).to_csv("june.csv", index=False)
     assert "Drift in 600 rows" in run("predict m.npz june.csv -o out.csv --json drift.json").stdout
     assert json.loads(Path("drift.json").read_text())["drift"]["drifted"] is True
+    assert "Drift in 600 rows" in run("fit june.csv --start-from m.npz").stderr
 
 
 def test_a_model_without_distances_says_what_it_lacks():

@@ -97,6 +97,8 @@ def _set_up(arguments: Namespace, model: KMeansModel | None, tell: Tell) -> Iter
         with loaded_for(model, Input.of(arguments)) as (model, data):
             if model.preparation is not None:
                 tell_preparation(model.preparation, tell)
+            if model.baseline is not None:  # a refit would absorb a change of unit without a sign
+                tell(str(model.drift(data.points, data.weights, workers=arguments.workers)))
             yield Setup(data, data.points, asked_settings(arguments)), model
 
 
