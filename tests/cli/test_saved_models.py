@@ -81,7 +81,7 @@ def test_a_change_of_unit_does_not_pass_silently():
     assert "No drift in 600 rows" in run("predict m.npz june.csv").stderr
     june = customers(1)
     june.assign(income=june["income"] * 1000).to_csv("june.csv", index=False)
-    assert "Drift in 600 rows" in run("predict m.npz june.csv -o out.csv --json drift.json").stdout
+    assert "Drift in 600 rows" in run("predict m.npz june.csv -o out.csv --json drift.json").stderr
     assert json.loads(Path("drift.json").read_text())["drift"]["drifted"] is True
     assert "Drift in 600 rows" in run("fit june.csv --start-from m.npz").stderr
 

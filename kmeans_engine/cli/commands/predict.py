@@ -9,7 +9,7 @@ from kmeans_engine.cli.for_model import loaded_for
 from kmeans_engine.cli.labelling import RowWriter
 from kmeans_engine.cli.outputs import Outputs
 from kmeans_engine.cli.request import Input, size_limits_of
-from kmeans_engine.cli.terminal import progress
+from kmeans_engine.cli.terminal import progress, say
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.monitoring.drift import Drift
 from kmeans_engine.refit import points_for, scaled_as
@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> None:
             rows=lambda file: rows.write(file, model, labels, lambda: distances, lambda: _clusters(model, sizes)),
             summary=lambda: {"sizes": sizes.tolist(), "drift": _as_data(drift)} | data.summary(),
         )
-        outputs.show(f"{_NO_BASELINE}, so drift is not checked; {_REMEDY}." if drift is None else str(drift))
+        say(f"{_NO_BASELINE}, so drift is not checked; {_REMEDY}." if drift is None else str(drift))
         outputs.say_written()
 
 
