@@ -28,7 +28,17 @@ _FORMS = [
 """U is the unit and N the number. Brackets or a trailing minus make a loss, a lone dash is zero, and 12,- is 12."""
 _AMOUNT = "^(" + "|".join(_FORMS).replace(" ", GAP).replace("U", "¤").replace("N", DIGITS) + ")$"
 
-_SAME_AS = {"EUR": "€", "EURO": "€", "EUROS": "€", "GBP": "£", "INR": "₹", "US$": "USD", "$US": "USD", "$USD": "USD"}
+_SAME_AS = {
+    "EUR": "€",
+    "EURO": "€",
+    "EUROS": "€",
+    "GBP": "£",
+    "INR": "₹",
+    "US$": "USD",
+    "$US": "USD",
+    "USD$": "USD",
+    "$USD": "USD",
+}
 _WRITTEN_WITH_A_POINT = re.compile(
     r"(?<!R)\$|[£¥₹₩₪₱₦฿円元]|€[0-9]|(?i:USD|GBP|JPY|CNY|INR|CAD|AUD|CHF|AED|Rs|RM)|^EUR"
 )

@@ -47,7 +47,8 @@ def choose_columns(table: Table, selection: Selection) -> ColumnChoice:
     if selection.columns:
         asked = dict.fromkeys([*_with_parts(table, find_all(places, selection.columns)), *categories])
         used = [index for index in asked if index not in reasons and not _has_parts(table, index)]
-        reasons = dict.fromkeys(set(range(len(table.columns))) - set(used), "not asked for") | reasons
+        others = set(range(len(table.columns))) - set(used)
+        reasons = dict.fromkeys(others, "not in the model" if selection.for_model else "not asked for") | reasons
     else:
         reasons |= _unsuitable(table, {*reasons, *categories})
         reasons |= _beside_vectors(table, {*reasons, *categories})

@@ -14,12 +14,12 @@ from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.arrow import from_floats, from_mask, to_numpy
 from kmeans_engine.tables.categories import read_texts
 from kmeans_engine.tables.choice import ColumnChoice, choose_columns, find_all
-from kmeans_engine.tables.family import family_of
+from kmeans_engine.tables.family import family_of, only_number
 from kmeans_engine.tables.problems import Problems
 from kmeans_engine.tables.selection import Selection
 from kmeans_engine.tables.table import CATEGORY, Table
 from kmeans_engine.tables.totals import refuse_totals
-from kmeans_engine.tables.wording import errors_in_keywords
+from kmeans_engine.tables.wording import errors_in_keywords, listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,8 +90,14 @@ class Dataset:
 
     def find(self, entries: Sequence[str]) -> list[str]:
         """The used columns that these entries name. An entry may hold several names, with commas between."""
+        known = [column.name for column in self.table.columns]
+        found = [known[index] for index in find_all({name: index for index, name in enumerate(known)}, entries)]
         names = self.names
-        return [names[place] for place in find_all({name: place for place, name in enumerate(names)}, entries)]
+        for name in found:
+            if name not in names:
+                reason = self.left_out.get(name, "a vector, or a part of one")
+                raise ValueError(f"Column {name!r} is not clustered ({reason}); name one of {listing(names)}.")
+        return found
 
     def with_columns(self, names: Sequence[str], categories: Sequence[str] | None = None) -> "Dataset":
         """The same rows in these columns of the file, whether or not they were chosen at first."""
@@ -113,9 +119,12 @@ class Dataset:
 
     def named_points(self, wanted: Sequence[str] | None = None) -> tuple[Any, tuple[str, ...]]:
         """The points in the `wanted` columns, and their names. The engine reads a dataset by this method."""
+        if wanted is None:
+            return self.points, tuple(self.names)
+        if len(wanted) == len(self.names) and only_number(wanted) and only_number(self.names):
+            return self.points, tuple(wanted)
         with errors_in_keywords():
-            data = self if wanted is None else self.with_columns(wanted)
-        return data.points, tuple(data.names if wanted is None else wanted)
+            return self.with_columns(wanted).points, tuple(wanted)
 
     def float32_columns(self) -> list[bool]:
         """Which of the used columns the file holds as float32, so that their rounding can be told from a spread."""

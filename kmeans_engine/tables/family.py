@@ -18,7 +18,7 @@ def family_of(columns: Sequence[Column]) -> str | None:
     if _shared(columns, lambda column: column.vector):
         return "the parts of a vector"
     if _shared(columns, lambda column: None if (column.header or "").strip() else "no name"):
-        return "without names"
+        return "unnamed"
     if len(columns) < 2:
         return None
     names = [column.name for column in columns]
@@ -31,6 +31,12 @@ def family_of(columns: Sequence[Column]) -> str | None:
         return "named alike but for their digits"
     unit = _shared(columns, lambda column: unit_in(column.name))
     return f"all in {unit}" if unit else None
+
+
+def only_number(names: Sequence[str]) -> bool:
+    """Whether these names only number the columns, as those of a file without a header and of one vector do."""
+    vector = names[0].removesuffix("[0]")
+    return all(name in (f"column{place + 1}", f"{vector}[{place}]") for place, name in enumerate(names))
 
 
 def _shared(columns: Sequence[Column], trait_of: Callable[[Column], str | None]) -> str | None:

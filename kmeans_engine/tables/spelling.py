@@ -11,7 +11,7 @@ SPACERS = "[ '\u2019\u00a0\u2009\u202f]"
 """Marks between thousands that are never decimal marks."""
 
 CURRENCY = (
-    r"((US|CA|C|AU|A|NZ|HK|S|SG|NT|R|MX|Mex|AR|CL|COL|RD|TT|EC)\$|\$( ?(US|CA|AU|NZ)D?)?|(CN|JP|E)?[£¥]"
+    r"(([A-Z]{1,3}|Mex|Can) ?\$|\$( ?(US|CA|AU|NZ)D?)?|(CN|JP|E)?[£¥]"
     "|[¢\u20a0-\u20bf\u0e3f\u09f3\u17db\u058f\ufdfc\uff04\uffe1\uffe5\uffe6円元원]"
     "|(?i:USD|EUR(os?)?|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|SGD|HKD|KRW|IDR|AED)"
     "|ARS|BDT|BGN|CLP|COP|EGP|GHS|ILS|ISK|KES|KWD|KZT|LKR|MAD|MYR|NGN|PEN|PHP|PKR|QAR|RON|RSD|RUB|SAR|THB|TRY|TWD"
@@ -34,8 +34,9 @@ _CURRENCY_FIRST = (
 _UNIT_LAST = f"({_DASH}{{1,2}}|[(<>~]?{_SIGN}?{DIGITS}({_SCALE}|\\)|{_DASH}{{1,2}})?){GAP}(%|{CURRENCY})[)-]?"
 _BARE = rf"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+){_EXPONENT}"
 _END_OF_A_LIST = rf"[\[({{]+ ?{_BARE},?|{_BARE} ?[\])}}]+,?"
+_OTHER_CURRENCY = "[A-Z]{3} -?[0-9][0-9., ]*[.,][0-9]{2,3}"
 
-NUMBER_LIKE = f"^({_PLAIN}|{_CURRENCY_FIRST}|{_UNIT_LAST}|{_END_OF_A_LIST}|[+-]?(?i:inf|infinity))$"
+NUMBER_LIKE = f"^({_PLAIN}|{_CURRENCY_FIRST}|{_UNIT_LAST}|{_OTHER_CURRENCY}|{_END_OF_A_LIST}|[+-]?(?i:inf|infinity))$"
 """What someone meant as a number, whether or not it can be read as one: 1,5 and $3 and 12 kg."""
 
 SERIAL_CODE = r"^[A-Za-z]+0[0-9]+$"

@@ -57,6 +57,12 @@ def test_added_columns_skip_the_rows_that_were_left_out(fewest_wide_columns, mon
     assert rows_of(openpyxl.load_workbook(copy_of(data, ".xlsx"))["Rows"]) == [header, *typed]
 
 
+def test_an_amount_that_reads_as_a_cell_is_defused():
+    data = read_saved("x,note / 1.5,-A$1 / 5.5,-$5 / 7.5,a / 8.5,b / 9.5,c")
+    copy = copy_of(data, ".csv", {"cluster": np.zeros(5, np.int32)}).read().decode()
+    assert [row[1] for row in cells(copy)[1:3]] == ["'-A$1", "-$5"]
+
+
 def test_text_stays_text_in_a_workbook():
     content = "x,=A1,zip,id,version / $1.50,=1+1,01234,1152921504606846977,1.10 / $2,<r><t>a</t></r>,99999,7,2.5"
     data = read_saved(content, columns="x")

@@ -109,7 +109,7 @@ def test_names_decide_the_family(names, family):
 
 
 def test_form_decides_the_family():
-    assert read_saved("0.5,1000 / 2.5,3000").family == "without names"
+    assert read_saved("0.5,1000 / 2.5,3000").family == "unnamed"
     assert read_saved('text,v / a,"[1, 2]" / b,"[3, 4]"').family == "the parts of a vector"
 
 

@@ -43,6 +43,20 @@ def test_predict_finds_a_models_columns_by_name_even_if_they_were_left_out():
         model.with_columns(["z", "y"]).predict(read("shops.csv"))
 
 
+def test_a_vector_and_a_file_without_names_are_matched_by_place():
+    np.save("points.npy", POINTS)
+    model = KMeansModel([[1, 2], [21, 22]], columns=["embedding[0]", "embedding[1]"])
+    assert model.predict(read("points.npy")).tolist() == [0, 0, 1, 1]
+    with pytest.raises(ValueError, match="no column 'x'"):
+        model.with_columns(["x", "y"]).predict(read("points.npy"))
+
+
+def test_find_says_why_a_column_is_not_there():
+    assert read("shops.csv").find(["Y,x"]) == ["y", "x"]
+    with pytest.raises(ValueError, match=r"'kind' is not clustered \(text\); name one of x, y, w"):
+        read("shops.csv").find(["kind"])
+
+
 def test_categories_and_gaps_reach_a_preparation():
     Path("gaps.csv").write_text(SHOPS + "5,,NA,4,1,\n")
     data = read("gaps.csv", columns="x", categories=["kind,open", "w"], keep_missing=True)

@@ -19,6 +19,8 @@ from kmeans_engine.tables.spelling import NUMBER_LIKE
 from kmeans_engine.tables.table import Table
 
 _FORMULA = r"^\s*[=@+-]\s*\S"
+_SIGNED_NAME = r"^\s*[+-]\s*[A-Za-z]+\$?[0-9]"
+"""Such as -A$1, which may be Australian dollars, but to a spreadsheet is a cell."""
 
 
 def write_text(file: Any, table: Table, rows: Iterable[Labelled], names: Sequence[str], separator: str) -> None:
@@ -86,7 +88,8 @@ class _Writer:
             is_formula = is_formula & among
         if not is_formula.any():
             return text
-        is_formula = is_formula & ~matching(pc.utf8_trim_whitespace(text), NUMBER_LIKE)
+        is_number = matching(pc.utf8_trim_whitespace(text), NUMBER_LIKE) & ~matching(text, _SIGNED_NAME)
+        is_formula = is_formula & ~is_number
         self.defused += int(is_formula.sum())
         return pc.if_else(from_mask(is_formula), pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
