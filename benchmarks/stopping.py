@@ -109,7 +109,8 @@ def draw(shares: Comparison[Any], path: Path) -> None:
     ax = new_figure(9, 5.5).add_subplot()
     plot.cost_against_time(shares, effort="iterations", ax=ax)
     ax.set(xlabel="iterations, as a share of full convergence")
-    ax.figure.savefig(path)
+    ax.get_legend().set_loc("lower left")
+    ax.figure.savefig(path, dpi=90)
 
 
 def main() -> None:

@@ -72,7 +72,7 @@ class KChoice:
 
     Attributes:
         k: The recommended number of clusters.
-        shortlist: That k, and up to four larger ones that score about as well.
+        shortlist: That k, and up to four larger ones that could serve as well.
         beats_noise: False if noise would cluster about as well.
         result: The fit for `k` that was scored.
         records: One for each k, ascending.
@@ -95,7 +95,7 @@ class KChoice:
             return f"No clear clusters: k={self.k} scores best, but no better than noise of the same spread would."
         if not self.clear:
             listed = ", ".join(map(str, self.shortlist))
-            return f"k={self.k} is recommended as the smallest of several that are close: {listed}."
+            return f"k={self.k} is recommended as the smallest of a shortlist in which none stands out: {listed}."
         if self.k == self.records[-1].k and self.result.cost > 0:
             return f"k={self.k} is recommended, but it is the largest that was tried; try larger ones too."
         return f"k={self.k} is recommended."
@@ -112,7 +112,7 @@ class KChoice:
             values = [getattr(record, name) for record in self.records]
             if any(cells := ["" if math.isnan(value) else format(value, form) for value in values]):
                 columns[heading] = cells
-        marks = dict.fromkeys(self.shortlist, "close") | {self.k: "< best"}
+        marks = dict.fromkeys(self.shortlist, "< shortlist") | {self.k: "< recommended"}
         columns[""] = [marks.get(record.k, "") for record in self.records]
         bold = [place for place, record in enumerate(self.records) if record.k == self.k]
         rows = list(zip(*columns.values(), strict=True))

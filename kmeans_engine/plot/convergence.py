@@ -90,8 +90,9 @@ def cost_against_time(records: Any, *, effort: str = "seconds", ax: "Axes | None
             x, y = (estimate(by_seed(rows), name, _CONFIDENCE) for name in "xy")
             bars: dict[str, Any] = style | {"clip_on": True, "elinewidth": 1, "capsize": 2}
             ax.errorbar(x.mean, y.mean, xerr=x.margin, yerr=y.margin, markersize=0, **bars)
-            ax.plot(x.mean, y.mean, markersize=8, **style)
+            ax.plot(x.mean, y.mean, markersize=8, zorder=3, **style)
         ax.set_xlim(left=0)
+        ax.ticklabel_format(axis="x", scilimits=(-3, 4))
 
     key: dict[str, dict[str, Any]] = {
         "one fit": {"marker": "o", "markersize": 4, "alpha": 0.3, "linestyle": "none"},

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import KINDS, assert_sound, bits
+from other_settings import Stretched
 from scipy.sparse import csr_array, random_array
 from sklearn import datasets, metrics
 
@@ -17,7 +18,6 @@ from kmeans_engine import (
     FewerClustersWarning,
     FitCancelled,
     KMeansClustering,
-    Metric,
     NoClearClustersWarning,
     Preparation,
     RandomPoints,
@@ -192,6 +192,7 @@ def test_close_ks_are_listed_and_the_smallest_is_preferred():
     assert listed(0.3, 0.5, 0.3, 0.3) == (3,)
     assert listed(0.3, 0.5, 0.3, 0.505) == (3, 5)
     assert listed(0.3, 0.5, 0.3, 0.53) == (5,)
+    assert listed(0.3, 0.5, 0.3, 0.501, 0.502, 0.503) == (3, 7)  # a slope is no list of rivals
 
 
 def test_a_shortlist_is_not_clear_and_shows_in_the_table():
@@ -199,8 +200,8 @@ def test_a_shortlist_is_not_clear_and_shows_in_the_table():
     lines = str(choice).splitlines()
     assert not choice.clear
     assert lines[0].split() == ["k", "cost", "silhouette", "Calinski-Harabasz", "Davies-Bouldin"]
-    assert [line.split()[-1] for line in lines[3:6:2]] == ["best", "close"]
-    assert lines[-1] == "k=3 is recommended as the smallest of several that are close: 3, 5."
+    assert [line.split()[-1] for line in lines[3:6:2]] == ["recommended", "shortlist"]
+    assert lines[-1] == "k=3 is recommended as the smallest of a shortlist in which none stands out: 3, 5."
     assert choice._repr_html_().count("<tr") == 6
 
 
@@ -256,16 +257,8 @@ def test_a_mixed_table_is_prepared_once_for_all_ks():
     np.testing.assert_array_equal(choice.records[1].model.predict(table), choice.result.labels)
 
 
-class Own(Metric):
-    def costs(self, rows, centroids):
-        return np.abs(rows[:, None] - centroids).sum(axis=2)
-
-    def centre(self, rows, weights):
-        return np.median(rows, axis=0)
-
-
 def test_settings_that_the_scores_cannot_judge_are_refused():
     with pytest.raises(ValueError, match="size_limits would force the sizes"):
         choose_k(np.eye(5), [2, 3], size_limits=SizeLimits.equal())
     with pytest.raises(ValueError, match="cannot know what noise is"):
-        choose_k(np.eye(5), [2, 3], metric=Own())
+        choose_k(np.eye(5), [2, 3], metric=Stretched())

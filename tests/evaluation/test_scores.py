@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 import pytest
 from oracle import KINDS
+from other_settings import Stretched
 from scipy.sparse import csr_array
 from sklearn import datasets, metrics
 from sklearn.preprocessing import normalize
 
 import kmeans_engine
-from kmeans_engine import Metric
 
 THEIRS = {
     "squared_silhouette_score": partial(metrics.silhouette_score, metric="sqeuclidean"),
@@ -83,22 +83,12 @@ def test_only_the_squared_silhouette_takes_many_rows():
         kmeans_engine.silhouette_score(labels[:, None], labels)
 
 
-class Cubes(Metric):
-    """Its centre is only near the best one."""
-
-    def costs(self, rows, centroids):
-        return (np.abs(rows[:, None] - centroids) ** 3).sum(axis=2)
-
-    def centre(self, rows, weights):
-        return np.average(rows, 0, weights)
-
-
-@pytest.mark.parametrize("metric", ["manhattan", Cubes()], ids=str)
+@pytest.mark.parametrize("metric", ["manhattan", Stretched()], ids=str)
 def test_under_a_metric_without_means_there_is_only_the_silhouette(scores, metric):
     rng, (ours, _) = np.random.default_rng(0), scores
     points, labels = rng.normal(size=(90, 4)), rng.integers(4, size=90)
     if ours is kmeans_engine.silhouette_score:
-        table = (np.abs(points[:, None] - points) ** (1 if metric == "manhattan" else 3)).sum(axis=2)
+        table = np.abs(points[:, None] - points).sum(axis=2) if metric == "manhattan" else metric.costs(points, points)
         expected = metrics.silhouette_score(table, labels, metric="precomputed")
         assert ours(points, labels, metric=metric) == pytest.approx(expected)
     else:

@@ -1,14 +1,16 @@
 """Which clusters survive resampling."""
 
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from other_settings import OTHER_SETTINGS
 from scipy.sparse import csr_array
 
-from kmeans_engine import BisectingKMeansClustering, FitCancelled, KMeansClustering
+from kmeans_engine import BisectingKMeansClustering, FitCancelled, KMeansClustering, stability
 from kmeans_engine.evaluation.agreement import Overlaps
-from kmeans_engine.evaluation.stability import firmness, stability
+from kmeans_engine.evaluation.stability import firmness
 
 CENTRES = np.array([[40, 0, 0], [0, 40, 0], [0, 0, 40]]).repeat([60, 60, 600], axis=0)
 POINTS = CENTRES + np.random.default_rng(0).normal(size=CENTRES.shape) * np.where(CENTRES[:, 2:], 3, 0.5)
@@ -46,6 +48,23 @@ def test_true_clusters_survive_and_slices_of_one_do_not():
 )
 def test_it_takes_any_settings(clustering, form):
     assert stability(clustering, form(POINTS), 4, weights=np.arange(720) % 3).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("case", OTHER_SETTINGS)
+def test_refits_keep_the_metric_the_limits_and_the_preparation(case):
+    points, settings = OTHER_SETTINGS[case]
+    clustering = KMeansClustering(5, **settings)
+    result = clustering.fit(points)
+    rng = np.random.default_rng([0, 1])
+    drawn = np.sort(rng.choice(300, 300))
+    refit = replace(clustering, seed=int(rng.integers(2**32))).fit_opened(result.points.subset(drawn))
+    if case == "limits":
+        assert refit.sizes.tolist() == [60] * 5
+    distinct, firsts = np.unique(drawn, return_index=True)
+    old = [set(distinct[result.labels[distinct] == cluster]) for cluster in range(5)]
+    new = [set(distinct[refit.labels[firsts] == cluster]) for cluster in range(5)]
+    expected = [max(len(a & b) / len(a | b) for b in new) for a in old]
+    np.testing.assert_allclose(stability(clustering, points, 1), expected)
 
 
 def test_a_lone_row_is_judged_by_the_resamples_that_hold_it():

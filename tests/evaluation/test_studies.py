@@ -1,5 +1,6 @@
 """run_study, its store and its summaries."""
 
+import copy
 import io
 import json
 import sys
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from other_settings import OTHER_SETTINGS
 from processes import run
 from scipy import stats
 from scipy.sparse import csr_array
@@ -24,11 +26,11 @@ from kmeans_engine import (
     KMeansClustering,
     Patience,
     as_criterion,
+    run_study,
 )
 from kmeans_engine.evaluation.agreement import Overlaps
 from kmeans_engine.evaluation.comparisons import fingerprints
 from kmeans_engine.evaluation.comparisons.intervals import critical_t
-from kmeans_engine.evaluation.comparisons.study import run_study
 from kmeans_engine.evaluation.comparisons.trial import Trial
 
 RNG = np.random.default_rng(0)
@@ -73,6 +75,27 @@ def test_each_record_is_that_of_a_real_fit(study):
             assert scores == pytest.approx(tuple(score(truth, real.labels) for score in theirs))
         else:
             assert scores == (None, None)
+
+
+def settled(history):
+    """It reads all that a rule can see of the running fit."""
+    moves = np.abs(history.centroids - history.previous_centroids) * history.scale
+    return moves.max() < 0.3 and np.bincount(history.labels).min() > 5
+
+
+@pytest.mark.parametrize("case", OTHER_SETTINGS)
+def test_records_are_those_of_real_fits_under_other_settings(case, store):
+    points, settings = OTHER_SETTINGS[case]
+    rules = {"short": "max-iterations(2)", "settled": settled}
+    design = {"datasets": {"a": points}, "ks": 5, "seeds": 2, "store": store}
+    study = run_study(**design, criteria=rules, **settings)
+    for record in [*study, *run_study(**design, **settings)]:
+        stop = {"stop": rules[record.rule]} if hasattr(record, "rule") else {}
+        real = KMeansClustering(5, seed=record.seed, **stop, **settings).fit(points)
+        assert (record.iterations, record.cost) == (len(real.history), pytest.approx(real.cost, rel=1e-9))
+    assert run_study(**design, criteria=rules, **copy.deepcopy(settings)) == study
+    with pytest.raises(ValueError, match="other settings"):
+        run_study(**design | {"datasets": {"a": DATA["flat"]}})
 
 
 @pytest.mark.parametrize(("n", "first", "second"), [(1, 1, 1), (9, 1, 1), (9, 1, 4), (500, 3, 7), (60, 50, 50)])
@@ -121,7 +144,7 @@ def test_a_killed_study_resumes_in_another_process(store):
     script = f"""
         import os
         import numpy as np
-        from kmeans_engine.evaluation.comparisons.study import run_study
+        from kmeans_engine import run_study
 
         def calm(history):
             return history[-1].moved in {{0, 1, 2, "any"}}

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from kmeans_engine import Comparison, KMeansClustering, compare_criteria, compare_policies, plot
-from kmeans_engine.evaluation.comparisons.study import run_study
+from kmeans_engine import Comparison, KMeansClustering, compare_criteria, compare_policies, plot, run_study
 from kmeans_engine.plot.paths import centroid_paths
 
 POINTS = np.random.default_rng(0).random((1500, 3))

@@ -3,6 +3,7 @@
 import math
 import os
 from argparse import Namespace
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -119,11 +120,11 @@ def _study(path: Path, arguments: Namespace, design: dict[str, Any]) -> tuple[Co
         return records, data.summary()
 
 
-def _texts(data: Dataset, column: str) -> list[str | None]:
-    return list(data.with_columns([column], categories=[column]).frame().column(0).to_pylist())
+def _texts(data: Dataset, column: str) -> Any:
+    return data.with_columns([column], categories=[column]).frame().column(0).to_pylist()
 
 
-def _for_json(row: dict[str, Any]) -> dict[str, Any]:
+def _for_json(row: Mapping[str, Any]) -> dict[str, Any]:
     """JSON has no NaN or infinity."""
     return {
         name: None if isinstance(value, float) and not math.isfinite(value) else value for name, value in row.items()

@@ -41,7 +41,7 @@ def run_study(
     criteria: Iterable[CriterionLike] | Mapping[str, CriterionLike] | None = None,
     seeds: int | Iterable[int] = 5,
     *,
-    truth: Mapping[str, ArrayLike] | None = None,
+    truth: Mapping[str, ArrayLike | None] | None = None,
     weights: Mapping[str, ArrayLike | None] | None = None,
     store: FilePath | None = None,
     progress: bool | Progress = True,

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmeans_engine.runtime.types import Array
+
 _SHARP = 1.5  # at an elbow, the cost falls this many times as fast before as after
 _CLOSE_ELBOW = 0.1  # in the logarithm of the merit
 _CLOSE_MERIT = 0.03
@@ -52,8 +54,18 @@ def shortlist(fits: list[Fitted], rows: int, dimension: float, power: int) -> tu
     elif tightness[best] > tightness[-1]:  # a wide bend: from there on, more clusters gain less than in noise
         close = np.flatnonzero(behind <= _CLOSE_MERIT)
     else:
-        first = int(np.where(eligible, silhouettes - _HANDICAP * ks**2, -np.inf).argmax())
-        close = np.flatnonzero(eligible & (ks >= ks[first]) & (silhouettes >= silhouettes[first] - _CLOSE_SILHOUETTE))
-    smallest, *others = sorted({max(best, close[0]), *close.tolist()})
-    others.sort(key=lambda place: -silhouettes[place])
-    return tuple(sorted(fits[place].k for place in [smallest, *others[: _MOST_LISTED - 1]]))
+        close = _by_silhouette(ks, np.where(eligible, silhouettes, -np.inf))
+    listed = dict.fromkeys([*close.tolist(), max(best, close[0])])
+    return tuple(sorted(fits[place].k for place in list(listed)[:_MOST_LISTED]))
+
+
+def _by_silhouette(ks: Array, silhouettes: Array) -> Array:
+    """The place of the best after the handicap, then of its rivals from the best: the next k, and the later peaks."""
+    ranked = np.argsort(_HANDICAP * ks**2 - silhouettes, kind="stable")
+    first = ranked[0]
+    around = np.pad(silhouettes, 1, constant_values=-np.inf)
+    listed = (silhouettes >= around[:-2]) & (silhouettes >= around[2:])
+    listed[:first] = False
+    listed[first : first + 2] = True
+    listed &= silhouettes >= silhouettes[first] - _CLOSE_SILHOUETTE
+    return np.asarray(ranked[listed[ranked]])

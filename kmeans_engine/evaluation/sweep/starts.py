@@ -111,7 +111,7 @@ class _Search:
         light = weights[:_LIGHTEST, None]
         shares = light / np.maximum(light + weights, np.finfo(float).tiny)
         prices = self._points.costs(centroids[:_LIGHTEST], centroids) * shares * weights
-        prices[np.tri(*prices.shape, dtype=bool)] = np.inf  # each pair once, with the lighter cluster first
+        prices[np.tri(len(light), len(weights), dtype=bool)] = np.inf  # each pair once, with the lighter cluster first
         rank = min(found.merges, k - 1)
         found.merges += 1
         gone, kept = np.unravel_index(np.argpartition(prices, rank, axis=None)[rank], prices.shape)
