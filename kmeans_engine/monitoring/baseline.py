@@ -46,7 +46,8 @@ class Baseline:
             return None
         k = len(clusters.centroids)
         metric = points.metric
-        kept = Fitted(NO_WEIGHTS, clusters.sizes.copy(), clusters.costs.copy(), clusters.weights.copy())
+        # Copies that can outlive the result, and no second set of centroids.
+        kept = Fitted(np.empty((k, 0)), clusters.sizes.copy(), clusters.costs.copy(), clusters.weights.copy())
         exact = labels is not None
 
         def summary() -> Summary:

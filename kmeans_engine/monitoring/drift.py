@@ -124,13 +124,14 @@ def compared(
 
 
 def _excess(shares: Array, rows: float, usual: Array, usual_rows: float) -> float:
-    """By how much two sets of shares differ past chance and the tolerance: a G-test of two samples, per row."""
+    """By how much two sets of shares differ past both chance and the tolerance, in a G-test of two samples."""
     joint = (rows * shares + usual_rows * usual) / (rows + usual_rows)
     statistic = 2 * (rows * _divergence(shares, joint) + usual_rows * _divergence(usual, joint))
     freedom = max(1, len(shares) - 1)
     spread = 2 / (9 * freedom)
     chance = freedom * (1 - spread + _RARE * math.sqrt(spread)) ** 3  # Wilson and Hilferty's chi-squared quantile
-    return (statistic - 1.2 * chance) * (1 / rows + 1 / usual_rows) - _TOLERANCE  # G runs high at a row a cluster
+    tolerated = freedom + _TOLERANCE / (1 / rows + 1 / usual_rows)  # chance adds `freedom` on average
+    return statistic - max(1.2 * chance, tolerated)  # G runs a fifth high where a cluster expects about one row
 
 
 def _divergence(shares: Array, others: Array) -> float:

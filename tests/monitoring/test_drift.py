@@ -43,6 +43,10 @@ def test_shifted_shares_are_named(model):
     assert f"cluster 2 (old) went from {model.sizes[2] / 3000:.1%} to {drift.shares[2]:.1%}" in str(drift)
 
 
+def test_a_fifth_that_grows_to_a_third(model):
+    assert model.drift(customers(3000, (0.39, 0.29, 0.32))).shifted
+
+
 def test_wider_clusters_and_a_few_wild_rows(model):
     wider = model.drift(customers(1000, spread=5.5))
     wild = model.drift(pd.concat([customers(920), customers(80) * [1, 1.6]]))

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from kmeans_engine import BisectingKMeansClustering, KMeansClustering, KMeansModel, StreamingKMeans
+from kmeans_engine import BisectingKMeansClustering, KMeansClustering, KMeansModel, Metric, StreamingKMeans
 from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.monitoring import sample
 from kmeans_engine.monitoring.leaving_out import left_out
@@ -63,6 +63,23 @@ def test_small_clusters_of_other_forms(form):
     model = KMeansClustering(60, metric="cosine").fit(given, weights).model
 
     assert 0.001 < flagged(model, EMBEDDINGS[2000:]) < 0.025
+
+
+def test_a_metric_of_the_users_on_rows_mapped_from_disk(tmp_path):
+    class Stretched(Metric):
+        rooted = True
+
+        def costs(self, rows, centroids):
+            return (((rows[:, None] - centroids) * [1, 1, 2, 3]) ** 2).sum(axis=2)
+
+        def centre(self, rows, weights):
+            return np.average(rows, axis=0, weights=weights)
+
+    np.save(tmp_path / "rows.npy", TABLE[:1000])
+
+    model = KMeansClustering(100, metric=Stretched()).fit(np.load(tmp_path / "rows.npy", mmap_mode="r")).model
+
+    assert 0.003 < flagged(model, TABLE[1000:6000]) < 0.025
 
 
 def test_rows_count_by_weight_and_not_at_all_without():
