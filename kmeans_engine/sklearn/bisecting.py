@@ -5,7 +5,7 @@ from typing import Any, Self
 from scipy.sparse import issparse
 
 from kmeans_engine.convergence.criteria import CriterionLike, TotalShift
-from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.metrics.names import MetricLike, as_metric
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.runtime.checks import whole_number
@@ -41,7 +41,7 @@ class BisectingKMeans(FullBatchEstimator):
         bisecting_strategy: str = "biggest_inertia",
         workers: int | None = None,
         stop: CriterionLike | None = None,
-        metric: str = "euclidean",
+        metric: MetricLike = "euclidean",
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init

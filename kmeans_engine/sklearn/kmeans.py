@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import CentroidShift, ConvergenceCriterion, CriterionLike, TotalShift
+from kmeans_engine.metrics.names import MetricLike
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.sklearn.base import FullBatchEstimator
 from kmeans_engine.sklearn.parameters import mean_variance, weights_for
@@ -19,7 +20,7 @@ class KMeans(FullBatchEstimator):
         init: May also be a policy, or its text form, such as "kmeans||".
         workers: The most threads to use. It never changes a result.
         stop: A stopping rule to take the place of `tol`. `max_iter` still applies.
-        metric: "euclidean", or "cosine" for spherical k-means.
+        metric: "euclidean", "cosine", "manhattan", "haversine", or a `Metric` of your own.
         refine: `Breathing()` searches on from the best start for a lower inertia.
     """
 
@@ -39,7 +40,7 @@ class KMeans(FullBatchEstimator):
         algorithm: str = "lloyd",
         workers: int | None = None,
         stop: CriterionLike | None = None,
-        metric: str = "euclidean",
+        metric: MetricLike = "euclidean",
         refine: Breathing | None = None,
     ) -> None:
         self.n_clusters = n_clusters

@@ -11,6 +11,7 @@ import numpy as np
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import filled, initial_centroids
+from kmeans_engine.metrics.names import MetricLike
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import GivenPoints, LocalPoints
@@ -48,7 +49,7 @@ class MiniBatchKMeans(CentroidEstimator):
         n_init: int | str = "auto",
         reassignment_ratio: float = 0.01,
         workers: int | None = None,
-        metric: str = "euclidean",
+        metric: MetricLike = "euclidean",
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
