@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from kmeans_engine.evaluation.stability import stability as stability
     from kmeans_engine.metrics.metric import Metric as Metric
     from kmeans_engine.model import KMeansModel as KMeansModel
+    from kmeans_engine.monitoring.drift import Drift as Drift
     from kmeans_engine.points.point_set import PointSet as PointSet
     from kmeans_engine.policies.given import GivenCentroids as GivenCentroids
     from kmeans_engine.policies.optimal import Optimal as Optimal
@@ -73,6 +74,7 @@ _MODULES = {
     "ConvergenceCriterion": "convergence.criteria",
     "CostImprovement": "convergence.criteria",
     "CriterionRecord": "evaluation.comparisons.records",
+    "Drift": "monitoring.drift",
     "FewerClustersWarning": "clustering",
     "FitCancelled": "workers.pool",
     "GivenCentroids": "policies.given",
