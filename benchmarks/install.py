@@ -12,7 +12,7 @@ import time
 import venv
 from pathlib import Path
 
-from kmeans_engine.kernels.compiler.levels import FAMILIES, RUNNABLE
+from kmeans_engine.kernels.compiler.levels import SUPPORTED
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -93,18 +93,13 @@ def _speeds(folder: Path, python: Path, native: dict[str, str], levels: dict[str
 
 
 def main(folder: Path) -> None:
-    if not RUNNABLE:
+    if not SUPPORTED:
         sys.exit("No code is shipped for this CPU.")
     python = folder / "venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
     if not python.exists():
         _install(folder, python)
     native = {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(folder / "native")}
-    levels = {
-        level.name: {"NUMBA_CPU_FEATURES": level.features, "NUMBA_CACHE_DIR": os.devnull}
-        for family in FAMILIES.values()
-        for level in family
-        if level.needs <= RUNNABLE[0].needs
-    }
+    levels = {level.name: {"NUMBA_CPU_FEATURES": level.features, "NUMBA_CACHE_DIR": os.devnull} for level in SUPPORTED}
     _first_processes(folder, python, native, levels)
     _speeds(folder, python, native, levels)
 

@@ -9,7 +9,7 @@ import pytest
 from processes import output, run, started
 
 import kmeans_engine
-from kmeans_engine.kernels.compiler.levels import FAMILIES, RUNNABLE
+from kmeans_engine.kernels.compiler.levels import FAMILIES, RUNNABLE, SUPPORTED
 
 pytestmark = pytest.mark.skipif(not RUNNABLE, reason=f"no code is shipped for this {platform.machine()} CPU")
 
@@ -64,9 +64,12 @@ def call(home, prelude="", **environment):
     return run(CALL.format(prelude), cwd=home, NUMBA_CACHE_DIR=os.devnull, **environment)
 
 
-@pytest.mark.parametrize(("lacks", "name"), [("none", "avx512vnni"), ("avx512vnni", "avx512"), ("avx512", "avx2")])
+@pytest.mark.parametrize(
+    ("lacks", "name"),
+    [((), "avx512vnni"), ("avx512vnni", "avx512"), ("avx512", "avx2vnni"), (("avx512", "avxvnni"), "avx2")],
+)
 def test_a_cpu_gets_the_best_level_that_it_has(built, lacks, name):
-    if not LEVELS[name].needs <= RUNNABLE[0].needs:
+    if LEVELS[name] not in SUPPORTED:
         pytest.skip(f"this CPU lacks {name}")
     assert call(built, HOST.format(lacks)) == name
 

@@ -67,7 +67,7 @@ def _machine(codegen: Any, level: Level) -> Any:
 
 
 def _compile_family(listing: str) -> None:
-    gc.disable()  # nearly all that the compiler makes stays alive, so looking for garbage only takes time
+    gc.disable()  # the collector would take a sixth of the time, going through the same objects again and again
     codegen = cpu_target.target_context.codegen()
     codegen._engine = _NoEngine(codegen._engine)
     machines = {level: _machine(codegen, level) for level in FAMILIES[FAMILY]}
@@ -77,17 +77,19 @@ def _compile_family(listing: str) -> None:
     for name, signature in listed:
         KERNELS[name].compile(signature)
         _ship(KERNELS[name].overloads[signature], file_name(name, signature), machines)
+        gc.collect()
+        gc.freeze()
 
 
 def _ship(result: Any, name: str, machines: dict[Level, Any]) -> None:
-    """Write a compiled signature for each level at which its code differs from that of the level below."""
-    below = None
-    for level, machine in machines.items():
-        code = machine.emit_object(result.library._final_module.clone())
-        if code != below:
-            result.library._compiled_object = below = code
-            shipped_folder(level).mkdir(parents=True, exist_ok=True)
-            (shipped_folder(level) / name).write_bytes(file_content(result))
+    """Write a compiled signature for the family's plain level, and if it multiplies int16, for the faster one too."""
+    module = result.library._final_module
+    multiplies = any("pmadd" in function.name for function in module.functions)
+    for level in FAMILIES[FAMILY] if multiplies else FAMILIES[FAMILY][:1]:
+        result.library._compiled_object = machines[level].emit_object(module.clone())
+        folder = shipped_folder(level)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(file_content(result))
 
 
 if __name__ == "__main__":

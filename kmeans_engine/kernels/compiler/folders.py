@@ -64,7 +64,7 @@ def shipped_folder(level: Level) -> Path:
 
 
 def shipped_folders() -> list[Path]:
-    """Those that this process may load from, the best first. A level lacks the code that equals the next one's."""
+    """Those that this process may load from, the best first. Only the last has every kernel."""
     return [shipped_folder(level) for level in RUNNABLE]
 
 

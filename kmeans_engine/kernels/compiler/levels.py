@@ -11,12 +11,11 @@ class Level(NamedTuple):
     name: str
     cpu: str  # LLVM's name for it, or for a part of it
     needs: frozenset[str]  # all its features, as in "+avx2"
-    tuning: tuple[str, ...] = ()  # steers LLVM's choice among instructions, and adds none
 
     @property
     def features(self) -> str:
         """As LLVM takes them."""
-        return ",".join([*sorted(self.needs), *self.tuning])
+        return ",".join(sorted(self.needs))
 
 
 def _features(names: str) -> frozenset[str]:
@@ -27,10 +26,10 @@ _V3 = _features("avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse3 ss
 _V4 = _V3 | _features("avx512bw avx512cd avx512dq avx512f avx512vl")
 
 FAMILIES = {
-    "avx2": [Level("avx2", "x86-64-v3", _V3)],
+    "avx2": [Level("avx2", "x86-64-v3", _V3), Level("avx2vnni", "x86-64-v3", _V3 | _features("avxvnni"))],
     "avx512": [Level("avx512", "x86-64-v4", _V4), Level("avx512vnni", "x86-64-v4", _V4 | _features("avx512vnni"))],
 }
-"""The levels, from the lowest, by the instructions that `simd/dots.py` writes for them.
+"""The levels, by the instructions that `simd/dots.py` writes for them: a plain one, and one that only speeds up those.
 
 Families lay out their arrays differently, so code of one must never meet that of another.
 """
@@ -50,7 +49,10 @@ def _family() -> str:
 FAMILY = _family()
 """That of the CPU which numba compiles for."""
 
-_ALLOWED = _TARGET & set(host_features().split(","))
+_HOST = set(host_features().split(","))
 
-RUNNABLE = [level for level in reversed(FAMILIES.get(FAMILY, [])) if level.needs <= _ALLOWED]
-"""The levels that this CPU has and numba's settings allow, from the best."""
+SUPPORTED = [level for family in FAMILIES.values() for level in family if level.needs <= _HOST]
+"""The levels that this CPU has."""
+
+RUNNABLE = [level for level in reversed(FAMILIES.get(FAMILY, [])) if level in SUPPORTED and level.needs <= _TARGET]
+"""Those that numba's settings also allow, from the best."""
