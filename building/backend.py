@@ -3,26 +3,46 @@
 import configparser
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
+import sysconfig
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import Requirement
 from setuptools import build_meta
 from setuptools.build_meta import *  # noqa: F403
 from setuptools.command.bdist_wheel import bdist_wheel
 
 _HAS_LEVELS = platform.machine().lower() in ("x86_64", "amd64")
+_RELEASE = re.compile(r"[0-9.]+")  # an index may lack any other version
 
 
 def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
-    """Adds the compiler, within the limits that hold at run time, so that a new environment gets the same version."""
+    """setuptools' own, and where there is something to compile, the compiler."""
+    return build_meta.get_requires_for_build_wheel(config_settings) + (_compiler() if _HAS_LEVELS else [])
+
+
+def _compiler() -> list[str]:
+    """Requirements that give the build the numba which the package will run with, since code fits no other.
+
+    That is the newest allowed, unless the environment has a release already. pip takes the environment off the
+    build's path, but builds with its interpreter.
+    """
     settings = configparser.ConfigParser()
     settings.read("setup.cfg", "utf-8")
-    required = settings["options"]["install_requires"].splitlines()
-    compiler = [line for line in required if line.startswith(("llvmlite", "numba", "numpy"))]
-    return build_meta.get_requires_for_build_wheel(config_settings) + (compiler if _HAS_LEVELS else [])
+    lines = settings["options"]["install_requires"].splitlines()
+    required = [Requirement(line) for line in lines if line.startswith(("llvmlite", "numba", "numpy"))]
+    limits = [each for each in required if each.name == "numba" and (not each.marker or each.marker.evaluate())]
+    kept = [
+        f"numba=={found.version}"
+        for found in distributions(name="numba", path=[sysconfig.get_path("platlib")])
+        if _RELEASE.fullmatch(found.version) and all(found.version in each.specifier for each in limits)
+    ]
+    return [*map(str, required), *kept[:1]]
 
 
 class WheelWithKernels(bdist_wheel):
