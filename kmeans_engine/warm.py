@@ -1,7 +1,6 @@
-"""Compiling ahead of time."""
+"""Calls that between them reach every kernel. A build compiles the signatures that they use: `make signatures`."""
 
 from importlib.util import find_spec
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,12 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import MaxIterations
 from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.evaluation.scores import squared_silhouette_score
+from kmeans_engine.policies.optimal import Optimal
 from kmeans_engine.policies.parallel import KMeansParallel
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.runtime.forks import import_module
+from kmeans_engine.size_limits.limits import SizeLimits
 from kmeans_engine.variants.bisecting import BisectingKMeansClustering
 from kmeans_engine.variants.streaming.stream import StreamingKMeans
 
@@ -37,14 +38,29 @@ class _Plugin(CentroidCalculator):
 def warm_up() -> None:
     """Compile the kernels that fits and models use, or load them from the cache, so that no later call waits."""
     rng = np.random.default_rng(0)
-    for metric, dtype in product(("euclidean", "cosine"), (np.float32, np.float64)):
-        for n, d, k in _SHAPES:
-            _use(rng.random((n, d)).astype(dtype), k, metric)
-        if find_spec("scipy"):
-            _use(import_module("scipy.sparse").csr_array(rng.random((40_000, 4)).astype(dtype)), 3, metric)
+    for dtype in (np.float32, np.float64):
+        for metric in ("euclidean", "cosine"):
+            for n, d, k in _SHAPES:
+                _use(rng.random((n, d), dtype), k, metric)
+            _use_limits(rng.random((3000, 20), dtype), metric)
+            if find_spec("scipy"):
+                sparse = import_module("scipy.sparse").csr_array(rng.random((40_000, 4), dtype))
+                _use(sparse, 3, metric)
+                _use_limits(sparse[:300], metric)
+        for metric in ("manhattan", "haversine"):
+            places = rng.random((300, 2), dtype)
+            KMeansClustering(3, metric=metric).fit(places).model.predict(places)
+            _use_limits(places, metric)
         for d in (2, 20):
-            tables = rng.random((3, 20, d)).astype(dtype)
+            tables = rng.random((3, 20, d), dtype)
             KMeansClustering(2).fit_many([*tables, *read_only(tables)])
+    KMeansClustering(2, policy=Optimal()).fit(rng.random((100, 1)))
+
+
+def _use_limits(points: Any, metric: str) -> None:
+    weights = np.linspace(1, 2, points.shape[0])
+    for limits in (SizeLimits.equal(), SizeLimits(max_weight=1.01 * weights.sum() / 8)):
+        KMeansClustering(8, stop=MaxIterations(2), metric=metric, size_limits=limits).fit(points, weights)
 
 
 def _use(points: Any, k: int, metric: str) -> None:
