@@ -23,16 +23,18 @@ from kmeans_engine.kernels.compiler.jit import KERNELS
 from kmeans_engine.kernels.compiler.levels import FAMILIES, FAMILY, Level
 from kmeans_engine.kernels.compiler.signatures import parse
 
+_ONE_FAMILY = "--one-family"
 
-def compile_all(listing: str) -> bool:
+
+def _compile_all(listing: str) -> bool:
     """Compile the signatures in a file for every level, under numba's default settings. Returns whether it worked."""
-    plain = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     processes = [
         subprocess.Popen(
-            [sys.executable, "-m", __spec__.name, listing, family],
-            env=plain | {"NUMBA_CPU_NAME": levels[0].cpu, "NUMBA_CPU_FEATURES": levels[0].features},
+            [sys.executable, "-m", __spec__.name, listing, _ONE_FAMILY],
+            env=environment | {"NUMBA_CPU_NAME": plain.cpu, "NUMBA_CPU_FEATURES": plain.features},
         )
-        for family, levels in FAMILIES.items()
+        for plain, _ in FAMILIES.values()
     ]
     statuses = [process.wait() for process in processes]
     return not any(statuses)
@@ -67,6 +69,7 @@ def _machine(codegen: Any, level: Level) -> Any:
 
 
 def _compile_family(listing: str) -> None:
+    """Compile for the family of the CPU that numba's settings name."""
     gc.disable()  # the collector would take a sixth of the time, going through the same objects again and again
     codegen = cpu_target.target_context.codegen()
     codegen._engine = _NoEngine(codegen._engine)
@@ -78,14 +81,15 @@ def _compile_family(listing: str) -> None:
         KERNELS[name].compile(signature)
         _ship(KERNELS[name].overloads[signature], file_name(name, signature), machines)
         gc.collect()
-        gc.freeze()
+        gc.freeze()  # what is left stays in use
 
 
 def _ship(result: Any, name: str, machines: dict[Level, Any]) -> None:
     """Write a compiled signature for the family's plain level, and if it multiplies int16, for the faster one too."""
     module = result.library._final_module
     multiplies = any("pmadd" in function.name for function in module.functions)
-    for level in FAMILIES[FAMILY] if multiplies else FAMILIES[FAMILY][:1]:
+    plain, faster = FAMILIES[FAMILY]
+    for level in (plain, faster) if multiplies else (plain,):
         result.library._compiled_object = machines[level].emit_object(module.clone())
         folder = shipped_folder(level)
         folder.mkdir(parents=True, exist_ok=True)
@@ -93,8 +97,7 @@ def _ship(result: Any, name: str, machines: dict[Level, Any]) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[2:] == [FAMILY]:
+    if _ONE_FAMILY in sys.argv:
         _compile_family(sys.argv[1])
-    else:
-        [listing] = sys.argv[1:]
-        sys.exit(0 if compile_all(listing) else 1)
+    elif not _compile_all(sys.argv[1]):
+        sys.exit(1)
