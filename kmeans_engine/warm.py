@@ -9,11 +9,13 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import MaxIterations
 from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.evaluation.scores import squared_silhouette_score
+from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.policies.optimal import Optimal
 from kmeans_engine.policies.parallel import KMeansParallel
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.runtime.forks import import_module
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.size_limits.limits import SizeLimits
 from kmeans_engine.variants.bisecting import BisectingKMeansClustering
 from kmeans_engine.variants.streaming.stream import StreamingKMeans
@@ -35,6 +37,16 @@ class _Plugin(CentroidCalculator):
     """Any subclass needs the same kernels."""
 
 
+class _PluginMetric(Metric):
+    """So does any metric in Python."""
+
+    def costs(self, rows: Array, centroids: Array) -> Array:
+        return np.square(rows[:, None] - centroids).sum(axis=2)
+
+    def centre(self, rows: Array, weights: Array) -> Array:
+        return np.average(rows, axis=0, weights=weights)
+
+
 def warm_up() -> None:
     """Compile the kernels that fits and models use, or load them from the cache, so that no later call waits."""
     rng = np.random.default_rng(0)
@@ -47,17 +59,17 @@ def warm_up() -> None:
                 sparse = import_module("scipy.sparse").csr_array(rng.random((40_000, 4), dtype))
                 _use(sparse, 3, metric)
                 _use_limits(sparse[:300], metric)
-        for metric in ("manhattan", "haversine"):
+        for other in ("manhattan", "haversine", _PluginMetric()):
             places = rng.random((300, 2), dtype)
-            KMeansClustering(3, metric=metric).fit(places).model.predict(places)
-            _use_limits(places, metric)
+            KMeansClustering(3, metric=other).fit(places).model.predict(places)
+            _use_limits(places, other)
         for d in (2, 20):
             tables = rng.random((3, 20, d), dtype)
             KMeansClustering(2).fit_many([*tables, *read_only(tables)])
     KMeansClustering(2, policy=Optimal()).fit(rng.random((100, 1)))
 
 
-def _use_limits(points: Any, metric: str) -> None:
+def _use_limits(points: Any, metric: str | Metric) -> None:
     weights = np.linspace(1, 2, points.shape[0])
     for limits in (SizeLimits.equal(), SizeLimits(max_weight=1.01 * weights.sum() / 8)):
         KMeansClustering(8, stop=MaxIterations(2), metric=metric, size_limits=limits).fit(points, weights)
