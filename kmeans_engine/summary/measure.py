@@ -12,6 +12,9 @@ from kmeans_engine.runtime.types import Array
 LEAST_SCORE = 0.5
 """How many standard deviations from the centre of all rows set a cluster apart."""
 
+LEAST_FAINT_SCORE = 0.1
+"""The same for a cluster that has no such trait, as a large one seldom has, since it weighs so much in that centre."""
+
 _LEAST_EXTRA_SHARE = 0.15
 """How much more of a cluster must have a value than of all rows. Without it, a few rows of a rare value would do."""
 
@@ -48,10 +51,12 @@ class Measure:
         return f"{number:z,.{max(0, 2 - math.floor(math.log10(self._scale)))}f}"
 
     def direction(self, cluster: int) -> str:
-        """As in `high income` or `plan = gold`."""
+        """As in `high income` or `plan = gold`; if faint, `somewhat high income` or `more often plan = gold`."""
+        score = self.scores[cluster]
+        is_faint = abs(score) < LEAST_SCORE
         if self.value is not None:
-            return self.label
-        return f"{'high' if self.scores[cluster] > 0 else 'low'} {self.column}"
+            return f"more often {self.label}" if is_faint else self.label
+        return f"{'somewhat ' if is_faint else ''}{'high' if score > 0 else 'low'} {self.column}"
 
     def trait(self, cluster: int) -> str:
         """As in `high income (86.5)` or `plan = gold (82%)`."""
@@ -76,8 +81,8 @@ def scores_of(gaps: Array, deviations: Array) -> Array:
     return np.asarray(gaps / np.where(deviations > 0, deviations, np.inf))
 
 
-def strengths_of_values(extra_shares: Array, scores: Array) -> Array:
+def strengths_of_values(extra_shares: Array, scores: Array, least: float = LEAST_SCORE) -> Array:
     """The scores of a category's values in one cluster, set to zero for all but the one that is most in excess."""
-    telling = (extra_shares >= _LEAST_EXTRA_SHARE) & (scores >= LEAST_SCORE)
+    telling = (extra_shares >= _LEAST_EXTRA_SHARE) & (scores >= least)
     best = np.argmax(extra_shares * telling)
     return np.where(telling & (np.arange(len(scores)) == best), scores, 0.0)

@@ -12,12 +12,13 @@ from kmeans_engine.runtime.types import Array
 from kmeans_engine.summary.columns import Column, Columns
 from kmeans_engine.summary.grid import Grid
 from kmeans_engine.summary.markup import joined, tag
-from kmeans_engine.summary.measure import LEAST_SCORE, Measure, scores_of, strengths_of_values
+from kmeans_engine.summary.measure import LEAST_FAINT_SCORE, LEAST_SCORE, Measure, scores_of, strengths_of_values
 from kmeans_engine.summary.whole import Whole
 
 NO_TRAITS = "near the average"
 
 _MOST_TRAITS = 3
+_MOST_FAINT_TRAITS = 2
 _MOST_CENTRE_COLUMNS = 32
 _MOST_ECHOED = 200  # clusters, where a prompt or a notebook shows a summary unasked
 
@@ -79,13 +80,9 @@ class Summary(Sequence[dict[str, Any]]):
         return _as_text(self._parts(len(self)), width)
 
     def traits(self, cluster: int, most: int = _MOST_TRAITS) -> list[Measure]:
-        """What sets a cluster apart, the strongest first."""
-        strengths = np.abs(self.scores[cluster])
-        for column in self.columns.categories():
-            extra_shares = self._centroids[cluster, column.span] - self._overall[column.span]
-            strengths[column.span] = strengths_of_values(extra_shares, strengths[column.span])
-        found = np.flatnonzero(strengths >= LEAST_SCORE)
-        return list(map(self.measure, found[np.argsort(-strengths[found], kind="stable")[:most]].tolist()))
+        """What sets a cluster apart, the strongest first; or if nothing clearly does, where it leans."""
+        clear = self._strongest(cluster, LEAST_SCORE, most)
+        return clear or self._strongest(cluster, LEAST_FAINT_SCORE, _MOST_FAINT_TRAITS)
 
     def measure(self, coordinate: int) -> Measure:
         """One coordinate of every centroid, in the table's terms."""
@@ -101,6 +98,14 @@ class Summary(Sequence[dict[str, Any]]):
             scores = self.scores[:, coordinate]
             self._measures[coordinate] = Measure(column.name, value, centres, overall, scores, spread)
         return self._measures[coordinate]
+
+    def _strongest(self, cluster: int, least: float, most: int) -> list[Measure]:
+        strengths = np.abs(self.scores[cluster])
+        for column in self.columns.categories():
+            extra_shares = self._centroids[cluster, column.span] - self._overall[column.span]
+            strengths[column.span] = strengths_of_values(extra_shares, strengths[column.span], least)
+        found = np.flatnonzero(strengths >= least)
+        return list(map(self.measure, found[np.argsort(-strengths[found], kind="stable")[:most]].tolist()))
 
     def _described(self, cluster: int) -> str:
         return ", ".join(measure.trait(cluster) for measure in self.traits(cluster)) or NO_TRAITS

@@ -186,6 +186,13 @@ def test_wide_rows_print_their_traits_alone():
     assert text.endswith("The centres have 500,000 columns, too many to show.")
 
 
+def test_a_large_cluster_is_told_by_where_it_leans():
+    frame = pd.DataFrame({"age": [20] * 21 + [60] * 4, "plan": ["free"] * 21 + ["gold"] * 4, "noise": 1})
+    summary = KMeansClustering(2, prepare=Preparation(categories=["plan"])).fit(frame).by_size().summary()
+    assert set(summary[0]["traits"].split(", ")) == {"somewhat low age (20.0)", "more often plan = free (100%)"}
+    assert set(summary[1]["traits"].split(", ")) == {"high age (60.0)", "plan = gold (100%)"}
+
+
 def test_one_cluster_of_equal_rows_is_near_the_average():
     with pytest.warns(FewerClustersWarning):
         summary = KMeansClustering(2).fit(np.zeros((5, 2))).summary()
