@@ -7,14 +7,17 @@ from kmeans_engine.kernels.simd.memory import shaped
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.kernels.size_limits import costs
 from kmeans_engine.kernels.size_limits.arcs import EVALUATIONS, Arcs
-from kmeans_engine.kernels.size_limits.paths import Search
+from kmeans_engine.kernels.size_limits.dijkstra import Search
 from kmeans_engine.kernels.size_limits.pieces import GRADES
+from kmeans_engine.kernels.size_limits.screen import Screening
 from kmeans_engine.metrics.manhattan import Manhattan
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.rows.blocks import Block
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
+
+_LEAST_SCREENED = 200  # k x d
 
 
 class Workspace:
@@ -31,7 +34,9 @@ class Workspace:
         self.work = 10 + k * (points.blocks.stored.width + 2) * (0.5 if points.sparse else 0.04)
         self.arcs = Arcs.empty(len(points), k)
         self.search = Search.empty(k)
-        self.tiles = Rooms.like(costs.Tile.pattern(k, 0 if points.sparse else points.dimension), self.pool.workers)
+        d = 0 if points.sparse else points.dimension
+        self.tiles = Rooms.like(costs.Tile.pattern(k, d), self.pool.workers)
+        self.screenings = Rooms.like(Screening.pattern(k, d), self.pool.workers)
         self.lowest_steps = Rooms.like((shaped(k, LANES, dtype=np.float64),), self.pool.workers)
         self.grade_counts = np.empty((self.pool.workers, 2 * GRADES), np.int64)
 
@@ -50,6 +55,7 @@ class Costs:
 
     Attributes:
         costing: The job that works them out, for the centroids that were last aimed at.
+        screened: Those centroids, scaled, if the float32 screen can stand in for that job and is quicker. Else None.
     """
 
     def __init__(self, points: LocalPoints, space: Workspace) -> None:
@@ -58,6 +64,8 @@ class Costs:
         self._centroids = np.zeros((space.k, points.dimension))
         self._scale = read_only(points.scale / points.scale.max())
         self._table = self._norms = None
+        screens = points.metric.squared and not points.sparse and self._centroids.size >= _LEAST_SCREENED
+        self.screened = self._centroids if screens else None
         if not (points.metric.squared or type(points.metric) is Manhattan):
             work = f'Under metric="{points.metric}", size_limits keeps every row\'s cost in every cluster. That'
             check_memory(8 * len(points) * space.k, work, "lower k or pass fewer rows")

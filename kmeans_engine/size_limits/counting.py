@@ -7,6 +7,7 @@ from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.size_limits.costs import Costs, Workspace
 from kmeans_engine.size_limits.nearest import NearestLabels
+from kmeans_engine.size_limits.placing import Placing
 from kmeans_engine.size_limits.quotas import Range
 from kmeans_engine.size_limits.transport import Transport
 
@@ -21,21 +22,23 @@ class RowLabeller:
         self._space = Workspace(points, len(limits.most))
         self._costs = Costs(points, self._space)
         self._nearest = NearestLabels(points)
-        costing = self._costs.costing
         if points.weighted:
             factors = cost_factors(points.given_weights)
-            costing = weigh(factors, factors, np.zeros(self._space.k), costing, self._space.tiles)
-        self._transport = Transport(self._space, costing, len(points))
+            costing = weigh(factors, factors, np.zeros(self._space.k), self._costs.costing, self._space.tiles)
+            self._placing = Placing(self._space, costing, len(points))
+        else:
+            self._placing = Placing(self._space, self._costs.costing, len(points), screened=self._costs.screened)
+        self._transport = Transport(self._placing)
         self._may_be_loose = limits.least.sum() < len(points) * _NEARLY_FULL
 
     def __call__(self, centroids: Array) -> tuple[Array, int]:
         self._costs.aim(centroids)
-        prices = self._transport.prices[: len(centroids)]
+        prices = self._transport.prices
         loose = self._may_be_loose and prices.min() >= 0 and np.count_nonzero(prices) <= len(prices) / 2
         labels = self._from_nearest(centroids) if loose else None
         if labels is None:
             self._transport.solve(self._limits)
-            labels = self._transport.labels
+            labels = self._placing.labels
         return labels, self._space.take_count()
 
     def _from_nearest(self, centroids: Array) -> Array | None:
@@ -53,7 +56,7 @@ class RowLabeller:
         if (sizes < limits.least).any() or work > len(nearest) * space.work:
             return None
         self._transport.solve_from(nearest, crowded, limits)
-        return self._transport.labels
+        return self._placing.labels
 
 
 def cost_factors(weights: Array) -> Array:

@@ -11,6 +11,7 @@ from kmeans_engine.rows import passes
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.size_limits.costs import Costs, Workspace
 from kmeans_engine.size_limits.counting import cost_factors
+from kmeans_engine.size_limits.placing import Placing
 from kmeans_engine.size_limits.quotas import Quotas, Range
 from kmeans_engine.size_limits.repair import Repair
 from kmeans_engine.size_limits.transport import Transport
@@ -34,21 +35,21 @@ class WeightLabeller:
         self._mass_prices, self._row_prices = np.zeros((2, k))
         self._mean_mass = quotas.masses.mean()
         shares = quotas.masses / self._mean_mass
-        factors = cost_factors(points.given_weights)
-        self._whole = Transport(space, weigh(factors, shares, self._mass_prices, self._costs.costing, space.tiles), n)
-        self._massive = np.flatnonzero(quotas.masses)
-        costing = pick_rows(self._massive, self._costs.costing, space.tiles)
+        costing = weigh(cost_factors(points.given_weights), shares, self._mass_prices, self._costs.costing, space.tiles)
+        self._whole = Transport(Placing(space, costing, n))
+        self._massive = rows = np.flatnonzero(quotas.masses)
+        costing = pick_rows(rows, self._costs.costing, space.tiles)
+        screened = self._costs.screened
         if self._counts_rows:
-            ones = np.ones(len(self._massive))
-            costing = weigh(ones, 1 / shares[self._massive], self._row_prices, costing, space.tiles)
-        self._fractional = Transport(space, costing, len(self._massive), quotas.masses[self._massive])
+            costing = weigh(np.ones(len(rows)), 1 / shares[rows], self._row_prices, costing, space.tiles)
+            screened = None
+        self._fractional = Transport(Placing(space, costing, len(rows), quotas.masses[rows], screened))
 
     def __call__(self, centroids: Array) -> tuple[Array, int]:
         self._costs.aim(centroids)
         least_cost = self._find_prices()
-        prices = self._mass_prices / self._mean_mass, self._row_prices
-        found = Repair(self._space, self._whole, self._quotas, *prices).labels(least_cost)
-        options = [labels for labels in (self._labels, found) if labels is not None]
+        repair = Repair(self._whole.placing, self._quotas, self._mass_prices / self._mean_mass, self._row_prices)
+        options = [labels for labels in (self._labels, repair.labels(least_cost)) if labels is not None]
         if not options:
             raise ValueError(
                 "No assignment within max_weight was found, although the total weight would fit: it takes "
@@ -61,17 +62,18 @@ class WeightLabeller:
     def _find_prices(self) -> float:
         """Leaves the whole rows surveyed, within their limits on rows and near those on weight. Returns their cost."""
         quotas, k = self._quotas, self._space.k
+        whole, fractional = self._whole.placing, self._fractional.placing
         for _ in range(_MOST_TURNS):
             cost = self._fractional.solve(Range(np.zeros(k, np.int64), quotas.capacities)) / self._mean_mass
-            cost -= self._row_prices[self._fractional.labels].sum()
-            self._mass_prices[:] = self._fractional.prices[:k]
+            self._mass_prices[:] = self._fractional.prices
             if not self._counts_rows:
-                self._whole.labels[self._massive] = self._fractional.labels
-                self._whole.survey()
+                whole.labels[self._massive] = fractional.labels
+                whole.survey()
                 break
+            cost -= self._row_prices[fractional.labels].sum()
             self._whole.solve(quotas.rows)
-            self._row_prices[:] = self._whole.prices[:k]
-            gaps = np.bincount(self._whole.labels, quotas.masses, k) - quotas.capacities
+            self._row_prices[:] = self._whole.prices
+            gaps = np.bincount(whole.labels, quotas.masses, k) - quotas.capacities
             if np.where(self._mass_prices > 0, np.abs(gaps), gaps).max() <= 2 * self._mean_mass:
                 break
         return abs(float(cost))

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from kmeans_engine.kernels.size_limits.chains import Attempt, Loading, relieve
+from kmeans_engine.kernels.size_limits.pieces import settle
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.size_limits.costs import Workspace
+from kmeans_engine.size_limits.placing import Placing
 from kmeans_engine.size_limits.quotas import Quotas
-from kmeans_engine.size_limits.transport import Transport
 
 _SHALLOW, _DEEP = 48, 1024  # rows of each cluster that a search tries
 _MOST_OPENINGS = 32  # rows that are tried one by one as the first of a chain
@@ -21,10 +21,8 @@ _GOOD_ENOUGH = 1e-3  # of the cost: unused room that is worth less is left alone
 class Repair:
     """Ejection chains (`kernels/size_limits/chains.py`) from the labels of `whole`, which it changes."""
 
-    def __init__(
-        self, space: Workspace, whole: Transport, quotas: Quotas, mass_prices: Array, row_prices: Array
-    ) -> None:
-        self._space = space
+    def __init__(self, whole: Placing, quotas: Quotas, mass_prices: Array, row_prices: Array) -> None:
+        self._space = whole.space
         self._whole = whole
         self._quotas = quotas
         self._prices = mass_prices, row_prices
@@ -36,7 +34,7 @@ class Repair:
             loading = self._loading()
             if relieved := self._relieve_all(loading):
                 self._fill_rooms(loading, _GOOD_ENOUGH * least_cost)
-            self._whole.settle()
+            settle(self._whole.pieces)
             if relieved:
                 return self._whole.labels.copy()
             if not self._shove(int(loading.rooms.argmin())):
@@ -74,8 +72,7 @@ class Repair:
     def _relieve(self, source: int, attempt: Attempt, loading: Loading) -> bool:
         space, whole = self._space, self._whole
         space.pool.check_cancel()
-        if whole.pieces.used[0] + space.k > len(whole.pieces.rows):
-            whole.pieces = whole.pieces.grown()
+        whole.make_room()
         scratch = space.search, whole.costing.address, space.tiles
         found, evaluations = relieve(source, attempt, loading, whole.pieces, *scratch)
         space.count(evaluations)

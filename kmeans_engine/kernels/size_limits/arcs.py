@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.queue.jobs import call
 from kmeans_engine.kernels.simd.vector import padded
 from kmeans_engine.kernels.size_limits.costs import Tile
@@ -23,7 +23,7 @@ START, SIZE, ROOM, ARC = range(4)
 HEAPS, ENTRIES, EVALUATIONS = range(3)
 """The counters: the heaps and entries in use, and the costs that were worked out."""
 
-_FIRST_STEPS = 6
+_FIRST_STEPS = 2
 
 
 class Arcs(NamedTuple):
@@ -105,8 +105,29 @@ def cheapest_known(arcs: Arcs, pieces: Pieces, a: int, b: int) -> int:
     return -1
 
 
+@kernel
+def carrier(
+    arcs: Arcs,  # updated
+    pieces: Pieces,  # read
+    a: int,  # read
+    b: int,  # read
+    surveyed_prices: Array,  # read: k or more
+    costing: int,  # read
+    tile: Tile,  # scratch: that of worker 0
+) -> int:
+    """A piece whose step from a to b meets the arc's bound. If there is none, the bound rises and this returns -1."""
+    bound = arcs.bounds[a, b]
+    while True:
+        piece = cheapest_known(arcs, pieces, a, b)
+        if arcs.bounds[a, b] > bound:
+            return -1
+        if piece >= 0:
+            return piece
+        _refill(arcs, pieces, a, b, surveyed_prices[a] - surveyed_prices[b], costing, tile)
+
+
 @inlined
-def refill(arcs: Arcs, pieces: Pieces, a: int, b: int, price_gap: float, costing: int, tile: Tile) -> None:
+def _refill(arcs: Arcs, pieces: Pieces, a: int, b: int, price_gap: float, costing: int, tile: Tile) -> None:
     """Give an arc a new heap. `price_gap` is the price of a less that of b, at the time of the survey."""
     heap = signed(arcs.heap_of[a, b])
     wanted = min(arcs.heaps[heap, ROOM] if heap else _FIRST_STEPS, len(arcs.steps) // 4)

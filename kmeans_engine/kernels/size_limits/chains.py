@@ -20,7 +20,7 @@ from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, splat
 from kmeans_engine.kernels.simd.memory import load, store
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.kernels.size_limits.costs import list_all
-from kmeans_engine.kernels.size_limits.paths import Search
+from kmeans_engine.kernels.size_limits.dijkstra import Search
 from kmeans_engine.kernels.size_limits.pieces import Pieces, first_of, move, take_tile
 from kmeans_engine.runtime.types import Array
 

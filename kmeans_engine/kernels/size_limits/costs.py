@@ -26,6 +26,7 @@ class Tile(NamedTuple):
     size: Array  # 1: how many rows it holds
     pieces: Array  # by lane
     rows: Array  # by lane: a costing may overwrite them
+    upcoming: Array  # by lane: rows that may come next. They are only fetched, so any numbers are safe
     clusters: Array  # k + 1
     values: Array  # column x lane
     terms: Array  # 2 x lane: scratch
@@ -33,7 +34,7 @@ class Tile(NamedTuple):
 
     @classmethod
     def pattern(cls, k: int, d: int) -> "Tile":
-        whole = [shaped(size, dtype=np.int64) for size in (1, LANES, LANES, k + 1)]
+        whole = [shaped(size, dtype=np.int64) for size in (1, LANES, LANES, LANES, k + 1)]
         floats = [shaped(size, LANES, dtype=np.float64) for size in (d, 2, k + 1)]
         return cls(*whole, *floats)
 
@@ -60,8 +61,9 @@ def read_dense(
     address, size = whereabouts(stored(points))
     for lane in range(tile.size[0]):
         fetch(address + tile.rows[lane] * size)
-        fetch(address + tile.rows[lane] * size + size - 1)
     for lane in range(tile.size[0]):
+        for offset in (0, size // 2, size - 1):
+            fetch(address + tile.upcoming[lane] * size + offset)
         row = tile.rows[lane]
         for j in range(points.shape[1]):
             tile.values[j, lane] = as_read(points, row, stored(points)[unsigned(row), j]) * scale[j]

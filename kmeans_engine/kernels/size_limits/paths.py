@@ -12,54 +12,45 @@ prices prove that no other assignment which keeps them costs less.
 The search sees only bounds on the steps. Prices stay valid with those, so a path is checked only before it is used.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
 from kmeans_engine.kernels.queue.jobs import Rooms, call, room_of
 from kmeans_engine.kernels.queue.system import now
-from kmeans_engine.kernels.simd.lanes import lane, lowest_bit, mask, maximum, minimum, smallest, splat, where
-from kmeans_engine.kernels.simd.memory import load, store
-from kmeans_engine.kernels.simd.vector import LANES, padded
-from kmeans_engine.kernels.size_limits.arcs import Arcs, cheapest_known, drop_heaps, enter, refill
+from kmeans_engine.kernels.simd.vector import LANES
+from kmeans_engine.kernels.size_limits.arcs import Arcs, carrier, cheapest_known, drop_heaps, enter
 from kmeans_engine.kernels.size_limits.costs import Tile, list_all
+from kmeans_engine.kernels.size_limits.dijkstra import Network, Search, shortest_path
 from kmeans_engine.kernels.size_limits.pieces import Pieces, first_of, move, take_tile
 from kmeans_engine.runtime.types import Array
 
-BALANCED, PAUSED, CROWDED, STUCK = range(4)
-"""How `balance` ends. CROWDED: the pieces need more room. STUCK: no path has a finite length."""
+BALANCED, PAUSED, STUCK = range(3)
+"""How `balance` ends. PAUSED: its time is up, or the pieces need more room. STUCK: no path has a finite length."""
 
 
-class Network(NamedTuple):
-    """The clusters, and the sink after them."""
-
-    prices: Array  # padded k + 1
-    surveyed_prices: Array  # the same, at the time of the survey
-    surveyed: Array  # k: whether the cluster's arcs have bounds
-    least: Array  # k
-    most: Array  # k
-    flows: Array  # k
-    excess: Array  # k + 1
-    cost: Array  # 1: the sum of mass x cost
-    source: Array  # 1: where the last round began, or -1 before the first
-
-
-class Search(NamedTuple):
-    """Scratch for Dijkstra's algorithm, by node."""
-
-    tentative: Array  # infinite once the node is settled
-    offers: Array  # its price, or infinity once it is settled
-    parents: Array
-    distances: Array  # in the order of settling
-    settled: Array  # the nodes in that order
-    carriers: Array  # the piece that would enter it on the path
-
-    @classmethod
-    def empty(cls, k: int) -> "Search":
-        tentative, offers, distances = np.empty((3, padded(k + 1)))
-        parents, settled, carriers = np.zeros((3, padded(k + 1)), np.int64)
-        return cls(tentative, offers, parents, distances, settled, carriers)
+@kernel
+def begin(
+    network: Network,  # updated: given its prices, limits and `surveyed`
+    arcs: Arcs,  # updated: given the bounds between clusters
+    loads: Array,  # read: k, the mass in each cluster
+    costs: Array,  # read: k, and its sum of mass x cost
+) -> float:
+    """Take over from a survey. Returns the total excess."""
+    k = len(loads)
+    drop_heaps(arcs)
+    network.cost[0] = network.excess[k] = network.source[0] = 0
+    network.careful[0] = False
+    excess = 0.0
+    for cluster in range(k):
+        price = network.surveyed_prices[cluster] = network.prices[cluster]
+        least, most = network.least[cluster], network.most[cluster]
+        network.flows[cluster] = most if price > 0 else least if price < 0 else min(max(least, loads[cluster]), most)
+        network.excess[cluster] = loads[cluster] - network.flows[cluster]
+        network.excess[k] -= network.excess[cluster]
+        network.cost[0] += costs[cluster]
+        excess += max(0, network.excess[cluster])
+        _join_sink(network, arcs, cluster)
+    return excess + max(0, network.excess[k])
 
 
 @kernel
@@ -76,31 +67,38 @@ def balance(
     tile = room_of(tiles, 0)
     k = len(network.flows)
     deadline = now() + nanoseconds
-    if network.source[0] < 0:
-        drop_heaps(arcs)
-        for cluster in range(k):
-            _join_sink(network, arcs, cluster)
-    while now() < deadline:
-        if pieces.used[0] + k > len(pieces.rows):
-            return CROWDED
+    while now() < deadline and pieces.used[0] + k <= len(pieces.rows):
         source = network.source[0]
         for _ in range(k + 1):
             source = source + 1 if source < k else 0
             if network.excess[source] > 0:
                 break
         if network.excess[source] <= 0:
+            _recentre(network.prices, k)
             return BALANCED
         network.source[0] = source
-        end = _shortest_path(network, arcs, search, source)
+        end = shortest_path(network, pieces, arcs, search, costing, tile)
         if end < 0:
             return STUCK
         if network.excess[end] >= 0:
             _survey_late(network, pieces, arcs, end, costing, tile)
             continue
         mass = _capacity(network, pieces, arcs, search, source, end, costing, tile)
+        network.careful[0] = not mass
         if mass:
             _send(network, pieces, arcs, search, source, end, mass, costing, tile)
     return PAUSED
+
+
+@inlined
+def _recentre(prices: Array, sink: int) -> None:
+    """Bring the sink's price to zero. If all clusters lie to one side of it, it first joins the nearest of them."""
+    lowest = highest = prices[0]
+    for cluster in range(sink):
+        lowest, highest = min(lowest, prices[cluster]), max(highest, prices[cluster])
+    prices[sink] = centre = min(max(lowest, prices[sink]), highest)
+    for node in range(sink + 1):
+        prices[node] -= centre
 
 
 @inlined
@@ -109,51 +107,6 @@ def _join_sink(network: Network, arcs: Arcs, cluster: int) -> None:
     sink = len(network.flows)
     arcs.bounds[cluster, sink] = 0.0 if network.flows[cluster] < network.most[cluster] else np.inf
     arcs.bounds[sink, cluster] = 0.0 if network.flows[cluster] > network.least[cluster] else np.inf
-
-
-@inlined
-def _shortest_path(network: Network, arcs: Arcs, search: Search, source: int) -> int:
-    """Search up to the nearest node that has a shortage or needs a survey, and raise the prices. Returns it, or -1."""
-    prices = network.prices
-    sink = len(network.flows)
-    width = len(prices)
-    for at in range(0, width, LANES):
-        store(search.tentative, at, splat(np.inf))
-        store(search.offers, at, load(prices, at))
-    node = source
-    distance = 0.0
-    for count in range(sink + 1):
-        if (
-            network.excess[node] >= 0
-            and network.excess[sink] < 0
-            and arcs.bounds[node, sink] + prices[sink] <= prices[node]
-        ):
-            search.parents[sink] = node
-            node = sink
-        if network.excess[node] < 0 or (node < sink and not network.surveyed[node]):
-            for at in range(count):
-                prices[search.settled[at]] += distance - search.distances[at]
-            return node
-        search.settled[count] = node
-        search.distances[count] = distance
-        search.tentative[node] = search.offers[node] = np.inf
-        nearest = splat(np.inf)
-        places = splat(signed(0))
-        for at in range(0, width, LANES):
-            lengths = load(arcs.bounds, node * width + at) + load(search.offers, at) - splat(prices[node])
-            through = maximum(splat(0.0), lengths) + splat(distance)
-            known = load(search.tentative, at)
-            store(search.parents, at, where(through < known, splat(node), load(search.parents, at)))
-            known = minimum(through, known)
-            store(search.tentative, at, known)
-            places = where(known < nearest, splat(at), places)
-            nearest = minimum(known, nearest)
-        distance = smallest(nearest)
-        if not distance < np.inf:
-            break
-        first = lowest_bit(mask(nearest <= splat(distance)))
-        node = lane(places, first) + first
-    return -1
 
 
 @inlined
@@ -183,14 +136,9 @@ def _capacity(
         elif a == sink:
             mass = min(mass, network.flows[b] - network.least[b])
         else:
-            bound = arcs.bounds[a, b]
-            while True:
-                piece = cheapest_known(arcs, pieces, a, b)
-                if piece >= 0 or arcs.bounds[a, b] > bound:
-                    break
-                refill(arcs, pieces, a, b, network.surveyed_prices[a] - network.surveyed_prices[b], costing, tile)
+            piece = carrier(arcs, pieces, a, b, network.surveyed_prices, costing, tile)
             search.carriers[b] = piece
-            mass = min(mass, pieces.masses[piece]) if arcs.bounds[a, b] <= bound else 0
+            mass = min(mass, pieces.masses[piece]) if piece >= 0 else 0
         b = a
     return mass
 

@@ -22,6 +22,9 @@ from kmeans_engine.runtime.types import Array
 GRADES = 128
 """How many grades of slack a cluster tells apart, down from its largest. They span a factor of 2^32."""
 
+PENDING, ANY_GRADE = -1, 2**15
+"""In place of a grade, for a row that the survey has yet to finish; and a bound on all grades."""
+
 _DROPPED_BITS = 50  # a grade is the exponent of a float64, and two more bits
 
 
@@ -41,7 +44,7 @@ class Pieces(NamedTuple):
 
     @classmethod
     def empty(cls, n: int, k: int) -> "Pieces":
-        room = n + n // 16 + 8 * (k + 1)
+        room = n + n // 4 + 8 * (k + 1)
         rows = np.arange(room, dtype=np.int32)
         labels, siblings, earlier = np.empty((3, room), np.int32)
         clusters = np.empty(k, np.int64), np.empty(n, np.int32), np.empty(k + 1, np.int64)
@@ -60,24 +63,54 @@ def grade_of(slack: float) -> int:
     return signed(np.float64(slack).view(np.int64)) >> _DROPPED_BITS if slack > 0 else 0
 
 
-@kernel
+@job
 def group(
-    rows: Array,  # read: m
-    labels: Array,  # read: n
-    grouped: Array,  # written: m, the rows by cluster
-    starts: Array,  # written: k + 1
-) -> None:
+    block: int,
+    worker: int,
+    pieces: Pieces,  # updated: `starts`
+    highest: int,  # read: rows of a higher grade are left out
+    grouped: Array,  # written: n, the rows by cluster
+) -> int:
     """A stable counting sort."""
+    starts, labels, grades = pieces.starts, pieces.labels, pieces.grades
     fill(starts, 0)
-    for row in rows:
-        starts[unsigned(labels[unsigned(row)])] += 1
+    for row in range(len(grades)):
+        if grades[row] <= highest:
+            starts[unsigned(labels[row])] += 1
     for cluster in range(1, len(starts)):
         starts[cluster] += starts[cluster - 1]
-    for at in range(len(rows)):
-        row = rows[unsigned(len(rows) - 1 - at)]
-        cluster = unsigned(labels[unsigned(row)])
-        starts[cluster] -= 1
-        grouped[unsigned(starts[cluster])] = row
+    for at in range(len(grades) if starts[-1] else 0):
+        row = unsigned(len(grades) - 1 - at)
+        if grades[row] <= highest:
+            starts[unsigned(labels[row])] -= 1
+            grouped[unsigned(starts[unsigned(labels[row])])] = row
+    return 0
+
+
+@job
+def make_whole(
+    block: int,
+    worker: int,
+    masses: Array,  # read: n, or empty for ones
+    pieces: Pieces,  # updated: each row becomes one piece
+) -> int:
+    pieces.used[0] = len(pieces.members)
+    for row in range(len(pieces.members)):
+        pieces.masses[row] = masses[row] if len(masses) else 1
+        pieces.siblings[row] = -1
+    return 0
+
+
+@kernel
+def settle(
+    pieces: Pieces,  # updated: only the labels of the first pieces mean anything afterwards
+) -> None:
+    """Label each row with the cluster of its largest piece."""
+    for piece in range(len(pieces.members), pieces.used[0]):
+        row = pieces.rows[piece]
+        if pieces.masses[piece] > pieces.masses[row]:
+            pieces.labels[row] = pieces.labels[piece]
+            pieces.masses[row] = pieces.masses[piece]
 
 
 @job

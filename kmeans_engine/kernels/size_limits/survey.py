@@ -1,20 +1,21 @@
 """The pass that gives each row the cluster where its cost plus the price is least, and bounds the arcs.
 
-The rows come grouped by their last label, so a block writes only the arcs of one cluster. Those that change cluster
-are left out of its arcs, and come again in a second pass, grouped by their new label.
+The pending rows come grouped by their last label, so a block writes only the arcs of one cluster. Those that change
+cluster are left out of its arcs and stay pending, for a second pass in which they are grouped by their new label.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.compiler.jit import signed, unsigned
+from kmeans_engine.kernels.assign.screen import fill
+from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
 from kmeans_engine.kernels.queue.jobs import Rooms, call, job, room_of
 from kmeans_engine.kernels.simd.lanes import minimum, smallest, splat
 from kmeans_engine.kernels.simd.memory import load, store
 from kmeans_engine.kernels.simd.vector import LANES
-from kmeans_engine.kernels.size_limits.costs import list_all
-from kmeans_engine.kernels.size_limits.pieces import Pieces, grade_of
+from kmeans_engine.kernels.size_limits.costs import Tile, list_all
+from kmeans_engine.kernels.size_limits.pieces import PENDING, Pieces, grade_of
 from kmeans_engine.runtime.types import Array
 
 _TIE = 2.0**-47
@@ -29,7 +30,44 @@ class Groups(NamedTuple):
 
     rows: Array
     starts: Array  # k + 1
+    tallies: Array  # k: updated with the rows that each cluster's blocks have measured
     chunk: int  # rows
+
+
+@inlined
+def chunk_of(groups: Groups, block: int) -> tuple[int, int, int]:
+    """A block's cluster, and where its rows start and stop."""
+    wave, cluster = divmod(block, len(groups.starts) - 1)
+    start = groups.starts[cluster] + wave * groups.chunk
+    return cluster, start, min(groups.starts[cluster + 1], start + groups.chunk)
+
+
+@inlined
+def fill_tile(groups: Groups, first: int, stop: int, tile: Tile) -> int:
+    """Put the next rows of a chunk in the tile. Returns how many."""
+    count = min(LANES, stop - first)
+    tile.size[0] = count
+    for lane in range(count):
+        tile.rows[lane] = groups.rows[unsigned(first + lane)]
+        tile.upcoming[lane] = groups.rows[unsigned(min(stop - 1, first + LANES + lane))]
+    return count
+
+
+@job
+def begin_survey(
+    block: int,
+    worker: int,
+    surveyed: Array,  # read: k, the clusters whose rows are to be read. The others get no slack
+    pieces: Pieces,  # updated: `grades`
+    bounds: Array,  # written: k or more x k or more
+    costs: Array,  # written: k
+) -> int:
+    for row in range(len(pieces.grades)):
+        pieces.grades[row] = PENDING * surveyed[unsigned(pieces.labels[row])]
+    for cluster in range(len(costs)):
+        fill(bounds[cluster], np.inf)
+        costs[cluster] = 0.0
+    return 0
 
 
 @job
@@ -39,7 +77,6 @@ def survey(
     groups: Groups,  # read
     masses: Array,  # read: n, or empty for ones
     prices: Array,  # read: k or more
-    largest_price: float,  # read: in magnitude
     pieces: Pieces,  # updated: the `labels` and `grades` of these rows
     bounds: Array,  # updated: k or more x k or more, lowered to the steps of the rows that stay
     costs: Array,  # updated: k, raised by mass x cost for those rows
@@ -50,19 +87,18 @@ def survey(
     tile = room_of(tiles, worker)
     (lowest,) = room_of(lowest_steps, worker)
     k = len(costs)
-    own = block % k
-    start = groups.starts[own] + block // k * groups.chunk
-    stop = min(groups.starts[own + 1], start + groups.chunk)
+    own, start, stop = chunk_of(groups, block)
     if start >= stop:
         return 0
+    groups.tallies[own] += stop - start
     list_all(tile)
+    largest_price = 0.0
     for cluster in range(k):
         store(lowest, cluster * LANES, splat(np.inf))
+        largest_price = max(largest_price, abs(prices[cluster]))
     total = 0.0
     for first in range(start, stop, LANES):
-        tile.size[0] = count = min(LANES, stop - first)
-        for lane in range(count):
-            tile.rows[lane] = groups.rows[unsigned(first + lane)]
+        count = fill_tile(groups, first, stop, tile)
         call(costing, k, worker)
         paid = load(tile.costs, own * LANES)
         store(tile.costs, own * LANES, splat(np.inf))
@@ -75,7 +111,6 @@ def survey(
             row = unsigned(groups.rows[unsigned(first + lane)])
             cost = tile.terms[0, lane]
             slack = tile.terms[1, lane] - (cost + prices[own])
-            pieces.grades[row] = grade_of(slack)
             if slack < -_TIE * (abs(cost) + largest_price):
                 label = signed(0)
                 while label < k - 1 and tile.costs[label, lane] + prices[label] != tile.terms[1, lane]:
@@ -83,6 +118,7 @@ def survey(
                 pieces.labels[row] = label
                 tile.terms[0, lane] = -np.inf  # which makes its steps infinite
             else:
+                pieces.grades[row] = grade_of(slack)
                 total += cost * masses[row] if len(masses) else cost
         for lane in range(count, LANES):
             tile.terms[0, lane] = -np.inf
