@@ -6,10 +6,9 @@ from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.labeller import Labeller, LabellerMaker
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.rows.kinds import check_uniform
+from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.size_limits.counting import RowLabeller
 from kmeans_engine.size_limits.limits import SizeLimits
-from kmeans_engine.size_limits.packing import WeightLabeller
 from kmeans_engine.size_limits.quotas import Quotas, for_sample
 
 
@@ -23,7 +22,10 @@ def labeller_for(limits: SizeLimits, k: int, points: LocalPoints) -> LabellerMak
             shares = len(seen) / len(points), seen.total_weight / points.total_weight
             scaled = for_sample(limits, k, *shares, seen.given_weights.max() if seen.weighted else 1.0)
             own = Quotas.of(scaled, k, len(seen), seen.given_weights)
-        return WeightLabeller(seen, own) if len(own.masses) else RowLabeller(seen, own.rows)
+        # Imported late, so that a program without limits need not load their kernels.
+        if len(own.masses):
+            return import_module("kmeans_engine.size_limits.packing").WeightLabeller(seen, own)
+        return import_module("kmeans_engine.size_limits.counting").RowLabeller(seen, own.rows)
 
     return make
 

@@ -93,7 +93,7 @@ class Placing:
         if self._screened is not None:
             rooms = space.tiles, space.screenings
             jobs.insert(0, screen(*given, self._screened, pieces.grades, *found, self.costing, *rooms))
-        grouping = Step(group(pieces, PENDING, self._grouped))
+        grouping = Step(group(pieces, PENDING + 1, self._grouped))
         waves = range(-(-len(self) // groups.chunk))
         one_pass = [step for job in jobs for step in (grouping, *(Step(job, k, wave * k) for wave in waves))]
         return [Step(begin_survey(self.network.surveyed, pieces, *found)), *one_pass, *one_pass]

@@ -2,7 +2,7 @@
 
 A piece's *step* towards a cluster is its cost there less its cost where it is, without prices. The *arc* from a to b
 has a bound that no step from a to b is below. An arc that a path wants to use also gets a heap of its smallest steps.
-Each time that heap runs out, the cluster is searched for twice as many. Heaps are only a cache: when their pool is
+Each time that heap runs out, the cluster is searched for four times as many. Heaps are only a cache: when their pool is
 full, all are dropped.
 """
 
@@ -130,7 +130,7 @@ def carrier(
 def _refill(arcs: Arcs, pieces: Pieces, a: int, b: int, price_gap: float, costing: int, tile: Tile) -> None:
     """Give an arc a new heap. `price_gap` is the price of a less that of b, at the time of the survey."""
     heap = signed(arcs.heap_of[a, b])
-    wanted = min(arcs.heaps[heap, ROOM] if heap else _FIRST_STEPS, len(arcs.steps) // 4)
+    wanted = min(2 * arcs.heaps[heap, ROOM] if heap else _FIRST_STEPS, len(arcs.steps) // 4)
     if arcs.counters[ENTRIES] + 2 * wanted > len(arcs.steps):
         drop_heaps(arcs)
     heap = arcs.counters[HEAPS] + 1

@@ -12,9 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.screen import fill
+from kmeans_engine.kernels.assign.screen import fill, first_bits
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.queue.jobs import job
+from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, splat
+from kmeans_engine.kernels.simd.memory import load_first
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.kernels.size_limits.costs import Tile
 from kmeans_engine.runtime.types import Array
@@ -22,7 +24,7 @@ from kmeans_engine.runtime.types import Array
 GRADES = 128
 """How many grades of slack a cluster tells apart, down from its largest. They span a factor of 2^32."""
 
-PENDING, ANY_GRADE = -1, 2**15
+PENDING, ANY_GRADE = -1, 2**15 - 1
 """In place of a grade, for a row that the survey has yet to finish; and a bound on all grades."""
 
 _DROPPED_BITS = 50  # a grade is the exponent of a float64, and two more bits
@@ -68,22 +70,26 @@ def group(
     block: int,
     worker: int,
     pieces: Pieces,  # updated: `starts`
-    highest: int,  # read: rows of a higher grade are left out
+    below: int,  # read: only the rows of a lower grade are taken
     grouped: Array,  # written: n, the rows by cluster
 ) -> int:
-    """A stable counting sort."""
-    starts, labels, grades = pieces.starts, pieces.labels, pieces.grades
+    """A stable counting sort: the first pass counts, and the second places."""
+    starts, n = pieces.starts, len(pieces.grades)
     fill(starts, 0)
-    for row in range(len(grades)):
-        if grades[row] <= highest:
-            starts[unsigned(labels[row])] += 1
-    for cluster in range(1, len(starts)):
-        starts[cluster] += starts[cluster - 1]
-    for at in range(len(grades) if starts[-1] else 0):
-        row = unsigned(len(grades) - 1 - at)
-        if grades[row] <= highest:
-            starts[unsigned(labels[row])] -= 1
-            grouped[unsigned(starts[unsigned(labels[row])])] = row
+    for placing in (False, True):
+        for first in range(0, n, LANES):
+            lanes = mask(load_first(pieces.grades, first, n - first) < splat(np.int16(below)))
+            lanes &= first_bits(n - first)
+            while lanes:
+                row = unsigned(first + lowest_bit(lanes))
+                lanes &= lanes - 1
+                place = unsigned(pieces.labels[row] + 1)
+                if placing:
+                    grouped[unsigned(starts[place])] = row
+                starts[place] += 1
+        total = 0
+        for place in range(1, 0 if placing else len(starts)):  # each cluster's start, which placing moves to its end
+            starts[place], total = total, total + starts[place]
     return 0
 
 
@@ -171,6 +177,8 @@ def take_tile(pieces: Pieces, cursor: tuple[int, int, int], least: int, tile: Ti
         tile.pieces[count] = piece
         count += pieces.masses[unsigned(piece)] >= least
     tile.size[0] = count
+    for lane in range(min(LANES, stop - at)):
+        tile.upcoming[lane] = pieces.members[unsigned(at + lane)]
     return arrival, at, stop
 
 
