@@ -5,6 +5,8 @@ The name decides. Where it could mean either, as `order_num` and `Mobile` can, t
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,14 +26,19 @@ _NUMBER = "(no|nos|nr|nro|num|nbr|number|numero|nummer|#)"
 _ID = "(id|ids|uid|uuid|guid|identifier)"
 _KEY = "(key|pk|sk|fk|code|cd)"
 
+_NUMERAL = re.compile("[1-9][0-9]*")
 _REMARK = re.compile(r"(?<=\w)\W*[(\[][^()\[\]]*[)\]]\s*$")
 _QUALIFIERS = re.compile(r"( (home|work|office|billing|shipping|delivery|primary|secondary|old|new|x|y))+$")
+"""These two endings say nothing of a name's kind. The patterns below see its other words, with spaces between."""
+
 _QUANTITY = re.compile(
     r"\b(counts?|cnt|qty|total|sum|avg|average|mean|median|max|min|per|by|with|without|has|is|anzahl|lines)\b(?!.* id$)"
     rf"|^(n|{_NUMBER} of|{_NUMBER} de) |^{_NUMBER} .*(s|{_ID})$|[a-z]{{2}}[^su]s {_NUMBER}$"
 )
+"""Such as `id_count`, `No of visits`, `num_orders` and `visits_num`. It overrules the others."""
+
 _POSTAL_CODE = re.compile(
-    r"(^| )(zip|zcta|postal|plz|cep|fips|postleitzahl|postnummer|postnr)( ?(code|cd|no|prefix|area|[0-9]+))*$"
+    r"(^| )(zip|zcta|postal|plz|cep|fips|postleitzahl|postnummer|postnr)( ?(code|cd|no|prefix|area|[0-9]))*$"
     r"|(zip|post|postal|pin) ?codes?( prefix| [0-9]+)?$|(code|codigo) ?postal$"
 )
 _TELEPHONE = re.compile(
@@ -43,34 +50,52 @@ _SURE_ID = re.compile(
     rf"|(^| )(ssn|iban|isbn|ean|upc|gtin|sku|imei|mrn|barcode)( [0-9]+)?$"
     rf"|{_THING} ?({_ID}|{_KEY})$|(^| ){_ALWAYS_NUMBERED} ?(?!num$){_NUMBER}$|. {_KEY}$|^(cod|codigo|pk|fk) "
 )
+"""Such as `user_id`, `SKU`, `CUSTOMERKEY`, `Sl_No` and `Area Code`."""
+
 _LIKELY_ID = re.compile(
     rf"(^| |{_THING}){_NUMBER}$|(nummer|nr)$|^({_HOLDER}|{_KEY}|serial|pin|ref|reference)$"
     rf"|^({_NUMBER}|{_KEY}) (de )?{_THING}$|(?<![aiou])id$|[^n]key$"
 )
+"""Such as `Badge No`, `order_num`, `Account` and `BADGEID`."""
+
 _MEASURES = re.compile(
     r"(reynolds|rayleigh|mach|wave|copy|atomic|mass|particle|octane) ?number$|(gr|mad?r|hybr|lip|cov|val|sol|hum|b)id$"
     r"|(tur|hoc|joc|whis)key$"
 )
+"""Quantities and common words that end as those do."""
 
 _LEAST_TELEPHONE_NUMBER = 100_000
 _LEAST_LONG_NUMBER = 1000
 _FEWEST_TELLING_ROWS = 20
 
 
+class _Reading(NamedTuple):
+    """What a name may mean, and the test that the values must pass for that, if any."""
+
+    kind: str
+    test: Callable[[Array], bool] | None = None
+
+
 def identifier_kind(header: str, values: Callable[[], Array]) -> str | None:
     """What a column of whole numbers is, if it is no quantity. pandas and R write an index under an empty name."""
-    name = _QUALIFIERS.sub("", " ".join(words_of(_REMARK.sub("", header)))) if header.strip() else "index"
+    readings = _readings(_NUMERAL.sub("1", header.strip()) or "index")
+    return next((kind for kind, test in readings if test is None or test(values())), None)
+
+
+@lru_cache(maxsize=64)
+def _readings(header: str) -> list[_Reading]:
+    """Numerals have been made alike, so that the many names of a wide table are judged once."""
+    name = _QUALIFIERS.sub("", " ".join(words_of(_REMARK.sub("", header))))
     if _QUANTITY.search(name) or re.search("[$€£%]", header):
-        return None
+        return []
     if _POSTAL_CODE.search(name):
-        return "a postal code"
-    if _TELEPHONE.search(name) and _look_like_telephone_numbers(values()):
-        return "a telephone number"
+        return [_Reading("a postal code")]
+    readings = [_Reading("a telephone number", _look_like_telephone_numbers)] if _TELEPHONE.search(name) else []
     if _SURE_ID.search(name):
-        return "an id"
-    if _LIKELY_ID.search(name) and not _MEASURES.search(name) and _look_like_ids(values()):
-        return "an id"
-    return None
+        readings.append(_Reading("an id"))
+    elif _LIKELY_ID.search(name) and not _MEASURES.search(name):
+        readings.append(_Reading("an id", _look_like_ids))
+    return readings
 
 
 def _look_like_telephone_numbers(values: Array) -> bool:

@@ -21,7 +21,8 @@ class Problems:
         self._table = table
         self._choice = choice
         self._selection = selection
-        self._found: dict[str, str] = {}
+        self._found: dict[str, str] = {}  # by the column's name
+        self._missing: list[str] = []
 
     def check_cells(self, places: Sequence[int]) -> None:
         """Look for cells that cannot be read as numbers, or not with certainty."""
@@ -45,17 +46,17 @@ class Problems:
         where = "" if first_row is None else f" {first_row} is the first to lack one."
         listed = listing([f"{count:,} in {name!r}" for name, count in by_name.items()])
         advice = ", or ".join(remedies or ["fill them in"])
-        self._found[""] = f"{opening}: {listed}.{where} {advice[0].upper()}{advice[1:]}."
+        self._missing.append(f"{opening}: {listed}.{where} {advice[0].upper()}{advice[1:]}.")
 
     def refuse(self) -> None:
-        missing = [self._found.pop("")] if "" in self._found else []
         lines = list(self._found.values())[:_MOST_EXPLAINED]
         if unexplained := list(self._found)[_MOST_EXPLAINED:]:
-            lines.append(f"So do these columns: {listing(unexplained)}.")
-        if len(lines + missing) > 1:
-            raise ValueError("\n  ".join(["Several columns need attention.", *lines, *missing]))
-        if lines + missing:
-            raise ValueError((lines + missing)[0])
+            lines.append(f"These also have cells that cannot be read: {listing(unexplained)}.")
+        lines += self._missing
+        if len(lines) > 1:
+            raise ValueError("\n  ".join(["Several columns need attention.", *lines]))
+        if lines:
+            raise ValueError(lines[0])
 
     def _problems_of(self, index: int) -> Iterator[str]:
         column = self._table.columns[index]

@@ -6,15 +6,16 @@ from contextlib import contextmanager
 
 _MOST_LISTED = 40
 _KEYWORDS = {
-    r"--missing mean or median": "keep_missing=True and fit with Preparation(missing='mean') or 'median'",
+    r"--missing mean or median": "keep_missing=True with a Preparation(missing='mean')",
     r"--no-header": "header=False",
-    r"--(header|drop-missing)\b": r"\1=True",
+    r"--header": "header=True",
+    r"--drop-missing": "drop_missing=True",
     r"--skip-rows ([0-9]+)": r"skip_rows=\1",
+    r"--skip-rows": "skip_rows=",
     r"--(decimal|separator) ('.+?')": r"\1=\2",
     r"(as in|or) --encoding (\S*\w)": r"\1 encoding='\2'",
     r"--array centroids": "array='centroids'",
-    r"--(columns|exclude|categories|weights|separator|skip-rows|sheet|array|encoding)\b": r"\1=",
-    r"\b(drop|skip)-(missing|rows)=": r"\1_\2=",
+    r"--(columns|exclude|categories|weights|separator|sheet|array|encoding)\b": r"\1=",
 }
 
 
