@@ -17,7 +17,7 @@ _APART = [
     (("--start-from",), ("--policy", "--bisect"), "the model's centroids are the start"),
     (
         ("--start-from",),
-        ("--metric", "--standardize", "--no-standardize", "--categories", "--log", "--exclude", *_FILLS),
+        ("--metric", "--standardize", "--no-standardize", "--categories", "--log", *_FILLS),
         "a refit keeps the model's columns, and its way of preparing and measuring them",
     ),
     (("--bisect",), ("--refine",), "refinement would move the centres off the tree of splits"),

@@ -64,7 +64,10 @@ def _matched(selection: Selection, model: KMeansModel, table: Table) -> Selectio
     width = len(kinds) or model.centroids.shape[1]
     if not selection.columns:
         table.expect_width(width)
-    names = [table.columns[index].name for index in choose_columns(table, selection).used]
+    choice = choose_columns(table, selection)
+    names = [table.columns[index].name for index in choice.used]
+    if needed := [name for name in selection.columns if choice.left_out.get(name) == "excluded"]:
+        raise ValueError(f"The model needs {listing(needed)}; --exclude only columns that it does not use.")
     if len(names) != width:
         raise ValueError(f"The model has {width} columns, not {len(names)}; name them with --columns.")
     categories = [names[place] for place, kind in enumerate(kinds) if isinstance(kind, Category)]

@@ -3,6 +3,7 @@
 import shlex
 from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
 from kmeans_engine.cli.defaults import Setup
 from kmeans_engine.report.origin import Origin
@@ -23,7 +24,7 @@ def page_of(
     """A page is handed on, so it shows no cell of a column that was excluded."""
     data = setup.data
     origin = Origin(
-        title=data.table.source.name,
+        title=Path(data.table.source.name).name,
         command=shlex.join(["kmeans-engine", *arguments.words]),
         points=setup.points,
         left_out=data.left_out,

@@ -111,3 +111,10 @@ def test_predict_keeps_limits_and_measures_from_the_cluster_given():
     distances = KMeansModel.load("m.npz").distances(customers(1))
     assert np.bincount(written["cluster"]).tolist() == [200, 200, 200]
     np.testing.assert_allclose(written["distance"], distances[np.arange(600), written["cluster"]], 1e-5)
+
+
+def test_a_refit_can_keep_a_column_off_its_page_but_not_out_of_the_model():
+    run("fit may.csv -k 3 --model m.npz")
+    run("fit june.csv --start-from m.npz --exclude region --report r.html --no-stability")
+    assert "north" not in Path("r.html").read_text("utf-8")
+    assert "The model needs age" in run("fit june.csv --start-from m.npz --exclude age", status=1).stderr
