@@ -13,6 +13,7 @@ from kmeans_engine.model import KMeansModel
 from kmeans_engine.preparation.columns import Category
 from kmeans_engine.tables.choice import choose_columns
 from kmeans_engine.tables.dataset import Dataset, refuse_zero_rows
+from kmeans_engine.tables.family import only_number
 from kmeans_engine.tables.selection import Selection
 from kmeans_engine.tables.table import Table
 from kmeans_engine.tables.wording import listing
@@ -27,7 +28,9 @@ def loaded_for(model: KMeansModel, request: Input) -> Iterator[tuple[KMeansModel
     selection = replace(request.selection, columns=columns, keep_missing=fills, for_model=True)
     with opened(replace(request, selection=selection)) as table:
         spherical = as_metric(model.metric).spherical
-        if finds_by_name:
+        if finds_by_name and _matches_by_place(table, columns):
+            selection = replace(selection, columns=())
+        elif finds_by_name:
             _require_columns(table, columns)
             if table.is_sparse and spherical and model.encoding is None:
                 model = _with_every_feature(model, table)
@@ -36,6 +39,13 @@ def loaded_for(model: KMeansModel, request: Input) -> Iterator[tuple[KMeansModel
         if spherical:
             refuse_zero_rows(data)
         yield model.with_columns(data.names), data
+
+
+def _matches_by_place(table: Table, names: Sequence[str]) -> bool:
+    """Whether a model of a vector, or of unnamed columns, meets another such."""
+    if table.is_sparse or not only_number(names) or set(names) <= {column.name for column in table.columns}:
+        return False
+    return bool(table.vectors) or table.columns[0].header is None
 
 
 def _require_columns(table: Table, names: Sequence[str]) -> None:

@@ -118,3 +118,12 @@ def test_a_refit_can_keep_a_column_off_its_page_but_not_out_of_the_model():
     run("fit june.csv --start-from m.npz --exclude region --report r.html --no-stability")
     assert "north" not in Path("r.html").read_text("utf-8")
     assert "The model needs age" in run("fit june.csv --start-from m.npz --exclude age", status=1).stderr
+
+
+def test_a_model_of_a_vector_column_takes_an_array():
+    vectors = np.random.default_rng(0).normal(size=(50, 4))
+    pd.DataFrame({"embedding": list(vectors)}).to_parquet("vectors.parquet")
+    np.save("vectors.npy", vectors)
+    run("fit vectors.parquet -k 3 --model m.npz -o fitted.npy")
+    run("predict m.npz vectors.npy -o predicted.npy")
+    np.testing.assert_array_equal(np.load("predicted.npy"), np.load("fitted.npy"))
