@@ -16,7 +16,6 @@ from kmeans_engine.cli import terminal
 from kmeans_engine.cli.copies.labelled import SUFFIXES
 from kmeans_engine.cli.request import LABELS_SUFFIX, given
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.plot.canvas import new_figure
 from kmeans_engine.runtime.files import descriptor_of, is_read_only, is_stream, replacing, stream_errors
 from kmeans_engine.tables.read_options import STANDARD_STREAM
 from kmeans_engine.tables.shards import files_in
@@ -58,6 +57,8 @@ class Outputs:
             if _destination(path) == _destination(other) != os.devnull:
                 raise ValueError(f"{option} and {other_option} both name {path}; give each its own path.")
         if self.plot is not None or self.report is not None:
+            from kmeans_engine.plot.canvas import new_figure  # slow to import
+
             new_figure(1, 1)  # a missing extra is better found before the fit
 
     @classmethod

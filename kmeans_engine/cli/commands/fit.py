@@ -18,7 +18,6 @@ from kmeans_engine.cli.terminal import progress, say
 from kmeans_engine.cli.values import AUTO, names_in
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.model import KMeansModel, checked_names
-from kmeans_engine.plot.clusters import scatter
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.result import ClusteringResult
@@ -59,6 +58,11 @@ def run(arguments: Namespace) -> None:
 
             return page_of(arguments, setup, result, notes=notes, overlaps=overlaps, axes=axes)
 
+        def plot() -> Any:
+            from kmeans_engine.plot.clusters import scatter  # slow to import
+
+            return scatter(result, columns=data.names, **axes)
+
         with progress("Writing"):
             outputs.write(
                 rows=lambda file: rows.write(
@@ -66,7 +70,7 @@ def run(arguments: Namespace) -> None:
                 ),
                 model=lambda: result.model.with_columns(data.names),
                 page=page,
-                plot=lambda: scatter(result, columns=data.names, **axes),
+                plot=plot,
                 summary=lambda: outcome.as_data(result, clustering, data.names) | details | data.summary(),
             )
         outputs.show(outcome.described(result, clustering.restarts, data.names, overlaps))
