@@ -8,7 +8,6 @@ from kmeans_engine.cli.values import AUTO
 
 _LIMITS = ("--min-size", "--max-size", "--equal-sizes", "--max-weight")
 _ADDED = ("--distance", "--outlier-score")
-_FILLS = ("--missing mean", "--missing median")
 
 _APART = [
     (("-k auto",), ("--start-from",), "the model sets k, or the least that it may be"),
@@ -17,13 +16,13 @@ _APART = [
     (("--start-from",), ("--policy", "--bisect"), "the model's centroids are the start"),
     (
         ("--start-from",),
-        ("--metric", "--standardize", "--no-standardize", "--categories", "--log", *_FILLS),
+        ("--metric", "--standardize", "--no-standardize", "--categories", "--log", "--missing"),
         "a refit keeps the model's columns, and its way of preparing and measuring them",
     ),
     (("--bisect",), ("--refine",), "refinement would move the centres off the tree of splits"),
     (("--bisect",), _LIMITS, "a split sees two clusters, and a limit concerns all"),
     (("--equal-sizes",), ("--min-size", "--max-size"), "equal sizes already follow from the rows and k"),
-    (("--drop-missing",), (*_FILLS, "--missing refuse"), "a row with a gap can be treated in only one way"),
+    (("--drop-missing",), ("--missing",), "a row with a gap can be treated in only one way"),
     (("--output .npy",), _ADDED, "an .npy file holds the labels alone"),
 ]
 _NEEDS = [
@@ -54,7 +53,5 @@ def _spellings(arguments: Namespace) -> Iterator[str]:
         yield f"--{'no-' if value is False else ''}{name.replace('_', '-')}"
     if given.get("k") == AUTO:
         yield "-k auto"
-    if "missing" in given:
-        yield f"--missing {arguments.missing}"
     if "output" in given:
         yield f"--output {arguments.output.suffix.lower()}"

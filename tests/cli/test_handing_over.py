@@ -1,7 +1,7 @@
 """Choosing k, and what is handed on: names, stability, the page and the workbook."""
 
 import json
-import shlex
+import re
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +53,6 @@ def test_the_page_has_the_command_and_the_defaults_but_no_excluded_cell():
     command = "fit shops.csv -k 3 --restarts 1 --exclude owner --plot-columns area,sales --report r.html"
     run(command)
     page = Path("r.html").read_text("utf-8")
-    assert f"kmeans-engine {shlex.join(command.split())}" in page
+    assert f"kmeans-engine {command}" in re.sub("<.*?>", "", page)
     assert all(words in page for words in ("Standardized,", "harbour", "firm"))
     assert "secret" not in page
