@@ -54,7 +54,7 @@ def warm_up() -> None:
         for metric in ("euclidean", "cosine"):
             for n, d, k in _SHAPES:
                 _use(rng.random((n, d), dtype), k, metric)
-            _use_limits(rng.random((3000, 20), dtype), metric)
+            _use_limits(rng.random((3000, 40), dtype), metric)
             if find_spec("scipy"):
                 sparse = import_module("scipy.sparse").csr_array(rng.random((40_000, 4), dtype))
                 _use(sparse, 3, metric)

@@ -17,7 +17,13 @@ from kmeans_engine.rows.arrays import read_only
 
 LISTED = (Path(__file__).parents[2] / "building/signatures.jsonl").read_text("utf-8").splitlines()
 
-INNER = {"segments._careful_cost", "sparse.refined_square", "update.hartigan._centre", "update.hartigan._measure"}
+INNER = {
+    "segments._careful_cost",
+    "size_limits.arcs.carrier",
+    "sparse.refined_square",
+    "update.hartigan._centre",
+    "update.hartigan._measure",
+}
 """Only other kernels call these, and hold a copy of their code."""
 
 
