@@ -35,18 +35,19 @@ class PrincipalAxes(NamedTuple):
         count = _MOST_ROWS**2 // min(points.dimension, _MOST_ROWS)
         rng = np.random.default_rng(0)
         sample = points.subset(np.sort(rng.choice(counted, min(count, len(counted)), replace=False))).gathered()
-        rows = sample.table()
+        sparse = points.sparse and len(sample) < points.dimension  # more rows than columns are few enough to fill in
+        rows = sample.table() if sparse == points.sparse else sample.table().toarray()
         shares = sample.weights_at(np.arange(len(sample))) / sample.total_weight
         roots = np.sqrt(shares)[:, None]
         origin = sample.take(0)
-        if points.sparse:  # only columns that most rows hold can be far from zero, and shifting them adds few entries
+        if sparse:  # only columns that most rows hold can be far from zero, and shifting them adds few entries
             origin[2 * np.bincount(rows.indices, minlength=points.dimension) <= len(sample)] = 0
             rows = (rows - type(rows)(origin[None])[np.zeros(len(sample), int)]) * points.scale[0]
         else:
             rows = (rows - origin) * points.scale
         mean = shares @ rows
-        if points.sparse or len(sample) < points.dimension:  # products of rows, centred afterwards
-            products = (rows @ rows.T).toarray() if points.sparse else rows @ rows.T
+        if len(sample) < points.dimension:  # products of rows, centred afterwards
+            products = (rows @ rows.T).toarray() if sparse else rows @ rows.T
             along = rows @ mean
             variances, vectors = np.linalg.eigh(roots * (products - along - along[:, None] + mean @ mean) * roots.T)
             mixes = (roots * vectors[:, _LAST_TWO]).T

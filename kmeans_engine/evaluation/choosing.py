@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from threading import Event
 from typing import Any
 
@@ -73,7 +73,7 @@ class KChoice:
     Attributes:
         k: The recommended number of clusters.
         shortlist: That k, and up to four larger ones that could serve as well.
-        beats_noise: False if noise would cluster about as well.
+        beats_noise: False if noise would cluster about as well as each of those.
         result: The fit for `k` that was scored.
         records: One for each k, ascending.
     """
@@ -147,9 +147,10 @@ def choose_k(
                 on_record(record)
         axes = PrincipalAxes.of(prepared.embedded)
         listed = _shortlist(records, sweep.neighbours(), prepared, axes)
-        labels = run_fit(prepared, results[listed[0]].centroids, None, calculator=clustering.calculator).labels
-        best = replace(results[listed[0]], labels=labels)
-        choice = KChoice(listed[0], listed, listed[0] > 1 and beats_noise(prepared, axes, best), best, tuple(records))
+        best = _relabelled(results[listed[0]], clustering)
+        others = (_relabelled(results[k], clustering) for k in listed[1:])
+        real = any(beats_noise(prepared, axes, result) for result in chain([best], others))
+    choice = KChoice(listed[0], listed, real, best, tuple(records))
     if not choice.beats_noise:
         warnings.warn(choice.verdict, NoClearClustersWarning, stacklevel=2)
     return choice
@@ -193,6 +194,12 @@ def _record(result: ClusteringResult, silhouettes: SampledSilhouette) -> KRecord
     scorer = Scorer(result.points, result.labels, np.array(result.centroids))
     silhouette = scorer.squared_silhouette() if is_its_square(result.points) else silhouettes.of(result.labels, k)
     return KRecord(k, result.cost, silhouette, scorer.calinski_harabasz(), scorer.davies_bouldin(), result.model)
+
+
+def _relabelled(result: ClusteringResult, clustering: KMeansClustering) -> ClusteringResult:
+    return replace(
+        result, labels=run_fit(result.points, result.centroids, None, calculator=clustering.calculator).labels
+    )
 
 
 def _shortlist(

@@ -19,6 +19,7 @@ from kmeans_engine import (
     FitCancelled,
     KMeansClustering,
     NoClearClustersWarning,
+    PointSet,
     Preparation,
     RandomPoints,
     SizeLimits,
@@ -26,6 +27,7 @@ from kmeans_engine import (
     plot,
     silhouette_score,
 )
+from kmeans_engine.evaluation.axes import PrincipalAxes
 from kmeans_engine.evaluation.sweep.shortlist import Fitted, shortlist
 
 
@@ -245,7 +247,15 @@ def test_other_metrics_choose_by_their_own_distances(metric, n):
     assert ("Davies" in str(choice)) == (metric == "haversine")
     assert len(plot.scores_against_k(choice).axes) == (4 if metric == "haversine" else 2)
     with pytest.warns(NoClearClustersWarning):
-        choose_k(rng.uniform(-20, 20, (n, 2)), range(2, 10), metric=metric)
+        choose_k(rng.uniform(-10, 10, (n, 2)) @ [[1, -1], [4, 4]], range(2, 10), metric=metric)
+
+
+def test_many_sparse_rows_of_few_columns_have_the_axes_of_dense_ones():
+    points = blobs(3, 4, n=100_000)
+    for dense, sparse in zip(
+        *(PrincipalAxes.of(PointSet(form(points))) for form in (np.asarray, csr_array)), strict=True
+    ):
+        np.testing.assert_allclose(sparse, dense)
 
 
 def test_a_mixed_table_is_prepared_once_for_all_ks():

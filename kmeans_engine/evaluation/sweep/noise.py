@@ -27,9 +27,10 @@ def beats_noise(points: LocalPoints, axes: PrincipalAxes, result: ClusteringResu
     still. It may have fewer rows than the points, which only raises its score. A few rows cut off
     from all the others also score well, so the clusters must also explain a like share of the variance.
     """
+    if (k := len(result.centroids)) == 1:
+        return False
     rng = np.random.default_rng(0)  # a yardstick, which is the same for every seed
     weights = points.given_weights
-    k = len(result.centroids)
     # As many rows of equal weight would give a mean of the same variance.
     effective = round(1 / ((weights / points.total_weight) ** 2).sum()) if len(weights) else len(points)
     count = max(k + 1, min(effective, max(_ROWS_A_CLUSTER * k, _ROWS)))
@@ -38,15 +39,18 @@ def beats_noise(points: LocalPoints, axes: PrincipalAxes, result: ClusteringResu
     unit = variances[0] or 1.0
     half_widths = np.sqrt(3 * (variances / unit)) if variances[0] else np.ones(1)
 
-    def scores_of_noise() -> tuple[float, float]:
+    def scores_of_noise(copy: int) -> tuple[float, float]:
         rows = rng.uniform(-half_widths, half_widths, (count, len(half_widths)))
+        if not points.metric.has_means and len(half_widths) > 1:  # such distances change as the cloud turns
+            angle = copy / (_COPIES - 1) * math.pi / 4
+            rows[:, :2] = rows[:, :2] @ [[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]]
         if embedded.metric.spherical:  # directions depend on how far from the origin the rows lie
             rows[:, -1] += np.linalg.norm(mean * embedded.scale) / math.sqrt(unit)
         noise = GivenPoints(rows, metric=embedded.metric, pool=points.pool)
         run = run_fit(noise, KMeansPlusPlus().select(k, noise, rng), DEFAULT_STOP)
         return _scores(noise, run.labels, run.centroids, run.cost)
 
-    chance, separation = max(scores_of_noise() for _ in range(_COPIES))
+    chance, separation = max(map(scores_of_noise, range(_COPIES)))
     silhouette, own_separation = _scores(points, result.labels, np.array(result.centroids), result.cost)
     margin = 0.04 + 4 * max(chance, 0) / math.sqrt(count)  # chance strays further with few rows in few dimensions
     least = separation / 2 if separation > 0.05 else separation  # in few dimensions, slicing noise explains a lot
