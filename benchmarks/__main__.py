@@ -25,6 +25,7 @@ OWN_MODULES = (
     "mixed",
     "metrics",
     "one_column",
+    "size_limits",
 )
 """Benchmarks with cases of their own, which print their tables."""
 
