@@ -60,9 +60,11 @@ def test_rules_and_policies_can_both_vary():
         ("a.csv --store out --json out", "its own path"),
         ("a.csv --store -", "cannot be -"),
         ("a.csv --store b.csv", "not the store of a study"),
+        ("gap.csv --truth kind --drop-missing", "Row 4 has no value in --truth 'kind'"),
         ("a.csv --truth kinds", "no column 'kinds'"),
         ("a.csv --truth kind --columns kind", "No column is left"),
     ],
 )
 def test_mistakes_are_named(options, words):
+    Path("gap.csv").write_text("width,kind\n1.5,a\n,\n2.5,\n7.5,b\n")
     assert words in run(f"compare {options} -k 2", status=1).stderr

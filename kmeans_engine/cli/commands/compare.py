@@ -106,7 +106,7 @@ def _study(path: Path, arguments: Namespace, design: dict[str, Any]) -> tuple[Co
         say(f"{name}:")
     with loaded(request) as data:
         data, points, settings = set_up(arguments, data)
-        truth = None if arguments.truth is None else _texts(data, arguments.truth)
+        truth = None if arguments.truth is None else _true_labels(data, arguments.truth)
         with progress(f"Comparing on {name}") as tell:
             records = run_study(
                 {name: points},
@@ -120,8 +120,13 @@ def _study(path: Path, arguments: Namespace, design: dict[str, Any]) -> tuple[Co
         return records, data.summary()
 
 
-def _texts(data: Dataset, column: str) -> Any:
-    return data.with_columns([column], categories=[column]).frame().column(0).to_pylist()
+def _true_labels(data: Dataset, name: str) -> Any:
+    with_gaps = replace(data, selection=replace(data.selection, keep_missing=True))
+    labels = with_gaps.with_columns([name], categories=[name]).frame().column(0).to_pylist()
+    if None in labels:
+        row = data.table.describe_row(int(data.row_numbers()[labels.index(None)]))
+        raise ValueError(f"{row} has no value in --truth {name!r}; give every row a label, or remove those with none.")
+    return labels
 
 
 def _for_json(row: Mapping[str, Any]) -> dict[str, Any]:

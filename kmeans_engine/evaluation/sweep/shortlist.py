@@ -1,7 +1,7 @@
 """The ks that stand out, from each one's cost and silhouette.
 
-Clusterings of nearly equal cost can have quite different silhouettes. So a small lead in the
-silhouette decides nothing unless the cost bears it out.
+Clusterings of nearly equal cost can have quite different silhouettes. So a small lead in the silhouette decides
+nothing unless the cost bears it out.
 """
 
 import math
@@ -13,7 +13,7 @@ from kmeans_engine.runtime.types import Array
 
 _SHARP = 1.5  # at an elbow, the cost falls this many times as fast before as after
 _CLOSE_ELBOW = 0.1  # in the logarithm of the merit
-_CLOSE_MERIT = 0.03
+_CLOSE_MERIT = 0.03  # likewise
 _HANDICAP = 1 / 1500  # without an elbow, this times k squared comes off the silhouette, which grows less sure with k
 _CLOSE_SILHOUETTE = 0.02
 _MOST_LISTED = 5
