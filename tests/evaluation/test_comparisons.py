@@ -142,5 +142,6 @@ def test_bad_arguments_are_named(compare, arguments, message):
 
 def test_a_missing_matplotlib_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    monkeypatch.delitem(sys.modules, "kmeans_engine.plot.notebook", raising=False)  # which holds what it imported
     with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
         plot.cost_against_time(compare_policies(POINTS, 4, ["random"], seeds=1))
