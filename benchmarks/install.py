@@ -10,7 +10,12 @@ import sys
 import tempfile
 import time
 import venv
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from subprocess import PIPE, Popen
+
+import numpy as np
 
 from kmeans_engine.kernels.compiler.levels import SUPPORTED
 
@@ -39,23 +44,29 @@ with when_compiling(lambda: compiles.append(None)):
 print(len(compiles), hashlib.sha256(result.centroids.tobytes() + labels.tobytes()).hexdigest())
 """
 
-_SPEED = """
+_TIMER = """
 import sys, timeit, numpy, kmeans_engine
 
-for n, d, k, dtype in eval(sys.argv[1]):
-    points = numpy.random.default_rng(0).random((n, d), dtype)
-    clustering = kmeans_engine.KMeansClustering(k, stop="max-iterations(20)", workers=1)
-    model = clustering.fit(points).model
-    print(min(timeit.repeat(lambda: clustering.fit(points), number=1, repeat=2)))
-    print(min(timeit.repeat(lambda: model.predict(points), number=1, repeat=5)))
+for line in sys.stdin:
+    work, (n, d, k, dtype) = eval(line)
+    if work == "prepare":
+        points = numpy.random.default_rng(0).random((n, d), dtype)
+        clustering = kmeans_engine.KMeansClustering(k, stop="max-iterations(20)", workers=1)
+        model = clustering.fit(points).model
+    call, repeats = (clustering.fit, 1) if work == "fit" else (model.predict, 10)
+    print(min(timeit.repeat(lambda: call(points), number=1, repeat=repeats)), flush=True)
 """
 
 
+def _environment(added: dict[str, str]) -> dict[str, str]:
+    """Without numba's settings, and with no path to this tree."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA_", "PYTHONPATH"))} | added
+
+
 def _run(*command: object, cwd: Path, **environment: str) -> tuple[str, float]:
-    """What a command prints, and its seconds. It gets none of numba's settings, and no path to this tree."""
-    plain = {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA_", "PYTHONPATH"))}
+    """What a command prints, and its seconds."""
     began = time.perf_counter()
-    printed = subprocess.check_output(list(map(str, command)), cwd=cwd, env=plain | environment, text=True)
+    printed = subprocess.check_output(list(map(str, command)), cwd=cwd, env=_environment(environment), text=True)
     return printed, time.perf_counter() - began
 
 
@@ -82,14 +93,24 @@ def _first_processes(folder: Path, python: Path, native: dict[str, str], levels:
 
 
 def _speeds(folder: Path, python: Path, native: dict[str, str], levels: dict[str, dict[str, str]]) -> None:
-    rounds = [
-        [_run(python, "-c", _SPEED, _SHAPES[1:], cwd=folder, **each)[0].split() for each in (native, *levels.values())]
-        for _ in range(3)
-    ]
+    """Each level has a process, and they take turns, so that a slow spell of the machine meets them all."""
     print("Time against that of code compiled for this CPU:", *levels)
-    for case, title in enumerate(f"{work} {shape}" for shape in _SHAPES[1:] for work in ("fit", "predict")):
-        own, *shipped = (min(float(turn[case]) for turn in turns) for turns in zip(*rounds, strict=True))
-        print(f"{title:40}", *(f"{seconds / own:6.2f}" for seconds in shipped))
+    start = partial(Popen, [python, "-c", _TIMER], cwd=folder, stdin=PIPE, stdout=PIPE, text=True)
+    with ExitStack() as stack:
+        timers = [stack.enter_context(start(env=_environment(each))) for each in (native, *levels.values())]
+
+        def turn(*request: object) -> list[float]:
+            seconds = []
+            for timer in timers:
+                print(request, file=timer.stdin, flush=True)
+                seconds.append(float(timer.stdout.readline()))
+            return seconds
+
+        for shape in _SHAPES[1:]:
+            turn("prepare", shape)
+            for work in ("fit", "predict"):
+                own, *shipped = np.min([turn(work, shape) for _ in range(6)], axis=0)
+                print(f"{f'{work} {shape}':40}", *(f"{seconds / own:6.2f}" for seconds in shipped))
 
 
 def main(folder: Path) -> None:
