@@ -1,10 +1,12 @@
 """The engine on Spark, in place of `pyspark.ml.clustering`'s k-means. See docs/spark.md."""
 
 try:
-    from pyspark.sql.functions import arrow_udf as _arrow_udf  # noqa: F401  (new in 4.1)
+    import cryptography as _cryptography  # noqa: F401
+    from pyspark.sql.functions import udtf as _udtf  # noqa: F401  (new in 3.5)
 except ImportError as error:
     raise ImportError(
-        'This estimator needs PySpark 4.1 or later; run `pip install ".[spark]"` in a clone of kmeans_engine.'
+        'This estimator needs PySpark 3.5 or later, and cryptography; run `pip install ".[spark]"` in a clone of '
+        "kmeans_engine."
     ) from error
 
 from kmeans_engine.spark.estimator import KMeans

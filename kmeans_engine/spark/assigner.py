@@ -2,20 +2,24 @@
 
 import operator
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from kmeans_engine.engine.assigner import Assigner
 from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator
-from kmeans_engine.engine.multiset import MergedMultiset, added_totals
-from kmeans_engine.engine.threads import CompiledAssigner, assigner_for
+from kmeans_engine.engine.multiset import MergedMultiset
+from kmeans_engine.engine.threads import CompiledAssigner, LabellerAssigner, assigner_for
 from kmeans_engine.kernels.queue.jobs import Step
 from kmeans_engine.points.values import RowValues
+from kmeans_engine.rows import passes
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.partition import Partition
 from kmeans_engine.spark.points import SparkPoints
+from kmeans_engine.spark.totals import Totals
 from kmeans_engine.spark.values import SparkValues
 from kmeans_engine.workers.plan import Plan
+
+_SMALL_TABLE = 2**14  # values
 
 
 class Pass(NamedTuple):
@@ -24,23 +28,31 @@ class Pass(NamedTuple):
     key: str
     centroids: Array
 
-    def assigner(self, partition: Partition) -> CompiledAssigner:
-        """A partition's labels and bounds as this pass left them."""
-        assigner: CompiledAssigner | None = partition.recall("assigner", self.key)
-        if assigner is None:
-            assigner = CompiledAssigner.choosing(partition, self.centroids, once=False)
+    def assigner(self, partition: Partition) -> Assigner:
+        """A partition's labels, and any bounds, as this pass left them."""
+        kept = partition.recall("assigner", self.key)
+        if isinstance(kept, CompiledAssigner):
+            return kept
+        assigner = self.new_assigner(partition)
+        if kept is None:
             assigner.assign(MergedMultiset.about(self.centroids, partition), self.centroids)
+        else:
+            assigner.labels[:] = kept
+            assigner.begun[:] = True
         return assigner
 
+    def new_assigner(self, partition: Partition) -> CompiledAssigner | LabellerAssigner:
+        """Bounds come with tables of k x d, so they are only for a dense partition that outweighs those."""
+        if not partition.sparse and self.centroids.size <= max(_SMALL_TABLE, len(partition) * partition.dimension / 4):
+            return CompiledAssigner.choosing(partition, self.centroids, once=False)
 
-class Change(NamedTuple):
-    """What some partitions add to the clusters' totals, and to the traffic of the pass."""
+        def labeller(centroids: Array) -> tuple[Array, int]:
+            return passes.labels(partition.blocks, centroids), len(partition) * len(centroids)
 
-    totals: Array
-    traffic: Array
+        return LabellerAssigner(partition, self.centroids, labeller)
 
-    def joined(self, other: "Change") -> "Change":
-        return Change(added_totals(self.totals, other.totals), self.traffic + other.traffic)
+    def keep(self, partition: Partition, assigner: Assigner) -> None:
+        partition.keep("assigner", self.key, assigner if isinstance(assigner, CompiledAssigner) else assigner.labels)
 
 
 class SparkAssigner(Assigner):
@@ -61,17 +73,15 @@ class SparkAssigner(Assigner):
         latest = Pass(uuid.uuid4().hex, centroids.copy())
         origins = clusters.sums.origins
 
-        def own_change(partition: Partition) -> Change:
-            if previous is not None:
-                assigner = previous.assigner(partition)
-            else:
-                assigner = CompiledAssigner.choosing(partition, latest.centroids, once=False)
+        def own_change(partition: Partition) -> Totals:
+            assigner = latest.new_assigner(partition) if previous is None else previous.assigner(partition)
             own = MergedMultiset(origins, partition, spherical=partition.metric.spherical)
             assigner.assign(own, latest.centroids)
-            partition.keep("assigner", latest.key, assigner)
-            return Change(own.sums.totals, own.sums.traffic)
+            latest.keep(partition, assigner)
+            return Totals.of(own)
 
-        clusters.add(*self._points.frame.run(own_change, Change.joined))
+        change = self._summed(own_change)
+        clusters.add(change.table, change.traffic)
         self._latest = latest
         if then:
             self._points.pool.run(Plan(then))
@@ -80,12 +90,12 @@ class SparkAssigner(Assigner):
         latest = self._latest_pass()
         origins = clusters.sums.origins
 
-        def own_totals(partition: Partition) -> Array:
+        def own_totals(partition: Partition) -> Totals:
             own = MergedMultiset(origins, partition, spherical=partition.metric.spherical)
             latest.assigner(partition).recount(own, wanted)
-            return own.sums.totals
+            return Totals.of(own)
 
-        clusters.add(self._points.frame.run(own_totals, added_totals))
+        clusters.add(self._summed(own_totals).table)
 
     def sizes(self) -> Array:
         latest = self._latest_pass()
@@ -95,6 +105,10 @@ class SparkAssigner(Assigner):
         latest = self._latest_pass()
         fixed = centroids.copy()
         return SparkValues(self._points.reader, lambda partition: latest.assigner(partition).squares(fixed))
+
+    def _summed(self, function: Callable[[Partition], Totals]) -> Totals:
+        frame = self._points.frame
+        return frame.run(function, Totals.joined, Totals.size(len(self.centroids), frame.tallies))
 
     def _latest_pass(self) -> Pass:
         assert self._latest is not None

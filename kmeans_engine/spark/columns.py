@@ -22,6 +22,7 @@ from kmeans_engine.runtime.types import Array
 
 _CHUNK_BYTES = 2**23
 _DENSE = -1  # in place of a sparse vector's size
+_VECTOR = pa.struct([("size", pa.int32()), ("indices", pa.list_(pa.int32())), ("values", pa.list_(pa.float64()))])
 
 
 class Tally(NamedTuple):
@@ -60,6 +61,10 @@ class Tally(NamedTuple):
         """Dense rows are quicker, so only wide rows that are mostly zeros stay sparse."""
         return self.columns > MOST_DENSE_COLUMNS or (self.columns > 64 and 8 * self.stored < self.rows * self.columns)
 
+    @property
+    def bytes(self) -> int:
+        return self.stored * self.itemsize
+
 
 class Chunk(NamedTuple):
     """Consecutive rows of a partition."""
@@ -94,8 +99,12 @@ def weights_of(dataset: DataFrame, name: str) -> Column:
 
 
 def check_free(dataset: DataFrame, name: str) -> None:
-    if name in dataset.columns:
-        raise ValueError(f"predictionCol={name!r} is a column already; drop it, or choose another name.")
+    """Spark takes names that differ only in case for one, unless it is told otherwise."""
+    for column in dataset.columns:
+        if column == name or (column.lower() == name.lower() and not _minds_case(dataset)):
+            raise ValueError(
+                f"predictionCol={name!r} is the column {column!r}; drop it, or choose another name."
+            )
 
 
 def as_dense(rows: Any) -> Array:
@@ -106,6 +115,14 @@ def this_partition() -> int:
     task = TaskContext.get()
     assert task is not None
     return task.partitionId()
+
+
+def batch_of(features: Any) -> pa.RecordBatch:
+    """What a pandas UDF gets for `features_of`: a frame for vectors, or a series for arrays."""
+    if features.ndim == 1:
+        return pa.record_batch([pa.array(features, pa.list_(pa.float64()))], names=["features"])
+    fields = [pa.array(features[field.name], field.type) for field in _VECTOR]
+    return pa.record_batch([pa.StructArray.from_arrays(fields, fields=list(_VECTOR))], names=["features"])
 
 
 def read_chunks(batches: Iterable[pa.RecordBatch], metric: Metric, width: int | None = None) -> Iterator[Chunk]:
@@ -121,6 +138,10 @@ def read_chunks(batches: Iterable[pa.RecordBatch], metric: Metric, width: int | 
             start += chunk.tally.rows
             width = chunk.tally.columns
             yield chunk
+
+
+def _minds_case(dataset: DataFrame) -> bool:
+    return str(dataset.sparkSession.conf.get("spark.sql.caseSensitive")).lower() == "true"
 
 
 def _type_of(dataset: DataFrame, setting: str, name: str) -> Any:

@@ -30,6 +30,7 @@ class KMeans(Estimator[KMeansModel], Saved):
     Beyond MLlib's parameters, `policy` and `stop` take whatever `KMeansClustering` does, plug-ins included.
     """
 
+    _MLLIB_CLASS = "org.apache.spark.ml.clustering.KMeans"
     _input_kwargs: dict[str, Any]
 
     @keyword_only
@@ -121,14 +122,14 @@ class KMeans(Estimator[KMeansModel], Saved):
         attach_summary(model, dataset, run)
         return model
 
-    def _contents(self) -> dict[str, str]:
+    def _contents(self) -> bytes:
         """Nothing but the parameters, of which a plug-in must have a text form that reads back."""
         for name, kind in (("policy", POLICY), ("stop", CRITERION)):
             if (given := self._optional(name)) is not None and not _reads_back(kind, kind.convert(name, given)):
                 raise ValueError(
                     f"{name}={given!r} could not be loaded again; register it as a plug-in, or save only the model."
                 )
-        return {}
+        return b""
 
 
 def _reads_back(kind: Kind[Any], plugin: object) -> bool:

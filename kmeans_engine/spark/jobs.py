@@ -5,25 +5,25 @@ as a pass, so each executor also keeps its partitions on a shelf of files. A job
 row for each partition, which draws the task to that executor. Chunks move only where a shelf lacks them.
 """
 
+import json
 import logging
 import math
 import pickle
-import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial, reduce
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from pyspark import StorageLevel
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.functions import col
-from pyspark.sql.types import BinaryType, IntegerType, StructType
-from pyspark.sql.utils import is_remote
+from pyspark.sql import DataFrame
+from pyspark.sql.functions import col, from_json, lit
 
 from kmeans_engine.metrics.metric import Metric
-from kmeans_engine.spark import tasks
+from kmeans_engine.spark import sessions, sizes, tasks, wire
 from kmeans_engine.spark.columns import Tally
+from kmeans_engine.spark.delivery import delivered
 from kmeans_engine.spark.partition import CHANGED, Layout, Partition, Place
 from kmeans_engine.spark.shelf import Shelf
 
@@ -31,22 +31,19 @@ Result = TypeVar("Result")
 
 logger = logging.getLogger("kmeans_engine")
 
-MOST_ANSWERS = 64
-"""With more partitions than this, executors combine the answers in groups: about the square root as many."""
-
-_ANSWERS = StructType().add("partition", IntegerType()).add("answer", BinaryType())
-_PACKED = StructType().add("partition", IntegerType()).add("chunk", BinaryType()).add("answer", BinaryType())
-
 
 class PackedFrame:
     """A DataFrame of features, and perhaps weights, packed on the executors for the length of a `with` block.
 
+    Many small partitions are packed a second time, in bundles, and from then on a partition is such a bundle.
+
     Attributes:
-        chunks: The packed rows, in Spark's cache.
+        chunks: The packed rows, in Spark's cache if it allows that.
         layout: What tasks know of the whole.
         tallies: One for each partition that is not empty, by its number and in order.
     """
 
+    chunks: DataFrame
     layout: Layout
     tallies: dict[int, Tally]
 
@@ -55,46 +52,74 @@ class PackedFrame:
         self._metric = metric
         self._level = level
         self._spark = columns.sparkSession
-        self._shelf = Shelf(f"kmeans_engine_{uuid.uuid4().hex}")
-        self._numbers: DataFrame | None = None
+        self._shelves: list[Shelf] = []  # one for each packing
+        self._numbers: list[DataFrame] = []  # likewise: a row for each partition, where its files should be
 
     def __enter__(self) -> "PackedFrame":
         with ExitStack() as undo:
-            # Spark Connect resolves a plan anew for each job, and may then miss its cache. A view is resolved once.
-            name = self._shelf.name
-            self._columns.mapInArrow(partial(tasks.pack, self._shelf, self._metric), _PACKED).createTempView(name)
-            undo.callback(self._spark.catalog.dropTempView, name)
-            self.chunks = self._spark.table(name).persist(self._level)
-            undo.callback(self.chunks.unpersist)
-            index = self.chunks.where(col("answer").isNotNull()).select("partition", "answer").persist()
-            undo.callback(index.unpersist)
+            caches = undo.enter_context(ExitStack())
             undo.callback(self._clear_shelves)
-            undo.enter_context(_interruptible(self._spark, name))
-            answers = sorted(index.collect())
-            self._numbers = index.select("partition")
-            self._lay_out({number: _value(pickle.loads(answer)) for number, answer in answers})
+            shelf = self._new_shelf()
+            undo.enter_context(sessions.interruptible(self._spark, shelf.name))
+            self._pack(self._columns, partial(tasks.pack, shelf, self._metric), caches)
+            if bundles := sizes.bundles_for(self.tallies):
+                self._numbers[0] = self._numbers[0].coalesce(max(bundles) + 1)
+                self._pack(self._bundled(bundles), partial(tasks.repack, self._new_shelf()), caches)
             self._release = undo.pop_all()
         return self
 
     def __exit__(self, *error: Any) -> None:
         self._release.__exit__(*error)
 
-    def run(self, function: Callable[[Partition], Result], combine: Callable[[Result, Result], Result]) -> Result:
+    def run(
+        self,
+        function: Callable[[Partition], Result],
+        combine: Callable[[Result, Result], Result],
+        size: sizes.AnswerSize = sizes.UNKNOWN_SIZE,
+    ) -> Result:
         """Combine `function(partition)` over the partitions, in their order. `combine` must be associative."""
-        assert self._numbers is not None
-        fan_in = 1 if len(self.tallies) <= MOST_ANSWERS else math.isqrt(max(self.tallies) + 1)
-        job = tasks.Job(function, combine, self._shelf, self.layout, fan_in)
-        groups = Counter(number // fan_in for number in self.tallies)
-        answers = _collect(job, self._numbers.mapInArrow(job.answer, _ANSWERS))
-        if missed := _incomplete(groups, answers):
-            numbers = [number for number in self.tallies if number // fan_in in missed]
-            logger.debug("Restoring partitions %s from Spark's cache", numbers)
-            chunks = self.chunks.where(col("partition").isin(numbers) & col("chunk").isNotNull())
-            answers |= _collect(job, chunks.mapInArrow(job.restore_and_answer, _ANSWERS))
-            if _incomplete(groups, answers):
-                raise ValueError(CHANGED)
-        result: Result = _value(reduce(job.joined, (answers[group] for group in sorted(answers))))
+        spans = sizes.merging_spans(max(self.tallies) + 1, size)
+        span = max(spans, default=1)
+        groups = Counter(number // span for number in self.tallies)
+        with delivered(self._spark, tasks.Job(function, self._shelves[-1], self.layout)) as answers_for:
+            numbers = self._numbers[-1].withColumn("chunk", lit(None).cast("binary"))
+            answers = self._collect(answers_for(numbers), combine, spans)
+            if missed := _incomplete(groups, answers):
+                lost = [number for number in self.tallies if number // span in missed]
+                logger.debug("Restoring partitions %s", lost)
+                chunks = self.chunks.where(col("partition").isin(lost) & col("answer").isNull())
+                answers |= self._collect(answers_for(chunks.select("partition", "chunk")), combine, spans)
+                if _incomplete(groups, answers):
+                    raise ValueError(CHANGED)
+        in_order = (answers.pop(group) for group in sorted(answers))
+        result: Result = reduce(lambda first, second: first.joined(second, combine), in_order).result()
         return result
+
+    def _new_shelf(self) -> Shelf:
+        self._shelves.append(Shelf(encrypted=sessions.may_encrypt(self._spark)))
+        return self._shelves[-1]
+
+    def _pack(self, source: DataFrame, packing: Callable[[Any], Any], caches: ExitStack) -> None:
+        # Spark Connect resolves a plan anew for each job, and may then miss its cache. A view is resolved once.
+        name = self._shelves[-1].name
+        source.mapInArrow(packing, tasks.PACKED).createTempView(name)
+        caches.callback(self._spark.catalog.dropTempView, name)
+        self.chunks = self._spark.table(name)
+        index = self.chunks.where(col("answer").isNotNull()).select("partition", "answer")
+        cached = sessions.persisted(self.chunks, self._level, caches)
+        cached = cached and sessions.persisted(index, StorageLevel.MEMORY_AND_DISK, caches)
+        answers = sorted(index.collect())
+        count = answers[-1]["partition"] + 1 if answers else 1
+        anywhere = self._spark.range(count, numPartitions=count).select(col("id").cast("int").alias("partition"))
+        self._numbers.append(index.select("partition") if cached else anywhere)
+        self._lay_out({number: pickle.loads(answer).result() for number, answer in answers})
+
+    def _bundled(self, bundles: list[int]) -> DataFrame:
+        """The chunks in order, with their bundle for their partition."""
+        bundle = from_json(lit(json.dumps(bundles)), "array<int>")[col("partition")]
+        chunks = self.chunks.where(col("chunk").isNotNull()).withColumn("bundle", bundle)
+        ordered = chunks.repartitionByRange(max(bundles) + 1, "bundle").sortWithinPartitions("partition", "place")
+        return ordered.select(col("bundle").alias("partition"), "chunk")
 
     def _lay_out(self, tallies: dict[int, Tally]) -> None:
         if not tallies:
@@ -109,48 +134,26 @@ class PackedFrame:
         self.tallies = tallies
         self.layout = Layout(whole, self._metric, places)
 
+    def _collect(self, answers: DataFrame, combine: tasks.Combine, spans: list[int]) -> dict[int, tasks.Answer]:
+        """The answer of each group of partitions."""
+        for span in spans:
+            groups = math.ceil((max(self.tallies) + 1) / span)
+            together = answers.repartition(groups, (col("partition") / span).cast("int"))
+            ordered = together.sortWithinPartitions("partition", "place")
+            answers = ordered.mapInArrow(partial(tasks.gather, combine, span), wire.PIECES)
+        rows = sorted(answers.collect(), key=itemgetter("partition", "place"))
+        return {number // max(spans, default=1): answer for number, answer in tasks.answers_in(rows)}
+
     def _clear_shelves(self) -> None:
         """Send a task to each core, and one to wherever each partition is cached."""
         everywhere = self._spark.range(2**14).select(col("id").cast("int").alias("partition"))
-        if self._numbers is not None:
-            everywhere = everywhere.union(self._numbers)
+        for numbers in self._numbers:
+            everywhere = everywhere.union(numbers)
         try:
-            everywhere.mapInArrow(partial(tasks.clear, self._shelf), "partition int").collect()
+            everywhere.mapInArrow(partial(tasks.clear, self._shelves), "partition int").collect()
         except Exception:  # must not hide the fit's own outcome
             logger.warning("Files of this fit may stay on some executors until those end.", exc_info=True)
 
 
-@contextmanager
-def _interruptible(spark: SparkSession, tag: str) -> Iterator[None]:
-    """End the jobs that a Ctrl-C leaves running. Without Connect, only the context's tags outlive a Ctrl-C."""
-    if is_remote():
-        add, cancel, remove = spark.addTag, spark.interruptTag, spark.removeTag
-    else:
-        context: Any = spark.sparkContext
-        add, cancel, remove = context.addJobTag, context.cancelJobsWithTag, context.removeJobTag
-    add(tag)
-    try:
-        yield
-    except BaseException:  # PySpark 4.1 turns a Ctrl-C into an error of its own
-        cancel(tag)
-        raise
-    finally:
-        remove(tag)
-
-
-def _collect(job: tasks.Job, answers: DataFrame) -> dict[int, tasks.Answer]:
-    """The answer of each group of partitions."""
-    if job.fan_in > 1:
-        groups = answers.groupBy((col("partition") / job.fan_in).cast("int"))
-        answers = groups.applyInArrow(lambda group: job.gather(group), _ANSWERS)
-    return {number // job.fan_in: pickle.loads(answer) for number, answer in answers.collect()}
-
-
 def _incomplete(groups: Counter[int], answers: dict[int, tasks.Answer]) -> set[int]:
     return {group for group, size in groups.items() if group not in answers or answers[group].partitions < size}
-
-
-def _value(answer: tasks.Answer) -> Any:
-    if answer.error is not None:
-        raise answer.error
-    return answer.value

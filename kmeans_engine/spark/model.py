@@ -2,14 +2,16 @@
 
 import base64
 import io
+import pickle
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 from pyspark.ml import Model
-from pyspark.sql import DataFrame
-from pyspark.sql.functions import arrow_udf
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.functions import pandas_udf
 from pyspark.sql.types import IntegerType
 
 from kmeans_engine.convergence.iteration import Iteration
@@ -17,8 +19,9 @@ from kmeans_engine.engine.fit import Run
 from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel as LocalModel
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.spark.columns import check_free, features_of, read_chunks
-from kmeans_engine.spark.saving import Saved
+from kmeans_engine.spark import wire
+from kmeans_engine.spark.columns import batch_of, check_free, features_of, read_chunks
+from kmeans_engine.spark.saving import Saved, read_data
 
 
 class KMeansModel(Model, Saved):
@@ -27,6 +30,8 @@ class KMeansModel(Model, Saved):
     Attributes:
         localModel: The `kmeans_engine.KMeansModel`, which predicts, saves and loads without Spark.
     """
+
+    _MLLIB_CLASS = "org.apache.spark.ml.clustering.KMeansModel"
 
     def __init__(self, localModel: LocalModel) -> None:
         super().__init__()
@@ -64,28 +69,35 @@ class KMeansModel(Model, Saved):
         return int(self.localModel.predict([value.toArray() if hasattr(value, "toArray") else value])[0])
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        local = self.localModel
-        width = self.numFeatures
         name = self.getPredictionCol()
         check_free(dataset, name)
+        features = features_of(dataset, self.getFeaturesCol())
+        parcel = wire.dumps(self.localModel)
 
-        def predict(features: Iterator[pa.Array]) -> Iterator[pa.Array]:
-            batches = (pa.record_batch({"features": array}) for array in features)
-            for chunk in read_chunks(batches, as_metric(local.metric), width):
-                yield pa.array(local.predict(chunk.rows, workers=1))
+        def predict(parts: Iterator[pd.Series]) -> Iterator[pd.Series]:
+            local = pickle.loads(parcel)
+            for chunk in read_chunks(map(batch_of, parts), as_metric(local.metric), local.centroids.shape[1]):
+                yield pd.Series(local.predict(chunk.rows, workers=1))
 
-        udf = arrow_udf(predict, IntegerType())  # type: ignore[call-overload]  # the stubs lack the form it advises
-        labels = udf(features_of(dataset, self.getFeaturesCol()))
-        attribute = {"type": "nominal", "name": name, "num_vals": len(local.centroids)}
+        labels = pandas_udf(predict, IntegerType())(features)  # type: ignore[call-overload]  # the stubs lack this form
+        attribute = {"type": "nominal", "name": name, "num_vals": len(self.localModel.centroids)}
         return dataset.select("*", labels.alias(name, metadata={"ml_attr": attribute}))
 
-    def _contents(self) -> dict[str, str]:
+    def _contents(self) -> bytes:
         self.localModel.save(file := io.BytesIO())
-        return {"model": base64.b64encode(file.getvalue()).decode()}
+        return zlib.compress(file.getbuffer(), 1)
 
     @classmethod
-    def _from_contents(cls, contents: dict[str, Any]) -> "KMeansModel":
-        return cls(LocalModel.load(io.BytesIO(base64.b64decode(contents["model"]))))
+    def _from_saved(cls, spark: SparkSession, path: str, metadata: dict[str, Any]) -> "KMeansModel":
+        if metadata["class"] == cls._MLLIB_CLASS:
+            rows = sorted(read_data(spark, path).select("clusterIdx", "clusterCenter").toLocalIterator())
+            metric = (metadata["defaultParamMap"] | metadata["paramMap"])["distanceMeasure"]
+            return cls(LocalModel([centre.toArray() for _, centre in rows], metric=metric))
+        if "model" in metadata:  # the first format
+            contents = base64.b64decode(metadata["model"])
+        else:
+            contents = zlib.decompress(b"".join(piece for _, piece in sorted(read_data(spark, path).collect())))
+        return cls(LocalModel.load(io.BytesIO(contents)))
 
 
 class KMeansSummary:

@@ -1,20 +1,16 @@
 """One partition's rows, as its tasks see them."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.points.local import LocalPoints
-from kmeans_engine.rows.arrays import NO_WEIGHTS, read_only
 from kmeans_engine.rows.blocks import RowBlocks
 from kmeans_engine.rows.kinds import Rows, SparseRows
-from kmeans_engine.runtime.types import Array
-from kmeans_engine.spark import shelf
 from kmeans_engine.spark.columns import Chunk, Tally, as_dense
+from kmeans_engine.spark.shelf import Folder
 from kmeans_engine.workers.pool import WorkerPool
 
 CHANGED = (
@@ -39,40 +35,38 @@ class Layout(NamedTuple):
     places: dict[int, Place]  # of each partition that is not empty
 
 
-def shelve(folder: Path, chunks: Iterable[Chunk], sparse: bool) -> Iterator[Chunk]:
+def shelve(folder: Folder, chunks: Iterable[Chunk], sparse: bool) -> Iterator[Chunk]:
     """Write a partition into a folder, and pass its chunks on. Dense rows stream through."""
     tally = Tally()
     tables = []
-    with (
-        (folder / "rows").open("wb") as rows,
-        (folder / "weights").open("wb") as weights,
-        (folder / "factors").open("wb") as factors,
-    ):
+    with folder.writing("rows") as rows, folder.writing("weights") as weights, folder.writing("factors") as factors:
         for chunk in chunks:
             tally = tally.plus(chunk.tally)
             if sparse:
                 tables.append(csr_array(chunk.rows))
             else:
-                rows.write(as_dense(chunk.rows).data)
-            weights.write(chunk.weights.data)
-            factors.write(chunk.factors.data)
+                rows(as_dense(chunk.rows).data)
+            weights(chunk.weights.data)
+            factors(chunk.factors.data)
             yield chunk
     stored: Rows | None = None
     if sparse:
         stored = _with_factors(SparseRows.of(vstack(tables)), folder)
-    shelf.write(folder / "header", None, (tally, stored))
+    folder.keep("header", None, (tally, stored))
 
 
 class Partition(LocalPoints):
-    """Rows that were checked when they were packed. Dense ones are mapped from their file, not read.
+    """Rows that were checked when they were packed. Dense ones are mapped from their file, unless it is encrypted.
 
     Attributes:
         number: Which partition this is.
         start: The index of its first row among those of all partitions.
     """
 
-    def __init__(self, folder: Path, number: int, layout: Layout) -> None:
-        tally, stored = shelf.read(folder / "header", None)
+    def __init__(self, folder: Folder, number: int, layout: Layout) -> None:
+        if (header := folder.recall("header", None)) is None:
+            raise FileNotFoundError(folder.path)
+        tally, stored = header
         self._folder = folder
         self.number = number
         place = layout.places.get(number)
@@ -82,14 +76,22 @@ class Partition(LocalPoints):
             raise ValueError(CHANGED)
         self.start = place.start
         if stored is None:
-            table = _mapped(folder / "rows", f"f{tally.itemsize}").reshape(tally.rows, tally.columns)
+            table = folder.array("rows", f"f{tally.itemsize}").reshape(tally.rows, tally.columns)
             stored = _with_factors(Rows(table), folder)
         metric = layout.metric
-        weights = _mapped(folder / "weights")
+        weights = folder.array("weights")
         super().__init__(
             RowBlocks(stored, WorkerPool(), metric.scale(tally.columns), weights, layout.whole.peak), metric
         )
         self._most_entries = layout.whole.most_entries
+
+    @classmethod
+    def open(cls, folder: Folder, number: int, layout: Layout) -> "Partition | None":
+        """None if any of its files is missing."""
+        try:
+            return cls(folder, number, layout)
+        except FileNotFoundError:
+            return None
 
     @property
     def most_entries(self) -> int:
@@ -98,17 +100,13 @@ class Partition(LocalPoints):
 
     def recall(self, slot: str, key: object) -> Any:
         """What an earlier task kept in this slot, if it is still there under this key."""
-        return shelf.read(self._folder / slot, key, self.blocks)
+        return self._folder.recall(slot, key, self.blocks)
 
     def keep(self, slot: str, key: object, state: object) -> None:
-        shelf.write(self._folder / slot, key, state)
+        self._folder.keep(slot, key, state)
 
 
-def _with_factors(rows: Rows, folder: Path) -> Rows:
+def _with_factors(rows: Rows, folder: Folder) -> Rows:
     """The rows at unit length, if the metric left factors for that."""
-    factors = _mapped(folder / "factors")
+    factors = folder.array("factors")
     return rows.times(factors) if len(factors) else rows
-
-
-def _mapped(path: Path, dtype: str = "f8") -> Array:
-    return read_only(np.asarray(np.memmap(path, dtype, "r"))) if path.stat().st_size else NO_WEIGHTS

@@ -9,6 +9,7 @@ from kmeans_engine.points.values import RowValues
 from kmeans_engine.spark.jobs import PackedFrame
 from kmeans_engine.spark.partition import Partition
 from kmeans_engine.spark.picked import Picked, joined
+from kmeans_engine.spark.sizes import ALL_WANTED, AnswerSize
 
 Recipe = Callable[[Partition], RowValues]
 """How any task can work out the values of its partition."""
@@ -30,9 +31,10 @@ class RowReader:
         self,
         function: Callable[[Partition], Picked | None],
         combine: Callable[[Picked | None, Picked | None], Picked | None] = joined,
+        size: AnswerSize = ALL_WANTED,
     ) -> Picked:
         """The rows that a function picks from each partition. Taking them next needs no further job."""
-        self._latest = self.frame.run(function, combine)
+        self._latest = self.frame.run(function, combine, size)
         return self._nothing() if self._latest is None else self._latest
 
     def fetch(self, indices: ArrayLike, recipe: Recipe | None = None) -> Picked:

@@ -1,17 +1,21 @@
-"""`save` and `load`, through Spark, so to any file system that it reaches. All goes in MLlib's one JSON file."""
+"""`save` and `load`, through Spark, so to any file system that it reaches. The folders are those of MLlib."""
 
-from typing import Any, Self
+import json
+from typing import Any, ClassVar, Self
 
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
-from pyspark.sql.utils import is_remote
+from pyspark.sql import DataFrame, SparkSession
 
 from kmeans_engine.convergence.criteria import as_criterion
 from kmeans_engine.engine.policy import as_policy
+from kmeans_engine.spark import wire
 from kmeans_engine.spark.params import KMeansParams
 
 
 class Saved(KMeansParams, MLWritable, MLReadable[Any]):
-    """Parameters, and whatever else a subclass has, as text. Nothing is pickled."""
+    """Parameters, and whatever else a subclass has. Nothing is pickled."""
+
+    _MLLIB_CLASS: ClassVar[str]  # whose saved form can be loaded too
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -28,32 +32,39 @@ class Saved(KMeansParams, MLWritable, MLReadable[Any]):
                 params[name] = str(convert(params[name]))
         return params
 
-    def _contents(self) -> dict[str, str]:
+    def _contents(self) -> bytes:
         """What there is to save besides the parameters."""
         raise NotImplementedError
 
     @classmethod
-    def _from_contents(cls, contents: dict[str, Any]) -> Self:
+    def _from_saved(cls, spark: SparkSession, path: str, metadata: dict[str, Any]) -> Self:
         return cls()
 
 
+def read_data(spark: SparkSession, path: str) -> DataFrame:
+    return spark.read.parquet(f"{path}/data")
+
+
 class _Writer(MLWriter):
+    """It uses DataFrames alone, which every version and every kind of session has."""
+
     def __init__(self, instance: Saved) -> None:
         super().__init__()
         self._instance = instance
         self._contents = instance._contents()  # any refusal comes before an overwrite
 
     def saveImpl(self, path: str) -> None:
-        params = self._instance._texts()
-        DefaultParamsWriter.saveMetadata(self._instance, path, self.sparkSession, self._contents, params)
+        spark = self.sparkSession
+        metadata = DefaultParamsWriter._get_metadata_to_save(self._instance, spark, None, self._instance._texts())
+        if self._contents:
+            pieces = spark.createDataFrame(list(enumerate(wire.cut(self._contents))), "place int, piece binary")
+            pieces.write.parquet(f"{path}/data")
+        spark.createDataFrame([(metadata,)], "value string").coalesce(1).write.text(f"{path}/metadata")
 
     def _handleOverwrite(self, path: str) -> None:
-        if is_remote():  # the inherited way needs a JVM in this process
-            from pyspark.ml.connect.readwrite import RemoteMLWriter
-
-            RemoteMLWriter.handleOverwrite(path, True)
-        else:
-            super()._handleOverwrite(path)
+        """Writing no rows in partitions empties the folder."""
+        nothing = self.sparkSession.range(0).selectExpr("id", "'' value")
+        nothing.write.partitionBy("id").mode("overwrite").option("partitionOverwriteMode", "static").text(path)
 
 
 class _Reader(MLReader[Any]):
@@ -62,9 +73,12 @@ class _Reader(MLReader[Any]):
         self._kind = kind
 
     def load(self, path: str) -> Saved:
-        saved = DefaultParamsReader.loadMetadata(path, self.sparkSession)
-        if saved["class"] != (wanted := f"{self._kind.__module__}.{self._kind.__name__}"):
+        saved = json.loads(self.sparkSession.read.text(f"{path}/metadata").collect()[0][0])
+        wanted = f"{self._kind.__module__}.{self._kind.__name__}"
+        if saved["class"] not in (wanted, self._kind._MLLIB_CLASS):
             raise ValueError(f"{path} holds a {saved['class']}, not a {wanted}; load it with that class.")
-        instance = self._kind._from_contents(saved)._resetUid(saved["uid"])
+        instance = self._kind._from_saved(self.sparkSession, path, saved)._resetUid(saved["uid"])
+        for part in ("paramMap", "defaultParamMap"):  # a later Spark may have more parameters than this one
+            saved[part] = {name: value for name, value in saved[part].items() if instance.hasParam(name)}
         DefaultParamsReader.getAndSetParams(instance, saved)
         return instance

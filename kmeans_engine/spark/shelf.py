@@ -4,38 +4,113 @@ Spark hands a task to whichever worker is idle, so what should outlast a task ca
 memory. Everything here is a cache: a task that finds nothing can do without.
 """
 
+import io
 import os
 import pickle
 import shutil
 import tempfile
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.rows.blocks import RowBlocks
+from kmeans_engine.runtime.types import Array
+
+_NONCE_BYTES = 16
+_PARTS = "rows", "weights", "factors", "header"
+
+
+class Folder:
+    """One partition's files. With a secret they are encrypted as Spark's own are, by AES in counter mode."""
+
+    def __init__(self, path: Path, secret: bytes | None = None) -> None:
+        self.path = path
+        self._secret = secret
+
+    @property
+    def whole(self) -> bool:
+        """Whether the rows are all there. A cleaner of temporary files may take any of them."""
+        return all((self.path / name).exists() for name in _PARTS)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Callable[[Any], object]]:
+        """A function that appends bytes to a new file."""
+        with (self.path / name).open("wb") as file:
+            if self._secret is None:
+                yield file.write
+            else:
+                file.write(nonce := os.urandom(_NONCE_BYTES))
+                encryptor = Cipher(algorithms.AES(self._secret), modes.CTR(nonce)).encryptor()
+                yield lambda data: file.write(encryptor.update(pickle.PickleBuffer(data).raw()))
+
+    def array(self, name: str, dtype: str = "f8") -> Array:
+        """A file's numbers: mapped, or decrypted into memory."""
+        return read_only(np.frombuffer(self._contents(name), dtype))
+
+    def keep(self, name: str, key: object, state: object) -> None:
+        """Replace a file, whole, if the folder is still there. The rows that the state refers to are left out."""
+        draft = uuid.uuid4().hex
+        with suppress(FileNotFoundError):
+            with self.writing(draft) as write:
+                write(pickle.dumps(key))
+                _Writer(SimpleNamespace(write=write), protocol=5).dump(state)
+            (self.path / name).unlink(missing_ok=True)  # a rename onto a file would make ext4 flush the new one
+            os.replace(self.path / draft, self.path / name)
+
+    def recall(self, name: str, key: object, rows: RowBlocks | None = None) -> Any:
+        """What was kept under this key, referring to these rows. None if there is no such thing."""
+        with (
+            suppress(FileNotFoundError),
+            (self.path / name).open("rb") if self._secret is None else io.BytesIO(self._contents(name)) as file,
+        ):
+            if pickle.load(file) == key:
+                reader = _Reader(file)
+                reader.rows = rows
+                return reader.load()
+        return None
+
+    def _contents(self, name: str) -> Any:
+        path = self.path / name
+        stored = np.memmap(path, mode="r").data if path.stat().st_size else b""
+        if self._secret is None:
+            return stored
+        cipher = Cipher(algorithms.AES(self._secret), modes.CTR(bytes(stored[:_NONCE_BYTES])))
+        return cipher.decryptor().update(stored[_NONCE_BYTES:])
 
 
 class Shelf:
-    """The folders of one fit. They lie within Spark's own, which it removes when the executor ends."""
+    """The folders of one fit. They lie within Spark's own, which it removes when the executor ends.
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    An encrypted shelf has a secret of its own, which travels with the tasks and is never written here.
+    """
 
-    def folder(self, partition: int, sparse: bool) -> Path:
+    def __init__(self, *, encrypted: bool) -> None:
+        self.name = f"kmeans_engine_{uuid.uuid4().hex}"
+        self._secret = os.urandom(32) if encrypted else None
+
+    def folder(self, partition: int, sparse: bool) -> Folder:
         roots = self._roots()
-        return roots[partition % len(roots)] / f"{partition}-{'sparse' if sparse else 'dense'}"
+        return Folder(roots[partition % len(roots)] / f"{partition}-{'sparse' if sparse else 'dense'}", self._secret)
 
     @contextmanager
-    def filling(self, partition: int, sparse: bool) -> Iterator[Path]:
-        """A new folder that becomes the partition's once it is whole, unless it has one by then."""
+    def filling(self, partition: int, sparse: bool) -> Iterator[Folder]:
+        """A new folder that becomes the partition's once it is whole, unless it has a whole one by then."""
         folder = self.folder(partition, sparse)
-        folder.parent.mkdir(mode=0o700, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(dir=folder.parent))
+        folder.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(dir=folder.path.parent))
         try:
-            yield draft
-            with suppress(OSError):
-                draft.rename(folder)
+            yield Folder(draft, self._secret)
+            if not folder.whole:
+                shutil.rmtree(folder.path, ignore_errors=True)
+                with suppress(OSError):
+                    draft.rename(folder.path)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
@@ -46,25 +121,6 @@ class Shelf:
     def _roots(self) -> list[Path]:
         disks = os.environ.get("SPARK_LOCAL_DIRS") or tempfile.gettempdir()
         return [Path(disk, self.name) for disk in disks.split(",")]
-
-
-def write(path: Path, key: object, state: object) -> None:
-    """Replace a file, whole. The rows that the state refers to are left out."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        pickle.dump(key, file)
-        _Writer(file, protocol=5).dump(state)
-    path.unlink(missing_ok=True)  # a rename onto a file would make ext4 flush the new one to disk
-    os.replace(file.name, path)
-
-
-def read(path: Path, key: object, rows: RowBlocks | None = None) -> Any:
-    """What was written under this key, referring to these rows. None if there is no such thing."""
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        if pickle.load(file) == key:
-            reader = _Reader(file)
-            reader.rows = rows
-            return reader.load()
-    return None
 
 
 class _Writer(pickle.Pickler):

@@ -2,24 +2,28 @@
 
 import gc
 import pickle
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, reduce
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
-
-import pyarrow as pa
-from pyspark import cloudpickle
+from zipimport import zipimporter
 
 from kmeans_engine.metrics.metric import Metric
+from kmeans_engine.spark import wire
 from kmeans_engine.spark.columns import Chunk, Tally, read_chunks, this_partition
 from kmeans_engine.spark.partition import Layout, Partition, shelve
 from kmeans_engine.spark.shelf import Shelf
+from kmeans_engine.spark.wire import Batches
 
-Batches = Iterator[pa.RecordBatch]
+PACKED = "partition int, place int, chunk binary, answer binary"
+"""The schema of packed points: for each partition an empty row, its chunks, and a row with its tally or its error."""
 
 _USER_ERRORS = ValueError, TypeError, IndexError
 """No retry would cure these, so they go to the driver as answers, and it raises them as they are."""
+
+Combine = Callable[[Any, Any], Any]
 
 
 class Answer(NamedTuple):
@@ -29,95 +33,133 @@ class Answer(NamedTuple):
     value: Any
     error: Exception | None = None
 
+    def joined(self, later: "Answer", combine: Combine) -> "Answer":
+        error = self.error or later.error
+        return Answer(self.partitions + later.partitions, None if error else combine(self.value, later.value), error)
+
+    def result(self) -> Any:
+        if self.error is not None:
+            raise self.error
+        return self.value
+
 
 class Job(NamedTuple):
-    """A function of a partition. The answers of each `fan_in` partitions are combined before they are sent."""
+    """A function of a partition, and where to find that."""
 
     function: Callable[[Partition], Any]
-    combine: Callable[[Any, Any], Any]
     shelf: Shelf
     layout: Layout
-    fan_in: int
 
-    def answer(self, batches: Batches) -> Batches:
-        """Answer for each partition that is on this executor's shelf, and for no other."""
-        for batch in batches:
-            for number in batch["partition"].to_pylist():
-                yield from self._answer(number)
-
-    def restore_and_answer(self, batches: Batches) -> Batches:
-        """Put partitions on the shelf from their chunks in Spark's cache, and answer for them."""
-        rows = ((row["partition"], row["chunk"]) for batch in batches for row in batch.to_pylist())
-        for number, own in groupby(rows, itemgetter(0)):
-            with self.shelf.filling(number, self.layout.whole.sparse) as folder:
-                for _ in shelve(folder, (pickle.loads(chunk) for _, chunk in own), self.layout.whole.sparse):
-                    pass
-            yield from self._answer(number)
-
-    def gather(self, group: pa.Table) -> pa.Table:
-        """Combine a group's answers, in the order of their partitions."""
-        ordered = group.sort_by("partition")
-        answer = reduce(self.joined, (pickle.loads(answer.as_py()) for answer in ordered["answer"]))
-        return pa.table(self._sent(ordered["partition"][0].as_py(), answer))
-
-    def joined(self, first: Answer, second: Answer) -> Answer:
-        error = first.error or second.error
-        value = None if error else self.combine(first.value, second.value)
-        return Answer(first.partitions + second.partitions, value, error)
-
-    def _answer(self, number: int) -> Batches:
-        _spare_the_collector()
-        if (folder := self.shelf.folder(number, self.layout.whole.sparse)).exists():
-            try:
-                answer = Answer(1, self.function(Partition(folder, number, self.layout)))
-            except _USER_ERRORS as error:
-                answer = Answer(1, None, error)
-            yield self._sent(number, answer)
-
-    def _sent(self, number: int, answer: Answer) -> pa.RecordBatch:
-        return _row(number, answer=cloudpickle.dumps(answer))
+    def answer(self, number: int) -> Batches:
+        """Nothing, unless the partition is on this executor's shelf."""
+        try:
+            partition = Partition.open(self.shelf.folder(number, self.layout.whole.sparse), number, self.layout)
+            if partition is None:
+                return
+            answer = Answer(1, self.function(partition))
+        except _USER_ERRORS as error:
+            answer = Answer(1, None, error)
+        yield from wire.in_pieces(number, wire.dumps(answer))
 
 
 def pack(shelf: Shelf, metric: Metric, batches: Batches) -> Batches:
-    """Turn a partition into rows of chunks, and a last row with its tally or its error."""
+    """Check a partition of the user's, and turn it into `PACKED` rows."""
+    _spare_the_worker()
     number = this_partition()
-    tally = Tally()
     try:
-        for chunk in _shelved(shelf, number, read_chunks(batches, metric)):
-            tally = tally.plus(chunk.tally)
-            yield _row(number, chunk=pickle.dumps(chunk, protocol=5), answer=None)
+        yield from _packed(shelf, number, read_chunks(batches, metric))
     except _USER_ERRORS as error:
         for _ in batches:  # Spark ends a worker that leaves input unread
             pass
-        yield _row(number, chunk=None, answer=pickle.dumps(Answer(1, None, error)))
-    else:
-        if tally.rows:
-            yield _row(number, chunk=None, answer=pickle.dumps(Answer(1, tally)))
+        yield wire.row(number, 0, chunk=None, answer=pickle.dumps(Answer(1, None, error)))
 
 
-def clear(shelf: Shelf, batches: Batches) -> Batches:
-    """Empty the shelf. The batches are read first, since that may pack a lost partition again."""
+def repack(shelf: Shelf, batches: Batches) -> Batches:
+    """Turn rows of chunks, in order of their partitions, into `PACKED` rows."""
+    for number, own in groupby(wire.rows_of(batches), itemgetter("partition")):
+        yield from _packed(shelf, number, (pickle.loads(row["chunk"]) for row in own))
+
+
+def answer(parcel: Callable[[], bytes] | None, batches: Batches) -> Batches:
+    """Do a job for each partition that the rows name, after putting any chunks among them on the shelf.
+
+    Without a `parcel` that gives the pickled job, its pieces come beside the first row of each partition.
+    """
+    _spare_the_worker()
+    job: Job | None = None
+    for number, own in groupby(wire.rows_of(batches), itemgetter("partition")):
+        pieces = {}
+        chunks: Iterable[Chunk] = ()
+        for row in own:
+            if row["chunk"] is not None:
+                chunks = (pickle.loads(each["chunk"]) for each in chain([row], own))
+                break
+            if parcel is None and job is None:
+                pieces[row["part"], row["place"]] = row["piece"]
+        if job is None:
+            job = pickle.loads(parcel() if parcel else b"".join(pieces.pop(place) for place in sorted(pieces)))
+        if chunks:
+            for _ in _shelved(job.shelf, number, chunks, job.layout.whole.sparse):
+                pass
+        yield from job.answer(number)
+
+
+def gather(combine: Combine, span: int, batches: Batches) -> Batches:
+    """Combine the answers of each `span` partitions, which come in order."""
+    _spare_the_worker()
+    for group, own in groupby(wire.rows_of(batches), lambda row: row["partition"] // span):
+        answers = (answer for _, answer in answers_in(own))
+        joined = reduce(lambda first, second: first.joined(second, combine), answers)
+        yield from wire.in_pieces(group * span, wire.dumps(joined))
+
+
+def answers_in(rows: Iterable[Any]) -> Iterator[tuple[int, Answer]]:
+    """Each answer and its first partition, from rows of pieces in order."""
+    for number, own in groupby(rows, itemgetter("partition")):
+        yield number, pickle.loads(b"".join(row["piece"] for row in own))
+
+
+def emit(number: int, data: bytes, batches: Batches) -> Batches:
+    for _ in batches:
+        yield from wire.in_pieces(number, data)
+
+
+def clear(shelves: list[Shelf], batches: Batches) -> Batches:
+    """Empty the shelves. The batches are read first, since that may pack a lost partition again."""
     yield from (batch.slice(0, 0) for batch in batches)
-    shelf.clear()
+    for shelf in shelves:
+        shelf.clear()
 
 
-def _shelved(shelf: Shelf, number: int, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """Pass the chunks on, and shelve them as dense or sparse, whichever suits the first.
+def _packed(shelf: Shelf, number: int, chunks: Iterator[Chunk]) -> Batches:
+    """The rows are shelved as dense or sparse, whichever suits the first chunk.
 
     If all partitions together call for the other form, the first job restores this one in that form.
     """
-    if (first := next(chunks, None)) is not None:
-        with shelf.filling(number, first.tally.sparse) as folder:
-            yield from shelve(folder, chain([first], chunks), first.tally.sparse)
+    if (first := next(chunks, None)) is None:
+        return
+    tally = Tally()
+    yield wire.row(number, 0, chunk=None, answer=None)
+    for place, chunk in enumerate(_shelved(shelf, number, chain([first], chunks), first.tally.sparse), 1):
+        tally = tally.plus(chunk.tally)
+        yield wire.row(number, place, chunk=pickle.dumps(chunk, protocol=5), answer=None)
+    yield wire.row(number, 0, chunk=None, answer=pickle.dumps(Answer(1, tally)))
 
 
-def _row(partition: int, **contents: bytes | None) -> pa.RecordBatch:
-    columns = {name: pa.array([content], pa.binary()) for name, content in contents.items()}
-    return pa.record_batch({"partition": pa.array([partition], pa.int32()), **columns})
+def _shelved(shelf: Shelf, number: int, chunks: Iterable[Chunk], sparse: bool) -> Iterator[Chunk]:
+    with shelf.filling(number, sparse) as folder:
+        yield from shelve(folder, chunks, sparse)
 
 
 @cache
-def _spare_the_collector() -> None:
-    """PySpark collects garbage after every task, which with numba loaded takes longer than many a pass."""
+def _spare_the_worker() -> None:
+    """Between tasks, PySpark does two things that each take longer than many a pass.
+
+    It collects garbage, which is slow with numba loaded. And it has each cached importer of a package within a zip
+    file read that file's whole directory again. Python makes such an importer anew if it needs one.
+    """
     gc.collect()
     gc.freeze()
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimporter) and importer.prefix:
+            del sys.path_importer_cache[path]

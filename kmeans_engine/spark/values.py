@@ -14,12 +14,14 @@ from numpy.typing import ArrayLike
 from kmeans_engine.points.local_values import LocalValues
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.values import Candidates, NearestDistances, RowValues
+from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import as_centroids
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.columns import as_dense
 from kmeans_engine.spark.partition import Partition
 from kmeans_engine.spark.picked import Picked, joined
 from kmeans_engine.spark.reader import Recipe, RowReader
+from kmeans_engine.spark.sizes import AnswerSize
 
 
 class SparkValues(RowValues):
@@ -45,7 +47,9 @@ class SparkValues(RowValues):
         def larger(first: Picked | None, second: Picked | None) -> Picked | None:
             return None if (both := joined(first, second)) is None else both.largest(count)
 
-        picked = self._reader.pick(partial(_pick, self._recipe, lambda _, values: values.largest(count)[0]), larger)
+        size = 16 * count * (2 + self._reader.frame.layout.whole.most_entries)
+        own_largest = partial(_pick, self._recipe, lambda _, values: values.largest(count)[0])
+        picked = self._reader.pick(own_largest, larger, AnswerSize(size, size))
         return picked.indices, picked.values
 
     def locate(self, shares: Array) -> tuple[Array, Array]:
@@ -156,16 +160,33 @@ def _pick(recipe: Recipe, choose: Callable[[Partition, RowValues], Array], parti
     return Picked.of(partition, choose(partition, values), values)
 
 
-def _nearest(key: str, batches: tuple[Array, ...], partition: Partition) -> NearestDistances:
+class _Nearest(LocalValues):
+    """A partition's squared distances to the nearest of some centroids, and which those are."""
+
+    def __init__(self, partition: Partition, squares: Array, owners: Array, count: int) -> None:
+        super().__init__(partition.blocks, squares)
+        self._weights = partition.given_weights if partition.weighted else None
+        self._owners = owners
+        self._count = count
+
+    @property
+    def cluster_weights(self) -> Array:
+        return np.bincount(self._owners, self._weights, self._count).astype(np.float64)
+
+
+def _nearest(key: str, batches: tuple[Array, ...], partition: Partition) -> _Nearest:
     """A partition's distances to these batches of centroids. It goes on from what an earlier task kept."""
     kept = partition.recall("nearest", key)
-    if kept and kept[0] <= len(batches):  # one with later centroids too is of no use
-        done, nearest = kept
-    else:
-        done = 0
-        nearest = partition.nearest(batches[0])
-    for batch in batches[max(done, 1) :]:
-        nearest.add(batch)
+    if not kept or kept[0] > len(batches):  # one with later centroids too is of no use
+        kept = 0, np.full(len(partition), np.inf), np.zeros(len(partition), np.int32)
+    done, squares, owners = kept
+    count = sum(map(len, batches[:done]))
+    for batch in batches[done:]:
+        labels = passes.labels(partition.blocks, batch) if len(batch) > 1 else np.zeros(len(partition), np.int32)
+        new = passes.squares(partition.blocks, batch, labels)
+        np.copyto(owners, labels + count, where=new < squares)
+        np.minimum(squares, new, out=squares)
+        count += len(batch)
     if done < len(batches):
-        partition.keep("nearest", key, (len(batches), nearest))
-    return nearest
+        partition.keep("nearest", key, (len(batches), squares, owners))
+    return _Nearest(partition, squares, owners, count)

@@ -15,9 +15,10 @@ import pytest
 from points.test_contract import Case, Contract, rows_and_weights
 from processes import PATIENCE, posix_only, run
 from py4j.protocol import Py4JError
+from pyspark.errors import AnalysisException
 from pyspark.ml import Pipeline, PipelineModel, clustering
 from pyspark.ml.evaluation import ClusteringEvaluator
-from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.feature import HashingTF, VectorAssembler
 from pyspark.ml.linalg import Vectors
 from scipy.sparse import csr_array
 from spark_sessions import MARKS, assert_released, assert_same_fit, bits, frame, session, shelves
@@ -25,7 +26,7 @@ from spark_sessions import MARKS, assert_released, assert_same_fit, bits, frame,
 import kmeans_engine
 from kmeans_engine import FewerClustersWarning, GivenCentroids, KMeansClustering, MaxIterations, PointSet
 from kmeans_engine.metrics.euclidean import EUCLIDEAN
-from kmeans_engine.spark import KMeans, KMeansModel, jobs
+from kmeans_engine.spark import KMeans, KMeansModel, jobs, sizes
 from kmeans_engine.spark.points import SparkPoints
 
 pytestmark = MARKS
@@ -54,7 +55,7 @@ def fit_both(dataset, points, k, policy, weights=None, iterations=3, metric="euc
 
 
 def labels(model, dataset):
-    return model.transform(dataset).toArrow()["prediction"].to_numpy()
+    return np.ravel(model.transform(dataset).select("prediction").collect())
 
 
 class TestContract(Contract):
@@ -188,14 +189,19 @@ def test_sums_keep_their_digits_far_from_the_start(spark):
     assert (model.clusterCenters()[0][0], model.history[0].cost) == (1.7e9 + 5.5, pytest.approx(5050, rel=1e-9))
 
 
-@pytest.mark.parametrize("most_answers", [64, 2], ids=["direct", "in groups"])
-def test_losing_files_changes_no_bit(spark, folder, monkeypatch, most_answers):
-    monkeypatch.setattr(jobs, "MOST_ANSWERS", most_answers)
-    dataset = frame(spark, POINTS, WEIGHTS, cuts=[700, 700, 2000])
+@pytest.mark.parametrize("merged_bytes", [2**26, 1], ids=["direct", "in groups"])
+def test_losing_files_changes_no_bit(spark, folder, monkeypatch, merged_bytes):
+    monkeypatch.setattr(sizes, "MERGED_BYTES", merged_bytes)
+    dataset = frame(spark, POINTS, WEIGHTS, cuts=[700, 700, 2000, 2500])
 
     def losing(history):
         (shelf,) = shelves(folder)
-        shutil.rmtree(shelf / "2-dense") if len(history) == 1 else (shelf / "0-dense/assigner").unlink()
+        if len(history) == 1:
+            shutil.rmtree(shelf / "2-dense")
+            (shelf / "3-dense/header").unlink()
+        else:
+            (shelf / "0-dense/assigner").unlink()
+            (shelf / "4-dense/rows").unlink()
         return len(history) == 2
 
     start = GivenCentroids(POINTS[:9])
@@ -251,7 +257,7 @@ def test_null_vectors_and_empty_frames_are_refused(spark):
     [
         {"k": 0}, {"initMode": "best"}, {"initSteps": 0}, {"maxIter": -1}, {"tol": -1.0}, {"solver": "quick"},
         {"distanceMeasure": "manhattan"}, {"featuresCol": "absent"}, {"featuresCol": "id"}, {"weightCol": "features"},
-        {"predictionCol": "id"}, {"policy": 3}, {"stop": 3}, {"maxBlockSizeInMB": -1.0},
+        {"predictionCol": "id"}, {"predictionCol": "ID"}, {"policy": 3}, {"stop": 3}, {"maxBlockSizeInMB": -1.0},
     ],
     ids=str,
 )  # fmt: skip
@@ -310,6 +316,93 @@ def test_it_agrees_with_mllib_in_a_pipeline_and_through_save(spark, tmp_path):
         print(KMeansModel.load("model.npz").predict([[9, 0], [2, 2]]), "pyspark" in sys.modules)
     """
     assert run(script, cwd=tmp_path) == "[1 0] False"
+
+
+def test_what_the_first_release_saved_loads(spark):
+    estimator = KMeans.load(str(ROOT / "tests/files/spark-estimator-1"))
+    model = KMeansModel.load(str(ROOT / "tests/files/spark-model-1"))
+    dataset = spark.createDataFrame([([x, 0.0],) for x in (0.0, 2.0, 20.0, 22.0)], ["v"])
+    assert (estimator.getPolicy(), estimator.getStop(), estimator.getSeed()) == ("random", "max-iterations(5)", 3)
+    for fitted in (model, estimator.fit(dataset)):
+        assert sorted(map(list, fitted.clusterCenters())) == [[1, 0], [21, 0]]
+        assert [row.c for row in fitted.transform(dataset).collect()] == [model.predict([x, 0]) for x in (1, 1, 21, 21)]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_what_mllib_saved_loads(spark, tmp_path, metric):
+    dataset = frame(spark, POINTS[:200], vectors=True)
+    estimator = clustering.KMeans(k=5, maxIter=1, initMode="random", distanceMeasure=metric, predictionCol="c")
+    mllibs = estimator.fit(dataset)
+    mllibs.save(str(tmp_path / "model"))
+    ours = KMeansModel.load(str(tmp_path / "model"))
+    np.testing.assert_allclose(ours.clusterCenters(), mllibs.clusterCenters(), rtol=1e-14)
+    assert ours.transform(dataset).select("c").collect() == mllibs.transform(dataset).select("c").collect()
+    assert (ours.uid, ours.getDistanceMeasure(), ours.localModel.metric) == (mllibs.uid, metric, metric)
+    estimator.save(str(tmp_path / "estimator"))
+    assert KMeans.load(str(tmp_path / "estimator")).getK() == 5
+
+
+def test_hashed_text_takes_room_by_its_rows(spark, folder):
+    words = "transform(sequence(0, 11), j -> string(id % 20 * 50 + pmod(xxhash64(id, j), 70))) words"
+    dataset = HashingTF(inputCol="words", outputCol="features").transform(
+        spark.range(4000, numPartitions=32).selectExpr(words)
+    )
+    rows = [row.features for row in dataset.collect()]
+    parts = [np.concatenate([getattr(row, part) for row in rows]) for part in ("values", "indices")]
+    points = csr_array((*parts, np.cumsum([0, *(len(row.values) for row in rows)])), (len(rows), 2**18))
+
+    def measuring(history):
+        assert sum(path.stat().st_size for path in folder.glob("local/**/*") if path.is_file()) < 8e6
+        return len(history) == 2
+
+    model = fit_both(dataset, points, 20, "kmeans||", stop=measuring)
+    np.testing.assert_array_equal(labels(model, dataset), model.localModel.predict(points))
+    assert_released(spark, folder)
+
+
+def test_large_centroids_leave_no_file_on_the_driver_and_none_beside_the_rows(spark, folder):
+    points = np.random.default_rng(0).normal(size=(400, 1000))
+    broadcasts = set(folder.glob("local/*/pyspark-*/*"))
+    dataset = spark.createDataFrame(points[:, None].tolist(), ["features"])
+
+    def measuring(history):
+        assert all(path.stat().st_size < 2000 for path in folder.rglob("assigner"))
+        return len(history) == 2
+
+    fit_both(dataset, points, 150, "random", stop=measuring)
+    assert set(folder.glob("local/*/pyspark-*/*")) <= broadcasts
+
+
+def test_many_small_partitions_become_a_few_in_their_order(spark, folder, monkeypatch):
+    monkeypatch.setattr(sizes, "_LEAST_BUNDLE_BYTES", 1)
+    seen = []
+
+    def losing(history):
+        if on_spark := shelves(folder):
+            bundled = min(on_spark, key=lambda shelf: len(list(shelf.iterdir())))
+            seen.append(len(list(bundled.iterdir())))
+            shutil.rmtree(bundled / "1-dense")
+        return len(history) == 2
+
+    dataset = frame(spark, POINTS, WEIGHTS, cuts=[0, *range(0, 3000, 125)])
+    fit_both(dataset, POINTS, 6, "random", WEIGHTS, stop=losing)
+    assert seen == [8, 8]
+    assert_released(spark, folder)
+
+
+def test_a_service_that_refuses_to_cache_still_fits(spark, folder, monkeypatch):
+    def refusing(*_):
+        raise AnalysisException("PERSIST TABLE is not supported")
+
+    def losing(history):
+        for shelf in shelves(folder):
+            shutil.rmtree(shelf / "2-dense")
+        return len(history) == 2
+
+    dataset = frame(spark, POINTS, cuts=[5, 5])
+    monkeypatch.setattr(type(dataset), "persist", refusing)
+    fit_both(dataset, POINTS, 6, "random", stop=losing)
+    assert_released(spark, folder)
 
 
 def test_what_could_not_be_loaded_is_not_saved(spark, tmp_path):

@@ -1,13 +1,18 @@
 """The engine under Spark Connect, from a client process that has no JVM."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import oracle
+import pyspark
+import pytest
 from processes import started
-from spark_sessions import MARKS, assert_released, assert_same_fit, frame, session
+from spark_sessions import MARKS, assert_released, assert_same_fit, frame, session, shelves
 
-from kmeans_engine import KMeansClustering
+from kmeans_engine import GivenCentroids, KMeansClustering
 
-pytestmark = MARKS
+pytestmark = [*MARKS, pytest.mark.skipif(pyspark.__version__ < "4", reason="PySpark 3 comes with no Connect server")]
 
 POINTS = oracle.KINDS["clustered"](np.random.default_rng(0), 1000, 3)
 
@@ -32,7 +37,7 @@ def client(port, folder):
     from pyspark import SparkContext
     from pyspark.sql import SparkSession
 
-    from kmeans_engine.spark import KMeans, KMeansModel
+    from kmeans_engine.spark import KMeans, KMeansModel, delivery, sessions
 
     def logged(batches):
         with open(f"{folder}/reads", "a") as log:
@@ -46,6 +51,18 @@ def client(port, folder):
     assert_same_fit(model, result)
     with open(f"{folder}/reads") as log:
         assert log.read() == 2 * "partition\n"
+
+    assert sessions.may_encrypt(spark)  # the server does not say
+
+    def losing(history):
+        for shelf in shelves(Path(folder)):
+            shutil.rmtree(shelf / "1-dense")
+        return len(history) == 2
+
+    delivery.MESSAGE_BYTES = 2000
+    in_parts = KMeans(k=5, policy=GivenCentroids(POINTS[:5]), stop=losing).fit(dataset)
+    assert_same_fit(in_parts, KMeansClustering(5, policy=GivenCentroids(POINTS[:5]), stop=losing).fit(POINTS))
+    assert not spark.catalog.listTables()
 
     model.save(f"{folder}/model")
     model.write().overwrite().save(f"{folder}/model")

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from kmeans_engine import CentroidCalculator, PointSet
 from kmeans_engine.convergence.triggers import ALWAYS
 from kmeans_engine.engine.lloyd import Lloyd
-from kmeans_engine.spark import shelf
+from kmeans_engine.spark.shelf import Folder
 
 
 def unfinished_run(points, k):
@@ -26,9 +26,9 @@ def test_every_screen_goes_on_from_a_file(tmp_path, kind, d, k):
         lloyd.assigner.assign(lloyd.clusters, centroids)
         lloyd.centroids = lloyd.clusters.place(centroids, to_means=True).centroids
         np.testing.assert_array_equal(lloyd.assigner.labels, oracle.nearest(rows, centroids))
-        shelf.write(tmp_path / "state", number, lloyd.assigner)
-        assert shelf.read(tmp_path / "state", number - 1, points.blocks) is None
-        lloyd.assigner = shelf.read(tmp_path / "state", number, points.blocks)
+        Folder(tmp_path).keep("state", number, lloyd.assigner)
+        assert Folder(tmp_path).recall("state", number - 1, points.blocks) is None
+        lloyd.assigner = Folder(tmp_path).recall("state", number, points.blocks)
     assert [path.name for path in tmp_path.iterdir()] == ["state"]
 
 
@@ -45,7 +45,7 @@ def test_the_files_hold_neither_rows_nor_weights(tmp_path, metric, form, d, k):
     lloyd.iterate(ALWAYS)
     nearest = points.nearest(rows[:1])
     nearest.add(rows[1:2])
-    shelf.write(tmp_path / "state", None, (lloyd.assigner, nearest))
+    Folder(tmp_path).keep("state", None, (lloyd.assigner, nearest))
     written = (tmp_path / "state").read_bytes()
     for values in (rows[-3:], points.take([-3, -2, -1]), weights[-3:]):
         assert values.tobytes() not in written
