@@ -43,6 +43,10 @@ class Assigner(ABC):
         """Merge in the whole of each cluster for which `wanted` is true."""
 
     @abstractmethod
+    def first_rows(self, wanted: Array) -> tuple[Array, Array]:
+        """The `wanted` clusters that have a row of positive weight, and the index of the first such row in each."""
+
+    @abstractmethod
     def sizes(self) -> Array:
         """The rows in each cluster, those of zero weight included."""
 

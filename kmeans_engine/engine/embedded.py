@@ -8,7 +8,7 @@ from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.engine.labeller import Labeller
 from kmeans_engine.engine.lloyd import Lloyd
 from kmeans_engine.engine.state import RunState
-from kmeans_engine.points.local import LocalPoints
+from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.runtime.types import Array
 
 _ROUNDING = 2.0**-50  # of the extent: rows that lie this near their centroid are copies of one
@@ -17,7 +17,7 @@ _ROUNDING = 2.0**-50  # of the extent: rows that lie this near their centroid ar
 class EmbeddedLloyd(RunState):
     """Restoring a centroid rounds it, so the last assignment is to the centroids as users get them."""
 
-    def __init__(self, points: LocalPoints, centroids: Array, *, once: bool, labeller: Labeller | None) -> None:
+    def __init__(self, points: PointSet, centroids: Array, *, once: bool, labeller: Labeller | None) -> None:
         super().__init__(points)
         self._metric = points.metric
         self._lloyd = Lloyd(
@@ -84,9 +84,6 @@ class EmbeddedLloyd(RunState):
         weights = lloyd.latest_weights()
         alike = (weights > 0) & (lloyd.costs <= weights * (_ROUNDING * lloyd.points.extent) ** 2)
         if alike.any():
-            labels = lloyd.latest_labels()
-            rows = np.flatnonzero(alike[labels])
-            rows = rows[self.points.weights_at(rows) > 0]
-            clusters, first = np.unique(labels[rows], return_index=True)
-            centroids[clusters] = self.points.take(rows[first])
+            clusters, rows = lloyd.assigner.first_rows(alike)
+            centroids[clusters] = self.points.take(rows)
         return centroids

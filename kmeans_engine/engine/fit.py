@@ -56,6 +56,8 @@ def _starting_state(
     metric = points.metric
     if metric.squared and make is None:
         return Lloyd(points, centroids, calculator, once=once)
+    if metric.embedding is not None and make is None and calculator is CentroidCalculator:
+        return EmbeddedLloyd(points, centroids, once=once, labeller=None)
     if not isinstance(points, LocalPoints):
         raise TypeError("This run needs all rows at once, but points is not in this process; pass a subset of it.")
     if make is None and calculator is not CentroidCalculator:

@@ -50,6 +50,13 @@ class _ThreadAssigner(Assigner):
     def recount(self, clusters: MergedMultiset, wanted: Array) -> None:
         recount(self._rows, self._labels, wanted, clusters, self._work / 16)
 
+    def first_rows(self, wanted: Array) -> tuple[Array, Array]:
+        rows = np.flatnonzero(wanted[self._labels])
+        if len(self._rows.weights):
+            rows = rows[self._rows.weights[rows] > 0]
+        clusters, first = np.unique(self._labels[rows], return_index=True)
+        return clusters, rows[first]
+
     def sizes(self) -> Array:
         k = len(self.centroids)
         return np.asarray(sum(self._rows.map(lambda block: np.bincount(self._labels[block.span], minlength=k))))

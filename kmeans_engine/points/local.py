@@ -63,7 +63,6 @@ class LocalPoints(PointSet):
 
     @property
     def embedded(self) -> "LocalPoints":
-        """The same set in its metric's embedding, or itself if there is none. Nothing is copied."""
         embedding = self.metric.embedding
         return self if embedding is None else LocalPoints(self.metric.embedded_rows(self.blocks), embedding)
 

@@ -81,6 +81,11 @@ class PointSet(ABC):
     def most_entries(self) -> int:
         """No row holds more values than this: fewer than `dimension` only if the rows are sparse."""
 
+    @property
+    @abstractmethod
+    def embedded(self) -> "PointSet":
+        """The same set in its metric's embedding, or itself if there is none. Nothing is copied."""
+
     @abstractmethod
     def take(self, indices: ArrayLike) -> Array:
         """A dense float64 copy of these rows."""

@@ -20,7 +20,8 @@ def standardized(points: LocalPoints, float32: Array | None = None) -> LocalPoin
     """
     if points.sparse:
         raise ValueError("standardize=True needs dense points; scale the columns of a sparse matrix beforehand.")
-    anchor = points.take(np.argmax(points.given_weights) if points.weighted else 0)
+    total_weight = points.total_weight  # a function that refers to the points could not travel to Spark
+    anchor = points.take(_heaviest(points) if points.weighted else 0)
 
     def gaps(block: Block) -> Array:
         """About one of the rows, so that a constant column is exactly zero."""
@@ -29,7 +30,7 @@ def standardized(points: LocalPoints, float32: Array | None = None) -> LocalPoin
         return result
 
     def average(block: Block, values: Array) -> Array:
-        return np.asarray(np.einsum("i,ij->j", block.weights / points.total_weight, values))
+        return np.asarray(np.einsum("i,ij->j", block.weights / total_weight, values))
 
     reach = points.fold(lambda block: np.abs(gaps(block)).max(axis=0), np.maximum)
     unit = np.where(reach < 1e-300, 1.0, reach)  # dividing by it keeps the squares of a tiny column in range
@@ -39,6 +40,11 @@ def standardized(points: LocalPoints, float32: Array | None = None) -> LocalPoin
     rounded = _only_rounded(points, np.abs(anchor) + reach, reach, float32)
     deviation[rounded] = np.maximum(1.0, np.abs(anchor[rounded]))
     return points.scaled(1 / deviation)
+
+
+def _heaviest(points: LocalPoints) -> int:
+    """The first row of the greatest weight."""
+    return points.fold(lambda block: (-block.weights.max(), block.start + int(block.weights.argmax())), min)[1]
 
 
 def _only_rounded(points: LocalPoints, size: Array, reach: Array, float32: Array | None) -> Array:
