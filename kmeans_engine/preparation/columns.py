@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from kmeans_engine.preparation.cells import numbers_of, texts_of
+from kmeans_engine.preparation.values import numbers_of, texts_of
 from kmeans_engine.rows.arrays import refuse_value
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array

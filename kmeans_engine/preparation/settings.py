@@ -56,7 +56,9 @@ def as_preparation(given: Any) -> Preparation | None:
 
 
 def _names(setting: str, given: Any) -> tuple[str, ...]:
-    """A lone name will do. A column that has no name goes by its number."""
+    """A lone name will do, or None. A column that has no name goes by its number."""
+    if given is None:
+        return ()
     names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if not all(isinstance(name, str) or (hasattr(name, "__index__") and type(name) is not bool) for name in names):
         raise TypeError(f"{setting}={given!r} does not name columns; pass a list of their names.")
