@@ -187,13 +187,15 @@ class KMeansClustering:
     def fit_many(self, datasets: Any, *, cancel: Event | None = None) -> Any:
         """Cluster each dataset by itself: a dict of results for a mapping, or a list for a sequence or a 3-D array.
 
-        Each result equals that of `fit`, with k lowered to the rows of a smaller dataset.
+        Each result equals that of `fit`, with k lowered to the rows of a smaller dataset, except in a refit.
         """
         settings = self if self.seed is not None else replace(self, seed=_new_seed())
 
         def fit(points: Any) -> ClusteringResult:
             checked = self._checked(points, None, pool)
-            lowered = settings if self.k <= len(checked) else replace(settings, k=len(checked))
+            lowered = (
+                settings if self.k <= len(checked) or self.model is not None else replace(settings, k=len(checked))
+            )
             result = lowered.fit_opened(lowered._prepared(checked, points))
             found.append((len(result.centroids), lowered.k))
             return result
@@ -238,10 +240,14 @@ class KMeansClustering:
             raise ValueError(
                 f"points was made for the {points.metric} metric; pass metric={self.metric!r} to PointSet."
             )
+        if self.model is not None:
+            refit.check_point_set(self.model, points)
         return points.on(pool)
 
     def _prepared(self, points: LocalPoints, given: Any) -> LocalPoints:
         if self.k > len(points):
+            if self.model is not None:
+                refit.refuse_few_rows(f"{len(points)} row(s)", self.k)
             raise ValueError(f"k={self.k} exceeds the number of points ({len(points)}); lower k or pass more points.")
         check_fit(len(points), points.dimension, self.k, sparse=points.sparse)
         if self.model is not None:

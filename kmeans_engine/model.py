@@ -26,6 +26,7 @@ from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.cpus import default_workers
 from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.limits import check_memory
+from kmeans_engine.runtime.naming import checked_names, column_names
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.size_limits.labeller import cheapest_labels
 from kmeans_engine.size_limits.limits import SizeLimits, as_size_limits
@@ -160,6 +161,7 @@ class KMeansModel:
     ) -> "KMeansModel":
         """The same model, for which these rows are the ordinary ones. Rows that the fit did not see are best."""
         ids, distances = self.nearest(points, workers=workers)
+        weights = weights_for(points, weights)
         return self.but(baseline=Baseline.of_new_rows(ids.ravel(), distances.ravel(), weights, len(self._centroids)))
 
     def predict(self, points: Any, *, workers: int | None = None) -> Array:
@@ -232,7 +234,7 @@ class KMeansModel:
         """Whether these rows differ from the training rows, in their distances or in the clusters' shares."""
         baseline = required(self.baseline)
         ids, distances = self.nearest(points, workers=workers)
-        return baseline.drift(ids.ravel(), distances.ravel(), weights, self.names)
+        return baseline.drift(ids.ravel(), distances.ravel(), weights_for(points, weights), self.names)
 
     def to_onnx(self, dtype: DTypeLike = np.float64) -> "ModelProto":
         """An ONNX model from `points`, n x d of this type, to `labels` and to `distances`, n x k."""
@@ -268,6 +270,8 @@ class KMeansModel:
 
     def read(self, points: Any) -> tuple[Rows, bool]:
         """The points as a table of the model's coordinates, and whether they were a single row."""
+        if self.columns is None:
+            self._metric.check_frame(points)
         if self.encoding is not None:
             points = self.encoding.encode(points)
         return read_matching(points, self.columns, self._centroids.shape[1])
@@ -280,22 +284,12 @@ class KMeansModel:
         return self._metric.prepared(RowBlocks(stored, pool, self.scale, NO_WEIGHTS, None, self.columns))
 
 
-def checked_names(names: Any, k: int) -> tuple[str, ...]:
-    if isinstance(names, str | Mapping) or not all(isinstance(name, str) for name in names):
-        raise TypeError("names must be a list of strings, one for each cluster in order of id.")
-    if len(names) != k:
-        raise ValueError(f"There are {len(names)} names for {k} clusters; give one for each, in order of id.")
-    return tuple(map(str, names))
-
-
 def _checked_columns(columns: Sequence[str] | None, d: int, encoding: Encoding | None) -> tuple[str, ...] | None:
     if encoding is not None:
         if len(encoding.coordinates) != d:
             raise ValueError(f"The preparation gives {len(encoding.coordinates)} coordinates, but centroids has {d}.")
         return encoding.names
-    if columns is not None and (len(columns) != d or not all(isinstance(name, str) for name in columns)):
-        raise ValueError(f"columns must be {d} strings, one for each column of the centroids.")
-    return None if columns is None else tuple(map(str, columns))
+    return None if columns is None else column_names(columns, d)
 
 
 def _pool_of(workers: int | None) -> WorkerPool:

@@ -36,9 +36,12 @@ def as_calculator(given: Any) -> Any:
 
 def as_model(given: Any) -> Any:
     """A mapping stands for the model whose file has those entries."""
-    if isinstance(given, Mapping):
+    if not isinstance(given, Mapping):
+        return given
+    try:
         return KMeansModel.of_entries({name: np.asarray(value) for name, value in given.items()})
-    return given
+    except KeyError as error:
+        raise ValueError(f"model has no entry {error}; pass a KMeansModel, or what to_dict gave for one.") from None
 
 
 def to_plain(settings: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
-from kmeans_engine.preparation.points import EncodedPoints
+from kmeans_engine.preparation.points import EncodedPoints, encoding_of
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.rows.frames import weights_for
 from kmeans_engine.rows.kinds import check_uniform
@@ -67,6 +67,20 @@ def points_for(model: KMeansModel, points: Any, weights: ArrayLike | None, pool:
     return LocalPoints(checked.blocks.but(columns=model.columns), checked.metric)
 
 
+def check_point_set(model: KMeansModel, points: LocalPoints) -> None:
+    """Its columns are fixed, so they cannot be matched to the model's as a frame's are."""
+    renamed = model.encoding is None and model.columns and points.columns and points.columns != model.columns
+    if renamed or encoding_of(points) != model.encoding:
+        raise ValueError("points is a PointSet with other columns than the model's; pass the table itself.")
+
+
+def refuse_few_rows(rows: str, k: int) -> NoReturn:
+    raise ValueError(
+        f"points has only {rows}, too few to keep {k} clusters under their ids; "
+        "pass more rows, or let StreamingKMeans.from_model take these."
+    )
+
+
 def scaled_as(model: KMeansModel, points: LocalPoints) -> LocalPoints:
     if points.dimension != len(model.scale):
         raise ValueError(f"points has {points.dimension} columns, but the model has {len(model.scale)}; pass those.")
@@ -80,10 +94,7 @@ def scaled_as(model: KMeansModel, points: LocalPoints) -> LocalPoints:
 def inheriting(model: KMeansModel, result: ClusteringResult, k: int) -> ClusteringResult:
     """The result of a refit, with the model's names."""
     if len(result.centroids) < k:
-        raise ValueError(
-            f"points has only {len(result.centroids)} distinct row(s), too few to keep {k} clusters under their ids; "
-            "pass more rows, or let StreamingKMeans.from_model take these."
-        )
+        refuse_few_rows(f"{len(result.centroids)} distinct row(s)", k)
     return replace(result, names=names_after(model.names, k, result.reseeded))
 
 

@@ -5,13 +5,14 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kmeans_engine.cluster import Cluster, Clusters
 from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.engine.centroid import Centroid
 from kmeans_engine.engine.fit import Run, run_fit
-from kmeans_engine.model import KMeansModel, checked_names
+from kmeans_engine.model import KMeansModel
 from kmeans_engine.monitoring.baseline import Baseline
 from kmeans_engine.monitoring.sample import Fitted
 from kmeans_engine.points.local import LocalPoints
@@ -21,6 +22,7 @@ from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.forks import cached_property
+from kmeans_engine.runtime.naming import checked_names
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.summary.summary import Summary
 from kmeans_engine.workers.pool import WorkerPool
@@ -128,8 +130,12 @@ class ClusteringResult:
         with WorkerPool(self.points.pool.workers) as pool:  # a row that is tied goes to the lowest id
             return renumbered.followed_by(run_fit(self.points.on(pool), renumbered.centroids, None), self.points)
 
-    def renumbered(self, order: Array) -> "ClusteringResult":
+    def renumbered(self, order: ArrayLike) -> "ClusteringResult":
         """The result in which cluster i is the one that was `order[i]`. Every row stays in its cluster."""
+        order = np.asarray(order)
+        k = len(self.centroids)
+        if order.dtype.kind not in "iu" or order.shape != (k,) or (np.sort(order) != np.arange(k)).any():
+            raise ValueError(f"order must hold each id from 0 to {k - 1} once.")
         ids = np.argsort(order).astype(np.int32)
         return ClusteringResult(
             centroids=read_only(self.centroids[order]),

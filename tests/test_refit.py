@@ -14,10 +14,12 @@ from kmeans_engine import (
     GivenCentroids,
     KMeansClustering,
     KMeansModel,
+    PointSet,
     Preparation,
     StreamingKMeans,
 )
 from kmeans_engine.refinement.matching import best_order
+from kmeans_engine.sklearn import KMeans
 
 NAMES = ("young", "middle", "old")
 
@@ -195,3 +197,29 @@ def test_a_stream_renames_clusters_that_are_new_or_begin_again(model):
 def test_a_stream_needs_a_model_that_has_weight():
     with pytest.raises(ValueError, match="GivenCentroids"):
         StreamingKMeans.from_model(KMeansModel([[0.0], [1.0]]))
+
+
+def test_a_point_set_must_have_the_models_columns(model):
+    rows = customers(1)
+    refit = KMeansClustering.from_model(model)
+
+    assert refit.fit(PointSet(rows)).model == refit.fit(rows).model
+    with pytest.raises(ValueError, match="other columns"):
+        refit.fit(PointSet(rows[["visits", "income", "age"]]))
+
+
+def test_too_few_rows_get_a_remedy_that_a_refit_allows(model):
+    refit = KMeansClustering.from_model(model)
+
+    with pytest.raises(ValueError, match=r"only 2 row\(s\).*pass more rows"):
+        refit.fit(customers(1)[:2])
+    with pytest.raises(ValueError, match=r"In dataset 1.*pass more rows"):
+        refit.fit_many([customers(1), customers(1)[:2]])
+
+
+def test_a_stream_goes_on_from_a_scikit_learn_estimator():
+    rows = customers(1)
+    weights = np.arange(len(rows)) % 4
+    fitted = KMeans(3, random_state=0).fit(rows, sample_weight=weights)
+
+    np.testing.assert_allclose(StreamingKMeans.from_model(fitted.model_).weights, np.bincount(fitted.labels_, weights))

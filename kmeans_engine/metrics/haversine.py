@@ -1,7 +1,7 @@
 """The metric of places on the Earth. It is spherical k-means on their unit vectors."""
 
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from kmeans_engine.metrics.metric import BuiltIn
 from kmeans_engine.metrics.tables import TableMeasurer
 from kmeans_engine.rows.arrays import largest_value, read_only
 from kmeans_engine.rows.blocks import Block, RowBlocks
+from kmeans_engine.rows.frames import eager_frame, is_dataset, is_frame
 from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.rows.measured import MeasuredRows, Measurer, RunnersUp
 from kmeans_engine.rows.names import latitude_and_longitude
@@ -53,14 +54,15 @@ class Haversine(BuiltIn):
         """The place above the mean of the unit vectors. If that is the Earth's middle, all places cost the same."""
         return self.restored(np.einsum("i,ij->j", weights, self.embedded(rows))[None])[0]
 
+    def check_frame(self, points: Any) -> None:
+        if is_frame(points) and points.shape[1] == 2:
+            _check_order(tuple(map(str, points.names if is_dataset(points) else eager_frame(points, None).columns)))
+
     def prepared(self, rows: RowBlocks) -> RowBlocks:
         """The unit vectors take 24 bytes a row."""
         stored = MeasuredRows.of(rows.stored, self)
         _check_width("points", stored.width)
-        if rows.columns and latitude_and_longitude(rows.columns) == rows.columns[::-1]:
-            raise ValueError(
-                f'points has the columns {rows.columns}, but metric="haversine" takes the latitude first; swap them.'
-            )
+        _check_order(rows.columns)
         check_memory(24 * len(stored), "Turning the places into unit vectors", "pass fewer rows")
         vectors = np.empty((len(stored), 3))
 
@@ -145,6 +147,13 @@ class _HaversineMeasurer(TableMeasurer):
 def _check_width(name: str, d: int) -> None:
     if d != 2:
         raise ValueError(f'{name} has {d} columns, but metric="haversine" takes two; pass latitude and longitude.')
+
+
+def _check_order(columns: tuple[str, ...] | None) -> None:
+    if columns and latitude_and_longitude(columns) == columns[::-1]:
+        raise ValueError(
+            f'points has the columns {columns}, but metric="haversine" takes the latitude first; swap them.'
+        )
 
 
 def _refuse_range(name: str, degrees: Array, start: int, columns: Sequence[str] | None) -> NoReturn:

@@ -83,6 +83,9 @@ class Metric(ABC):
                 'leave it out, or use metric="euclidean".'
             )
 
+    def check_frame(self, points: Any) -> None:  # noqa: B027
+        """Refuse a frame that will be read by place, if its names show that the order is wrong."""
+
     def prepared(self, rows: RowBlocks) -> RowBlocks:
         """The rows as the passes must read them."""
         return rows.but(stored=MeasuredRows.of(rows.stored, self))

@@ -16,6 +16,7 @@ from kmeans_engine.rows.arrays import as_weights
 from kmeans_engine.rows.frames import is_dataset
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.limits import check_dense_columns, check_memory
+from kmeans_engine.runtime.naming import column_names
 from kmeans_engine.runtime.types import Array
 
 
@@ -66,9 +67,8 @@ class Encoding:
 
     def renamed(self, names: Sequence[str]) -> "Encoding":
         """The same, for a table whose columns have these names."""
-        if len(names) != len(self.columns) or not all(isinstance(name, str) for name in names):
-            raise ValueError(f"columns must be {len(self.columns)} strings, one for each column of the table.")
-        new = {column.name: str(name) for column, name in zip(self.columns, names, strict=True)}
+        checked = column_names(names, len(self.columns))
+        new = {column.name: name for column, name in zip(self.columns, checked, strict=True)}
         asked = self.preparation
         preparation = Preparation(
             [new[old] for old in asked.categories], asked.missing, [new[old] for old in asked.log]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.metrics.metric import Metric
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.standardize import standardized
@@ -38,6 +39,7 @@ class EncodedPoints(LocalPoints):
         cells = cells_of(
             table.frame(None, [*table.categories, *preparation.categories]) if is_dataset(table) else table
         )
+        as_metric(metric).check_frame(table)
         encoding = Encoding.learn(preparation, cells, weights)
         return cls(GivenPoints(encoding.written(cells), weights, metric=metric, pool=pool), encoding)
 

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import CRITERION, ConvergenceCriterion, MaxIterations
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
+from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.random_points import RandomPoints
-from kmeans_engine.result import ClusteringResult
+from kmeans_engine.result import ClusteringResult, model_of
 from kmeans_engine.rows.arrays import as_centroids
 from kmeans_engine.runtime.checks import real_number, whole_number
 from kmeans_engine.runtime.forks import import_module
@@ -101,6 +103,7 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         return default_workers() if self.workers is None else whole_number("workers", self.workers)
 
     def _checked(self, X: Any, *, reset: bool = False) -> Any:
+        as_metric(self.metric).check_frame(X)
         return validate_data(self, X, reset=reset, **ROW_FORMAT)
 
     def _shared_settings(self, X: Any) -> dict[str, Any]:
@@ -168,7 +171,10 @@ class FullBatchEstimator(CentroidEstimator):
         check_choice("copy_x", self.copy_x, True, False)
         with settings.open(X, weights) as points:  # `settings.fit` would warn of too few clusters in its own words
             result = settings.fit_opened(points, print if self.verbose else None)
-        self._model = KMeansModel(padded(result.centroids, settings.k), metric=self.metric)
+        known: Sequence[Array] = (result.sizes, result.cluster_costs, result.cluster_weights)
+        if lacking := settings.k - len(result.centroids):
+            known = tuple(np.pad(each, (0, lacking)) for each in known)
+        self._model = model_of(points, padded(result.centroids, settings.k), *known)
         self._publish_centers(self._model.centroids, X.dtype)
         self.labels_ = result.labels
         self.inertia_ = result.cost
