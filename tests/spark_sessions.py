@@ -20,6 +20,7 @@ MARKS = [
     pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java 17 or later, and there is no `java`"),
     pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
     pytest.mark.filterwarnings("ignore::ResourceWarning"),  # PySpark leaves its sockets to the collector
+    pytest.mark.filterwarnings("ignore:distutils Version classes are deprecated"),  # PySpark 3.5
     pytest.mark.filterwarnings("ignore:Module globals is missing"),  # Python 3.15, as PySpark reads a runpy frame
 ]
 

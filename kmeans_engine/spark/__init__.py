@@ -9,7 +9,8 @@ except ImportError as error:
         "kmeans_engine."
     ) from error
 
+from kmeans_engine.spark.bisecting import BisectingKMeans, BisectingKMeansModel
 from kmeans_engine.spark.estimator import KMeans
 from kmeans_engine.spark.model import KMeansModel, KMeansSummary
 
-__all__ = ["KMeans", "KMeansModel", "KMeansSummary"]
+__all__ = ["BisectingKMeans", "BisectingKMeansModel", "KMeans", "KMeansModel", "KMeansSummary"]

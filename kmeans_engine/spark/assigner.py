@@ -3,7 +3,9 @@
 import operator
 import uuid
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
 
 from kmeans_engine.engine.assigner import Assigner
 from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator
@@ -19,6 +21,9 @@ from kmeans_engine.spark.totals import Totals
 from kmeans_engine.spark.values import SparkValues
 from kmeans_engine.workers.plan import Plan
 
+Labelling = Callable[[Partition, Array], Array]
+"""From centroids, it gives the labels of a partition's rows, which need not name the nearest."""
+
 _SMALL_TABLE = 2**14  # values
 
 
@@ -27,6 +32,7 @@ class Pass(NamedTuple):
 
     key: str
     centroids: Array
+    labelling: Labelling | None
 
     def assigner(self, partition: Partition) -> Assigner:
         """A partition's labels, and any bounds, as this pass left them."""
@@ -43,11 +49,15 @@ class Pass(NamedTuple):
 
     def new_assigner(self, partition: Partition) -> CompiledAssigner | LabellerAssigner:
         """Bounds come with tables of k x d, so they are only for a dense partition that outweighs those."""
-        if not partition.sparse and self.centroids.size <= max(_SMALL_TABLE, len(partition) * partition.dimension / 4):
+        small = self.centroids.size <= max(_SMALL_TABLE, len(partition) * partition.dimension / 4)
+        if self.labelling is None and small and not partition.sparse:
             return CompiledAssigner.choosing(partition, self.centroids, once=False)
 
         def labeller(centroids: Array) -> tuple[Array, int]:
-            return passes.labels(partition.blocks, centroids), len(partition) * len(centroids)
+            labels = (
+                self.labelling(partition, centroids) if self.labelling else passes.labels(partition.blocks, centroids)
+            )
+            return labels, len(partition) * len(centroids)
 
         return LabellerAssigner(partition, self.centroids, labeller)
 
@@ -55,22 +65,32 @@ class Pass(NamedTuple):
         partition.keep("assigner", self.key, assigner if isinstance(assigner, CompiledAssigner) else assigner.labels)
 
 
+class _RemoteLabels:
+    """What a result holds in place of labels. Any use of it is refused."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("The labels are on Spark's executors; use a model's `transform`.")
+
+    __array__ = __getitem__ = __len__ = _refuse
+
+
 class SparkAssigner(Assigner):
     """The driver holds only the latest centroids. No job's function may refer to `self`."""
 
-    def __init__(self, points: SparkPoints, centroids: Array) -> None:
-        super().__init__(centroids.copy(), exact=True, workers=1)
+    def __init__(self, points: SparkPoints, centroids: Array, labelling: Labelling | None = None) -> None:
+        super().__init__(centroids.copy(), exact=labelling is None, workers=1)
+        self._labelling = labelling
         self._points = points
         self._latest: Pass | None = None
 
     @property
-    def labels(self) -> Array:
-        raise TypeError("The labels are on Spark's executors; use a model's `transform`.")
+    def labels(self) -> Any:
+        return _RemoteLabels()
 
     def assign(self, clusters: MergedMultiset, centroids: Array, then: Sequence[Step] = ()) -> None:
         self.centroids[:] = centroids
         previous = self._latest
-        latest = Pass(uuid.uuid4().hex, centroids.copy())
+        latest = Pass(uuid.uuid4().hex, centroids.copy(), self._labelling)
         origins = clusters.sums.origins
 
         def own_change(partition: Partition) -> Totals:
@@ -96,6 +116,19 @@ class SparkAssigner(Assigner):
             return Totals.of(own)
 
         clusters.add(self._summed(own_totals).table)
+
+    def first_rows(self, wanted: Array) -> tuple[Array, Array]:
+        latest = self._latest_pass()
+        none = len(self._points)
+
+        def own_rows(partition: Partition) -> Array:
+            clusters, rows = latest.assigner(partition).first_rows(wanted)
+            first = np.full(len(wanted), none)
+            first[clusters] = partition.start + rows
+            return first
+
+        first = self._points.frame.run(own_rows, lambda earlier, later: np.minimum(earlier, later))
+        return np.flatnonzero(first < none), first[first < none]
 
     def sizes(self) -> Array:
         latest = self._latest_pass()

@@ -16,9 +16,11 @@ from scipy.sparse import csr_array, issparse
 from kmeans_engine.metrics.cosine import unit_factors
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.rows.arrays import NO_WEIGHTS, check_shape
+from kmeans_engine.rows.blocks import RowBlocks
 from kmeans_engine.rows.kinds import read_rows
 from kmeans_engine.runtime.limits import MOST_DENSE_COLUMNS
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.workers.pool import WorkerPool
 
 _CHUNK_BYTES = 2**23
 _DENSE = -1  # in place of a sparse vector's size
@@ -102,9 +104,7 @@ def check_free(dataset: DataFrame, name: str) -> None:
     """Spark takes names that differ only in case for one, unless it is told otherwise."""
     for column in dataset.columns:
         if column == name or (column.lower() == name.lower() and not _minds_case(dataset)):
-            raise ValueError(
-                f"predictionCol={name!r} is the column {column!r}; drop it, or choose another name."
-            )
+            raise ValueError(f"predictionCol={name!r} is the column {column!r}; drop it, or choose another name.")
 
 
 def as_dense(rows: Any) -> Array:
@@ -169,6 +169,11 @@ def _read_chunk(batch: pa.RecordBatch, start: int, metric: Metric, width: int | 
         table = as_dense(table)
     rows, _ = read_rows(table)
     peak = rows.peak(start, None)  # refuses NaN and infinity, so every metric needs it
+    if metric.embedding is not None:
+        try:
+            metric.prepared(RowBlocks(rows, WorkerPool(), metric.scale(tally.columns)))
+        except ValueError as error:
+            raise ValueError(f"counting from row {start}, {error}" if start else error) from None
     if metric.spherical:
         return Chunk(table, weights, unit_factors(rows, start, None), tally._replace(peak=1.0))
     return Chunk(table, weights, np.empty(0), tally._replace(peak=peak))

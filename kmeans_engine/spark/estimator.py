@@ -2,36 +2,36 @@
 
 from typing import Any, Self
 
-import numpy as np
 from pyspark import keyword_only
-from pyspark.ml import Estimator
-from pyspark.sql import DataFrame
+from pyspark.ml.param import Param, Params
+from pyspark.sql import DataFrame, SparkSession
 
 from kmeans_engine.clustering import warn_if_fewer
 from kmeans_engine.convergence.criteria import CRITERION, CriterionLike
-from kmeans_engine.engine.controller import with_logging
-from kmeans_engine.engine.fit import run_fit
-from kmeans_engine.engine.policy import POLICY, PolicyLike, initial_centroids
+from kmeans_engine.engine.policy import POLICY, PolicyLike
+from kmeans_engine.metrics.names import as_metric
+from kmeans_engine.model import KMeansModel as LocalModel
 from kmeans_engine.plugins.kinds import Kind
-from kmeans_engine.result import model_of
-from kmeans_engine.runtime.checks import real_number, whole_number
-from kmeans_engine.runtime.limits import check_clusters, check_fit
-from kmeans_engine.spark import assigner as _assigner  # noqa: F401 - registers itself for SparkPoints
-from kmeans_engine.spark.columns import check_free, features_of, weights_of
-from kmeans_engine.spark.jobs import PackedFrame
-from kmeans_engine.spark.model import KMeansModel, attach_summary
-from kmeans_engine.spark.points import SparkPoints
-from kmeans_engine.spark.saving import Saved
+from kmeans_engine.runtime.checks import real_number
+from kmeans_engine.spark.fit import SparkClustering
+from kmeans_engine.spark.model import FittedModel, KMeansModel, fitted
+from kmeans_engine.spark.packing import PackingEstimator
+from kmeans_engine.spark.params import KMeansParams
+from kmeans_engine.spark.saving import model_bytes, read_model
 
 
-class KMeans(Estimator[KMeansModel], Saved):
+class KMeans(PackingEstimator[KMeansModel], KMeansParams):
     """`pyspark.ml.clustering.KMeans`, on this engine. `solver` and `maxBlockSizeInMB` change nothing.
 
-    Beyond MLlib's parameters, `policy` and `stop` take whatever `KMeansClustering` does, plug-ins included.
+    Beyond MLlib's parameters, `policy`, `stop`, `restarts`, `sample` and `standardize` take whatever
+    `KMeansClustering` does, plug-ins included. With an `initialModel`, a fit goes on as after its `from_model`.
     """
 
+    initialModel: Param[Any] = Param(
+        Params._dummy(), "initialModel", "A model to go on from, whose ids, metric and scaling are kept."
+    )
+
     _MLLIB_CLASS = "org.apache.spark.ml.clustering.KMeans"
-    _input_kwargs: dict[str, Any]
 
     @keyword_only
     def __init__(
@@ -51,16 +51,13 @@ class KMeans(Estimator[KMeansModel], Saved):
         maxBlockSizeInMB: float = 0.0,
         policy: PolicyLike | None = None,
         stop: CriterionLike | None = None,
+        restarts: int = 1,
+        sample: int | None = None,
+        standardize: bool = False,
+        initialModel: FittedModel | LocalModel | None = None,
     ) -> None:
         super().__init__()
         self.setParams(**self._input_kwargs)
-
-    def setParams(self, **params: Any) -> Self:
-        """Set any parameters, by name."""
-        return self._set(**params)
-
-    def setK(self, value: int) -> Self:
-        return self._set(k=value)
 
     def setInitMode(self, value: str) -> Self:
         return self._set(initMode=value)
@@ -68,20 +65,8 @@ class KMeans(Estimator[KMeansModel], Saved):
     def setInitSteps(self, value: int) -> Self:
         return self._set(initSteps=value)
 
-    def setDistanceMeasure(self, value: str) -> Self:
-        return self._set(distanceMeasure=value)
-
-    def setMaxIter(self, value: int) -> Self:
-        return self._set(maxIter=value)
-
-    def setSeed(self, value: int) -> Self:
-        return self._set(seed=value)
-
     def setTol(self, value: float) -> Self:
         return self._set(tol=value)
-
-    def setWeightCol(self, value: str) -> Self:
-        return self._set(weightCol=value)
 
     def setSolver(self, value: str) -> Self:
         return self._set(solver=value)
@@ -98,38 +83,82 @@ class KMeans(Estimator[KMeansModel], Saved):
     def setStop(self, value: CriterionLike | None) -> Self:
         return self._set(stop=value)
 
+    def setRestarts(self, value: int) -> Self:
+        return self._set(restarts=value)
+
+    def setSample(self, value: int | None) -> Self:
+        return self._set(sample=value)
+
+    def setStandardize(self, value: bool) -> Self:
+        return self._set(standardize=value)
+
+    def setInitialModel(self, value: FittedModel | LocalModel | None) -> Self:
+        return self._set(initialModel=value)
+
+    def getInitialModel(self) -> Any:
+        return self._optional("initialModel")
+
     def _fit(self, dataset: DataFrame) -> KMeansModel:
-        k = whole_number("k", self.getK())
-        policy = self._policy()
-        stop = self._stop()
-        check_clusters(k)
+        settings = self._settings()
         self._one_of("solver", "auto", "row", "block")
         real_number("maxBlockSizeInMB", self.getMaxBlockSizeInMB())
-        check_free(dataset, self.getPredictionCol())
-        columns = [features_of(dataset, self.getFeaturesCol()).alias("features")]
-        if weights := self._optional("weightCol"):
-            columns.append(weights_of(dataset, weights).alias("weight"))
-        rng = np.random.default_rng((self.getSeed() or 0) % 2**64)  # MLlib's seeds may be negative
+        with self._packed(dataset, as_metric(settings.metric)) as points:
+            fit = settings.fit_packed(points, iterate=self.getMaxIter() > 0)
+        warn_if_fewer(len(fit.model.centroids), settings.k, stacklevel=3)
+        return fitted(KMeansModel, self, dataset, fit)
 
-        with PackedFrame(dataset.select(*columns), self._metric(), self._storage_level()) as frame:
-            points = SparkPoints(frame, weighted=bool(weights))
-            check_fit(1, points.dimension, k, sparse=points.sparse)  # the driver holds no rows
-            run = run_fit(points, initial_centroids(policy, k, points, rng), stop, on_iteration=with_logging(None))
-            local = model_of(points, run.centroids, run.sizes, run.cluster_costs, run.cluster_weights)
+    def _settings(self) -> SparkClustering:
+        """Beside an initial model, which decides them, some parameters count only if they were set."""
+        settings: dict[str, Any] = {
+            "seed": self._seed(),
+            "restarts": self.getRestarts(),
+            "sample": self.getSample(),
+        }
+        decided = {
+            "k": ("k", self.getK()),
+            "policy": ("policy", self._policy()),
+            "distanceMeasure": ("metric", self._metric()),
+            "standardize": ("standardize", self.getStandardize()),
+        }
+        start = self._start()
+        settings.update(pair for name, pair in decided.items() if start is None or self._is_given(name))
+        if (stop := self._stop(as_metric(settings["metric"] if start is None else start.metric))) is not None:
+            settings["stop"] = stop
+        return SparkClustering(**settings) if start is None else SparkClustering.from_model(start, **settings)
 
-        warn_if_fewer(len(run.centroids), k, stacklevel=3)
-        model = self._copyValues(KMeansModel(local)._resetUid(self.uid))
-        attach_summary(model, dataset, run)
-        return model
+    def _is_given(self, name: str) -> bool:
+        return self.isSet(name) and self.getOrDefault(name) is not None
+
+    def _start(self) -> LocalModel | None:
+        given = self.getInitialModel()
+        start = given.localModel if isinstance(given, FittedModel) else given
+        if not isinstance(start, LocalModel | None):
+            raise TypeError(f"initialModel={given!r} is not a model of this engine; pass what KMeansModel.load gives.")
+        if start is not None and (start.encoding is not None or not as_metric(start.metric).has_means):
+            raise ValueError(
+                f"initialModel={given!r} has a preparation, or centres that no sums give; "
+                "refit it with KMeansClustering.from_model."
+            )
+        return start
 
     def _contents(self) -> bytes:
-        """Nothing but the parameters, of which a plug-in must have a text form that reads back."""
+        """Any initial model. A plug-in among the parameters must have a text form that reads back."""
         for name, kind in (("policy", POLICY), ("stop", CRITERION)):
             if (given := self._optional(name)) is not None and not _reads_back(kind, kind.convert(name, given)):
                 raise ValueError(
                     f"{name}={given!r} could not be loaded again; register it as a plug-in, or save only the model."
                 )
-        return b""
+        return b"" if (start := self._start()) is None else model_bytes(start)
+
+    def _texts(self) -> dict[str, Any]:
+        texts = super()._texts()
+        return texts if self.getInitialModel() is None else texts | {"initialModel": "data"}
+
+    @classmethod
+    def _from_saved(cls, spark: SparkSession, path: str, metadata: dict[str, Any]) -> Self:
+        if metadata["paramMap"].get("initialModel"):
+            metadata["paramMap"]["initialModel"] = read_model(spark, path)
+        return cls()
 
 
 def _reads_back(kind: Kind[Any], plugin: object) -> bool:

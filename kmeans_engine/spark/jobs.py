@@ -5,6 +5,7 @@ as a pass, so each executor also keeps its partitions on a shelf of files. A job
 row for each partition, which draws the task to that executor. Chunks move only where a shelf lacks them.
 """
 
+import copy
 import json
 import logging
 import math
@@ -70,6 +71,12 @@ class PackedFrame:
 
     def __exit__(self, *error: Any) -> None:
         self._release.__exit__(*error)
+
+    def seen_as(self, layout: Layout) -> "PackedFrame":
+        """The same packed rows, for jobs that see them under another scale or embedding."""
+        other = copy.copy(self)
+        other.layout = layout
+        return other
 
     def run(
         self,

@@ -3,35 +3,36 @@
 import base64
 import io
 import pickle
-import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from pyspark.ml import Model
+from pyspark.ml.param import Params
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import pandas_udf
 from pyspark.sql.types import IntegerType
 
 from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.engine.fit import Run
 from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel as LocalModel
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark import wire
 from kmeans_engine.spark.columns import batch_of, check_free, features_of, read_chunks
-from kmeans_engine.spark.saving import Saved, read_data
+from kmeans_engine.spark.fit import Fit
+from kmeans_engine.spark.params import KMeansParams
+from kmeans_engine.spark.saving import Saved, model_bytes, read_data, read_model
+
+Fitted = TypeVar("Fitted", bound="FittedModel")
 
 
-class KMeansModel(Model, Saved):
-    """`pyspark.ml.clustering.KMeansModel`, on this engine. Any `kmeans_engine.KMeansModel` can be made one.
+class FittedModel(Model, Saved):
+    """What the models of all estimators here do.
 
     Attributes:
         localModel: The `kmeans_engine.KMeansModel`, which predicts, saves and loads without Spark.
     """
-
-    _MLLIB_CLASS = "org.apache.spark.ml.clustering.KMeansModel"
 
     def __init__(self, localModel: LocalModel) -> None:
         super().__init__()
@@ -41,7 +42,9 @@ class KMeansModel(Model, Saved):
 
     def __repr__(self) -> str:
         k, d = self.localModel.centroids.shape
-        return f"KMeansModel: uid={self.uid}, k={k}, distanceMeasure={self.localModel.metric}, numFeatures={d}"
+        return (
+            f"{type(self).__name__}: uid={self.uid}, k={k}, distanceMeasure={self.localModel.metric}, numFeatures={d}"
+        )
 
     def clusterCenters(self) -> list[Array]:
         return list(self.localModel.centroids.copy())
@@ -69,9 +72,9 @@ class KMeansModel(Model, Saved):
         return int(self.localModel.predict([value.toArray() if hasattr(value, "toArray") else value])[0])
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        name = self.getPredictionCol()
+        name = self.getOrDefault("predictionCol")
         check_free(dataset, name)
-        features = features_of(dataset, self.getFeaturesCol())
+        features = features_of(dataset, self.getOrDefault("featuresCol"))
         parcel = wire.dumps(self.localModel)
 
         def predict(parts: Iterator[pd.Series]) -> Iterator[pd.Series]:
@@ -84,20 +87,23 @@ class KMeansModel(Model, Saved):
         return dataset.select("*", labels.alias(name, metadata={"ml_attr": attribute}))
 
     def _contents(self) -> bytes:
-        self.localModel.save(file := io.BytesIO())
-        return zlib.compress(file.getbuffer(), 1)
+        return model_bytes(self.localModel)
 
     @classmethod
-    def _from_saved(cls, spark: SparkSession, path: str, metadata: dict[str, Any]) -> "KMeansModel":
+    def _from_saved(cls, spark: SparkSession, path: str, metadata: dict[str, Any]) -> Self:
         if metadata["class"] == cls._MLLIB_CLASS:
             rows = sorted(read_data(spark, path).select("clusterIdx", "clusterCenter").toLocalIterator())
             metric = (metadata["defaultParamMap"] | metadata["paramMap"])["distanceMeasure"]
             return cls(LocalModel([centre.toArray() for _, centre in rows], metric=metric))
         if "model" in metadata:  # the first format
-            contents = base64.b64decode(metadata["model"])
-        else:
-            contents = zlib.decompress(b"".join(piece for _, piece in sorted(read_data(spark, path).collect())))
-        return cls(LocalModel.load(io.BytesIO(contents)))
+            return cls(LocalModel.load(io.BytesIO(base64.b64decode(metadata["model"]))))
+        return cls(read_model(spark, path))
+
+
+class KMeansModel(FittedModel, KMeansParams):
+    """`pyspark.ml.clustering.KMeansModel`, on this engine. Any `kmeans_engine.KMeansModel` can be made one."""
+
+    _MLLIB_CLASS = "org.apache.spark.ml.clustering.KMeansModel"
 
 
 class KMeansSummary:
@@ -109,17 +115,17 @@ class KMeansSummary:
         stopReason: The rule that ended the fit, or None if `maxIter` was 0.
     """
 
-    def __init__(self, model: KMeansModel, dataset: DataFrame, run: Run) -> None:
+    def __init__(self, model: FittedModel, dataset: DataFrame, fit: Fit) -> None:
         self._model = model
         self._dataset = dataset
-        self.featuresCol = model.getFeaturesCol()
-        self.predictionCol = model.getPredictionCol()
+        self.featuresCol = model.getOrDefault("featuresCol")
+        self.predictionCol = model.getOrDefault("predictionCol")
         self.clusterSizes: list[int] = np.asarray(model.localModel.sizes).tolist()
         self.k = len(self.clusterSizes)
-        self.numIter = len(run.history)
-        self.trainingCost = run.cost
-        self.history = run.history
-        self.stopReason = run.stop_reason
+        self.numIter = len(fit.history)
+        self.trainingCost = fit.cost
+        self.history = fit.history
+        self.stopReason = fit.stop_reason
 
     @property
     def predictions(self) -> DataFrame:
@@ -130,6 +136,9 @@ class KMeansSummary:
         return self.predictions.select(self.predictionCol)
 
 
-def attach_summary(model: KMeansModel, dataset: DataFrame, run: Run) -> None:
-    """Give a model the summary of its fit. That keeps a copy of the model, which later setters leave alone."""
-    model._summary = KMeansSummary(model.copy(), dataset, run)
+def fitted(kind: type[Fitted], estimator: Params, dataset: DataFrame, fit: Fit) -> Fitted:
+    """An estimator's model. Its summary keeps a copy of it, which later setters leave alone."""
+    model = estimator._copyValues(kind(fit.model)._resetUid(estimator.uid))
+    model._setDefault(k=len(fit.model.centroids), distanceMeasure=str(fit.model.metric))
+    model._summary = KMeansSummary(model.copy(), dataset, fit)
+    return model

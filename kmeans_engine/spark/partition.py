@@ -7,8 +7,10 @@ from scipy.sparse import csr_array, vstack
 
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.points.local import LocalPoints
+from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.rows.blocks import RowBlocks
 from kmeans_engine.rows.kinds import Rows, SparseRows
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.columns import Chunk, Tally, as_dense
 from kmeans_engine.spark.shelf import Folder
 from kmeans_engine.workers.pool import WorkerPool
@@ -28,11 +30,18 @@ class Place(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """What a task knows of the whole."""
+    """What a task knows of the whole.
+
+    Attributes:
+        scale: The factors on the columns, unless they are the metric's own.
+        embedded: Whether the rows are to be seen in the metric's embedding.
+    """
 
     whole: Tally
     metric: Metric
     places: dict[int, Place]  # of each partition that is not empty
+    scale: Array | None = None
+    embedded: bool = False
 
 
 def shelve(folder: Folder, chunks: Iterable[Chunk], sparse: bool) -> Iterator[Chunk]:
@@ -79,10 +88,14 @@ class Partition(LocalPoints):
             table = folder.array("rows", f"f{tally.itemsize}").reshape(tally.rows, tally.columns)
             stored = _with_factors(Rows(table), folder)
         metric = layout.metric
-        weights = folder.array("weights")
-        super().__init__(
-            RowBlocks(stored, WorkerPool(), metric.scale(tally.columns), weights, layout.whole.peak), metric
-        )
+        scale = metric.scale(tally.columns) if layout.scale is None else read_only(layout.scale)
+        blocks = RowBlocks(stored, WorkerPool(), scale, folder.array("weights"), layout.whole.peak)
+        if metric.embedding is not None:
+            blocks = metric.prepared(blocks)
+            if layout.embedded:
+                blocks = metric.embedded_rows(blocks)
+                metric = metric.embedding
+        super().__init__(blocks, metric)
         self._most_entries = layout.whole.most_entries
 
     @classmethod

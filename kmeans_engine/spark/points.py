@@ -12,13 +12,15 @@ from kmeans_engine.points.local import LocalPoints, points_like
 from kmeans_engine.points.local_values import LocalValues
 from kmeans_engine.points.point_set import Description, PointSet
 from kmeans_engine.points.values import RowValues
-from kmeans_engine.rows.arrays import FLOAT32, FLOAT64, check_squares
+from kmeans_engine.rows.arrays import FLOAT32, FLOAT64, check_squares, read_only
 from kmeans_engine.rows.blocks import Block
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.columns import as_dense
 from kmeans_engine.spark.jobs import PackedFrame
 from kmeans_engine.spark.partition import Partition
+from kmeans_engine.spark.picked import Picked
 from kmeans_engine.spark.reader import RowReader
+from kmeans_engine.spark.sizes import ALL_WANTED
 from kmeans_engine.spark.values import SparkNearest, SparkValues
 from kmeans_engine.workers.pool import WorkerPool
 
@@ -34,22 +36,28 @@ class SparkPoints(PointSet):
     """
 
     def __init__(self, frame: PackedFrame, *, weighted: bool) -> None:
-        whole = frame.layout.whole
-        metric = frame.layout.metric
+        whole, metric, _, scale, embedded = frame.layout
+        scale = metric.scale(whole.columns) if scale is None else scale
+        extent = whole.peak
+        if embedded:
+            assert metric.embedding is not None
+            scale = metric.embedding.scale(metric.embedded(np.zeros((1, whole.columns))).shape[1])
+            metric = metric.embedding
+            extent = float(scale.max())  # of unit vectors
         description = Description(
             rows=whole.rows,
-            dimension=whole.columns,
+            dimension=len(scale),
             columns=None,
             dtype=FLOAT32 if whole.itemsize == 4 and not metric.spherical else FLOAT64,
             sparse=whole.sparse,
             weighted=weighted,
             total_weight=whole.weight,
-            scale=metric.scale(whole.columns),
-            extent=whole.peak,
+            scale=scale,
+            extent=extent,
         )
         super().__init__(description, metric, WorkerPool())
         self.frame = frame
-        self.reader = RowReader(frame)
+        self.reader = RowReader(frame, self.dimension)
         if not self.total_weight:
             raise ValueError("The weights in weightCol are all zero; give at least one point a positive weight.")
         check_squares("weightCol", self.total_weight**0.5, 1)
@@ -61,6 +69,32 @@ class SparkPoints(PointSet):
     @property
     def most_entries(self) -> int:
         return self.frame.layout.whole.most_entries
+
+    @property
+    def embedded(self) -> "SparkPoints":
+        return self if self.metric.embedding is None else self._seen_as(embedded=True)
+
+    def scaled(self, scale: Array) -> "SparkPoints":
+        """The same dense set with these factors on its columns."""
+        extent = self.fold(lambda block: float((np.abs(block.rows).max(axis=0) * scale).max()), max)
+        return self._seen_as(whole=self.frame.layout.whole._replace(peak=extent), scale=read_only(scale))
+
+    def sampled(self, count: int, rng: np.random.Generator) -> PointSet:
+        """`count` rows of positive weight on the driver, drawn as on a single machine; or itself if it has no more."""
+        counts = [own.rows for own in self.frame.tallies.values()]
+        if self.weighted:
+            counts = self.frame.run(lambda own: [np.count_nonzero(own.given_weights)], operator.add, ALL_WANTED)
+        if count >= sum(counts):
+            return self
+        ranks = np.sort(rng.choice(sum(counts), count, replace=False, shuffle=False))
+        starts = dict(zip(self.frame.tallies, np.cumsum([0, *counts[:-1]]).tolist(), strict=True))
+
+        def own_rows(partition: Partition) -> Picked | None:
+            eligible = np.flatnonzero(partition.weights_at(np.arange(len(partition))))
+            own = ranks - starts[partition.number]
+            return Picked.of(partition, eligible[own[(own >= 0) & (own < len(eligible))]])
+
+        return self.subset(self.reader.pick(own_rows).indices)
 
     def take(self, indices: ArrayLike) -> Array:
         rows = as_dense(self.reader.fetch(indices).rows)
@@ -87,7 +121,7 @@ class SparkPoints(PointSet):
         return points_like(self, rows, weights)
 
     def map(self, function: Callable[[Block], Result], work: float | None = None) -> Iterator[Result]:
-        return iter(self.frame.run(lambda partition: list(_map(partition, function, work)), operator.add))
+        return iter(self.frame.run(lambda partition: list(_map(partition, function, work)), operator.add, ALL_WANTED))
 
     def fold(
         self, function: Callable[[Block], Result], combine: Callable[[Result, Result], Result] = operator.add
@@ -103,6 +137,9 @@ class SparkPoints(PointSet):
 
     def nearest(self, centroids: ArrayLike) -> SparkNearest:
         return SparkNearest(self, self.reader, centroids)
+
+    def _seen_as(self, **changes: Any) -> "SparkPoints":
+        return SparkPoints(self.frame.seen_as(self.frame.layout._replace(**changes)), weighted=self.weighted)
 
 
 def _map(partition: Partition, function: Callable[[Block], Result], work: float | None = None) -> Iterator[Result]:

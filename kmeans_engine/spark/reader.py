@@ -22,7 +22,8 @@ class RowReader:
         frame: Runs the jobs.
     """
 
-    def __init__(self, frame: PackedFrame) -> None:
+    def __init__(self, frame: PackedFrame, dimension: int) -> None:
+        self._dimension = dimension
         self.frame = frame
         self._rows = frame.layout.whole.rows
         self._latest: Picked | None = None
@@ -56,5 +57,5 @@ class RowReader:
         return self.pick(own_rows).part(places)
 
     def _nothing(self) -> Picked:
-        rows = np.empty((0, self.frame.layout.whole.columns))
+        rows = np.empty((0, self._dimension))
         return Picked(np.empty(0, np.int64), rows, np.empty(0), np.empty(0))

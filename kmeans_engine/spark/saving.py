@@ -1,6 +1,8 @@
 """`save` and `load`, through Spark, so to any file system that it reaches. The folders are those of MLlib."""
 
+import io
 import json
+import zlib
 from typing import Any, ClassVar, Self
 
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
@@ -8,14 +10,15 @@ from pyspark.sql import DataFrame, SparkSession
 
 from kmeans_engine.convergence.criteria import as_criterion
 from kmeans_engine.engine.policy import as_policy
+from kmeans_engine.model import KMeansModel
 from kmeans_engine.spark import wire
-from kmeans_engine.spark.params import KMeansParams
+from kmeans_engine.spark.params import SharedParams
 
 
-class Saved(KMeansParams, MLWritable, MLReadable[Any]):
+class Saved(SharedParams, MLWritable, MLReadable[Any]):
     """Parameters, and whatever else a subclass has. Nothing is pickled."""
 
-    _MLLIB_CLASS: ClassVar[str]  # whose saved form can be loaded too
+    _MLLIB_CLASS: ClassVar[str | None] = None  # whose saved form can be loaded too
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -34,7 +37,7 @@ class Saved(KMeansParams, MLWritable, MLReadable[Any]):
 
     def _contents(self) -> bytes:
         """What there is to save besides the parameters."""
-        raise NotImplementedError
+        return b""
 
     @classmethod
     def _from_saved(cls, spark: SparkSession, path: str, metadata: dict[str, Any]) -> Self:
@@ -43,6 +46,17 @@ class Saved(KMeansParams, MLWritable, MLReadable[Any]):
 
 def read_data(spark: SparkSession, path: str) -> DataFrame:
     return spark.read.parquet(f"{path}/data")
+
+
+def model_bytes(model: KMeansModel) -> bytes:
+    model.save(file := io.BytesIO())
+    return zlib.compress(file.getbuffer(), 1)
+
+
+def read_model(spark: SparkSession, path: str) -> KMeansModel:
+    """The model whose `model_bytes` were saved as contents."""
+    pieces = sorted(read_data(spark, path).collect())
+    return KMeansModel.load(io.BytesIO(zlib.decompress(b"".join(piece for _, piece in pieces))))
 
 
 class _Writer(MLWriter):

@@ -181,9 +181,10 @@ def _nearest(key: str, batches: tuple[Array, ...], partition: Partition) -> _Nea
         kept = 0, np.full(len(partition), np.inf), np.zeros(len(partition), np.int32)
     done, squares, owners = kept
     count = sum(map(len, batches[:done]))
-    for batch in batches[done:]:
-        labels = passes.labels(partition.blocks, batch) if len(batch) > 1 else np.zeros(len(partition), np.int32)
-        new = passes.squares(partition.blocks, batch, labels)
+    rows = partition.embedded.blocks
+    for batch in map(partition.metric.embedded, batches[done:]):
+        labels = passes.labels(rows, batch) if len(batch) > 1 else np.zeros(len(partition), np.int32)
+        new = passes.squares(rows, batch, labels)
         np.copyto(owners, labels + count, where=new < squares)
         np.minimum(squares, new, out=squares)
         count += len(batch)

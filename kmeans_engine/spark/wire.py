@@ -43,7 +43,7 @@ def rows_of(batches: Batches) -> Iterator[dict[str, Any]]:
     return (batch.slice(at, 1).to_pylist()[0] for batch in batches for at in range(len(batch)))
 
 
-class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+class _Pickler(cloudpickle.CloudPickler):
     def reducer_override(self, value: Any) -> Any:
         """Centroids of sparse rows are mostly zeros."""
         if type(value) is np.ndarray and value.dtype == np.float64 and value.nbytes > _SMALL_BYTES:

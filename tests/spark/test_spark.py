@@ -26,7 +26,7 @@ from spark_sessions import MARKS, assert_released, assert_same_fit, bits, frame,
 import kmeans_engine
 from kmeans_engine import FewerClustersWarning, GivenCentroids, KMeansClustering, MaxIterations, PointSet
 from kmeans_engine.metrics.euclidean import EUCLIDEAN
-from kmeans_engine.spark import KMeans, KMeansModel, jobs, sizes
+from kmeans_engine.spark import BisectingKMeans, BisectingKMeansModel, KMeans, KMeansModel, jobs, sizes
 from kmeans_engine.spark.points import SparkPoints
 
 pytestmark = MARKS
@@ -175,6 +175,71 @@ def test_policies_and_rules_plug_in(spark, policy):
     assert str(model.summary.stopReason) == "settled"
 
 
+@pytest.mark.parametrize("setting", [{"restarts": 3}, {"sample": 300, "standardize": True}], ids=str)
+def test_the_course_of_a_fit_is_that_of_a_single_machine(spark, setting):
+    points = POINTS * [1, 100, 0.01]
+    settings = {"k": 5, "policy": "random", "stop": MaxIterations(1), "seed": 2, **setting}
+    dataset = frame(spark, points, WEIGHTS)
+    model = KMeans(**settings, weightCol="weight").fit(dataset)
+    result = KMeansClustering(**settings).fit(points, WEIGHTS)
+    assert_same_fit(model, result)
+    np.testing.assert_array_equal(labels(model, dataset), result.labels)
+
+
+def test_places_are_clustered_on_the_globe(spark):
+    rng = np.random.default_rng(0)
+    places = np.column_stack([rng.uniform(-30, 30, 400), (rng.uniform(170, 190, 400) + 180) % 360 - 180])
+    places[[7, 300, 301]] = -48.1, 11.3
+    dataset = frame(spark, places)
+    model = fit_both(dataset, places, 4, "kmeans||", iterations=2, metric="haversine")
+    assert [-48.1, 11.3] in model.localModel.centroids.tolist()
+    np.testing.assert_array_equal(labels(model, dataset), model.localModel.predict(places))
+
+
+def test_a_saved_estimator_goes_on_from_its_model(spark, tmp_path):
+    points = POINTS * [1, 100, 0.01]
+    start = KMeansClustering(3, standardize=True).fit(points[:200]).model.with_names(["a", "b", "c"])
+    KMeans(initialModel=KMeansModel(start), stop="max-iterations(2)").save(str(tmp_path / "saved"))
+    estimator = KMeans.load(str(tmp_path / "saved"))
+    model = estimator.fit(frame(spark, points))
+    assert_same_fit(model, KMeansClustering.from_model(start, stop=MaxIterations(2)).fit(points))
+    assert (model.getK(), model.localModel.names) == (3, start.names)
+    with pytest.raises(ValueError, match="cannot be set in a refit"):
+        estimator.setDistanceMeasure("haversine").setStandardize(False).fit(frame(spark, points))
+
+
+def test_bisecting_splits_the_largest_leaves_level_by_level(spark, folder, tmp_path, monkeypatch):
+    groups = np.repeat(np.arange(4), [300, 200, 100, 50])
+    points = np.array([0.0, 30, 1000, 1030])[groups, None] + POINTS[:650] / np.abs(POINTS).max()
+    dataset, run_job = frame(spark, points, WEIGHTS[:650], cuts=[400]), jobs.PackedFrame.run
+
+    def forgetting(*given):
+        for path in folder.rglob("0-dense/members"):
+            path.unlink()
+        return run_job(*given)
+
+    monkeypatch.setattr(jobs.PackedFrame, "run", forgetting)
+    model = BisectingKMeans(k=3, weightCol="weight").fit(dataset)
+    parts = [np.minimum(groups, 2) == id_ for id_ in range(3)]
+    means = [np.average(points[part], 0, WEIGHTS[:650][part]) for part in parts]
+    np.testing.assert_allclose(sorted(map(list, model.clusterCenters())), means, atol=1e-10)
+    assert sorted(model.summary.clusterSizes) == [150, 200, 300]
+    model.save(str(tmp_path / "model"))
+    cost = sum(((points[part] - mean) ** 2).sum() for part, mean in zip(parts, means, strict=True))
+    assert BisectingKMeansModel.load(str(tmp_path / "model")).computeCost(dataset) == pytest.approx(cost)
+    assert_released(spark, folder)
+
+
+@pytest.mark.parametrize(
+    ("metric", "least", "sizes"), [("cosine", 1, [1, 1000, 2000]), ("haversine", 0.8, [1001, 2000])]
+)
+def test_bisecting_ends_when_no_leaf_can_be_split(spark, monkeypatch, metric, least, sizes):
+    monkeypatch.setattr("kmeans_engine.spark.splitting._MOST_DRAWN", 16)  # which miss the lone row
+    points = np.repeat([[1.0, 50], [50, 1], [50, 2]], [2000, 1000, 1], axis=0)
+    model = BisectingKMeans(k=9, distanceMeasure=metric, minDivisibleClusterSize=least).fit(frame(spark, points))
+    assert sorted(model.summary.clusterSizes) == sizes
+
+
 def test_empty_clusters_are_refilled_or_dropped(spark):
     points, start = np.array([[0.0], [0], [5], [5], [6], [6]]), GivenCentroids([[0], [100], [200], [300]])
     with pytest.warns(FewerClustersWarning, match="only 3 distinct"):
@@ -233,6 +298,7 @@ def test_a_frame_that_changes_when_computed_again_is_refused(spark, folder):
         ("sequence(0, id)", {}, "2 values in row 1, but 1 are expected"),
         ("sequence(0, id div 2)", {}, "rows of 1 and of 2 values"),
         ("array(id)", {"distanceMeasure": "cosine"}, "zero .* row 0"),
+        ("array(id * 40, 0)", {"distanceMeasure": "haversine"}, "partition 1 .* latitude 120.0 in row 1"),
         ("array(id)", {"weightCol": "signed"}, "weightCol has -1.0 in row 0"),
         ("array(id)", {"weightCol": "zero"}, "all zero"),
     ],
@@ -257,6 +323,7 @@ def test_null_vectors_and_empty_frames_are_refused(spark):
     [
         {"k": 0}, {"initMode": "best"}, {"initSteps": 0}, {"maxIter": -1}, {"tol": -1.0}, {"solver": "quick"},
         {"distanceMeasure": "manhattan"}, {"featuresCol": "absent"}, {"featuresCol": "id"}, {"weightCol": "features"},
+        {"restarts": 0}, {"sample": 1}, {"standardize": 3}, {"initialModel": 3},
         {"predictionCol": "id"}, {"predictionCol": "ID"}, {"policy": 3}, {"stop": 3}, {"maxBlockSizeInMB": -1.0},
     ],
     ids=str,
@@ -279,12 +346,13 @@ def test_a_failure_releases_the_cache(spark, folder):
     assert_released(spark, folder)
 
 
-def test_it_has_mllibs_parameters_and_members(spark):
-    ours, theirs = KMeans(), clustering.KMeans()
+@pytest.mark.parametrize(("estimator", "kind"), [(KMeans, KMeansModel), (BisectingKMeans, BisectingKMeansModel)])
+def test_it_has_mllibs_parameters_and_members(spark, estimator, kind):
+    ours, theirs = estimator(), getattr(clustering, estimator.__name__)()
     defaults = [{param.name: value for param, value in each.extractParamMap().items()} for each in (ours, theirs)]
     assert defaults[0] == defaults[1] | {"seed": 0}
-    model = KMeansModel(kmeans_engine.KMeansModel([[0.0]]))
-    for own, mllibs in ((ours, clustering.KMeans), (model, clustering.KMeansModel)):
+    for own in (ours, kind(kmeans_engine.KMeansModel([[0.0]]))):
+        mllibs = getattr(clustering, type(own).__name__)
         assert {name for name in dir(mllibs) if not name.startswith("_")} <= set(dir(own))
 
 

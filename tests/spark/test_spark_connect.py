@@ -57,11 +57,11 @@ def client(port, folder):
     def losing(history):
         for shelf in shelves(Path(folder)):
             shutil.rmtree(shelf / "1-dense")
-        return len(history) == 2
+        return True
 
-    delivery.MESSAGE_BYTES = 2000
-    in_parts = KMeans(k=5, policy=GivenCentroids(POINTS[:5]), stop=losing).fit(dataset)
-    assert_same_fit(in_parts, KMeansClustering(5, policy=GivenCentroids(POINTS[:5]), stop=losing).fit(POINTS))
+    delivery.MESSAGE_BYTES = 20_000
+    settings = {"k": 500, "policy": GivenCentroids(POINTS[:500]), "stop": losing}
+    assert_same_fit(KMeans(**settings).fit(dataset), KMeansClustering(**settings).fit(POINTS))
     assert not spark.catalog.listTables()
 
     model.save(f"{folder}/model")

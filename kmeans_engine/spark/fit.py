@@ -1,0 +1,52 @@
+"""The engine's own course of a fit, on Spark's points."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_engine import refit
+from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.convergence.criteria import ConvergenceCriterion
+from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.engine.fit import run_fit
+from kmeans_engine.engine.policy import initial_centroids
+from kmeans_engine.model import KMeansModel
+from kmeans_engine.points.standardize import standardized
+from kmeans_engine.result import model_of
+from kmeans_engine.runtime.limits import check_fit
+
+
+class Fit(NamedTuple):
+    """What outlasts the packed points."""
+
+    model: KMeansModel
+    cost: float
+    history: tuple[Iteration, ...]
+    stop_reason: ConvergenceCriterion | None
+
+
+class SparkClustering(KMeansClustering):
+    """Settings for `SparkPoints`, which have all that the search asks of local ones unless it refines."""
+
+    def fit_packed(self, points: Any, *, iterate: bool) -> Fit:
+        """Without `iterate`, the model is the start."""
+        check_fit(1, points.dimension, self.k, sparse=points.sparse)  # the driver holds no rows
+        if self.model is not None:
+            points = refit.scaled_as(self.model, points)
+        elif self.standardize:
+            points = standardized(points)
+        found: Any
+        if iterate:
+            found = self.fit_opened(points)
+            names = found.names
+        else:
+            start = initial_centroids(self.policy, self.k, points, np.random.default_rng(self.seed))
+            found = run_fit(points, start, None)
+            names = self.model and refit.names_after(self.model.names, len(found.centroids), found.reseeded)
+        model = model_of(points, found.centroids, found.sizes, found.cluster_costs, found.cluster_weights, names=names)
+        if self.model is not None and self.model.columns is not None:
+            model = model.with_columns(self.model.columns)
+        return Fit(model, found.cost, found.history, found.stop_reason)
+
+    def _sampled(self, points: Any, rng: np.random.Generator) -> Any:
+        return points if self.sample is None else points.sampled(self.sample, rng)
