@@ -107,9 +107,15 @@ class ClusteringResult:
         return read_only(self.points.metric.to_distances(costs))
 
     def representatives(self, n: int = 1) -> list[Array]:
-        """For each cluster, the indices of its n rows nearest the centroid, nearest first. A small one has fewer."""
+        """For each cluster, the indices of its n rows nearest the centroid, nearest first. A small one has fewer.
+
+        A row of zero weight stands for nothing, so it is never chosen.
+        """
         n = whole_number("n", n)
-        return [rows[_lowest(self.distances[rows], n)] for rows in self._members]
+        members = self._members
+        if self.points.weighted:
+            members = [rows[self.points.given_weights[rows] > 0] for rows in members]
+        return [rows[_lowest(self.distances[rows], n)] for rows in members]
 
     def summary(self, columns: Sequence[object] | None = None) -> Summary:
         """Each cluster's size, what sets it apart, and its centre in the table's terms. `columns` names the columns."""

@@ -87,3 +87,9 @@ def test_names_are_one_string_for_each_cluster(names, error):
     for named in (result, result.model):
         with pytest.raises(error, match="in order of id"):
             named.with_names(names)
+
+
+def test_a_row_of_zero_weight_represents_no_cluster():
+    result = KMeansClustering(1).fit([[0], [1], [2], [3]], [3, 0, 1, 0])
+
+    assert result.representatives(3)[0].tolist() == [0, 2]

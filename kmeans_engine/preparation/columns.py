@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple, NoReturn
 
@@ -116,7 +117,7 @@ class Category:
         return [Commonest(self.values[shares.argmax()], float(shares.max())) for shares in coordinates]
 
     def _number_of(self, text: str) -> int:
-        """Another file or frame may spell a value otherwise, as `TRUE` for `true` or `7.0` for `007`."""
+        """Another file or frame may spell a value otherwise, as `TRUE` for `true`, or `7.0` for `007`."""
         if not text:
             return 0
         return self._numbers[text] if text in self._numbers else self._loose_numbers.get(_loosely(text), -1)
@@ -126,14 +127,16 @@ class Category:
         return {value: number for number, value in enumerate(self.values)}
 
     @cached_property
-    def _loose_numbers(self) -> dict[Decimal | str, int]:
+    def _loose_numbers(self) -> dict[Decimal | datetime | str, int]:
         return {_loosely(value): number for value, number in reversed(self._numbers.items())}
 
 
-def _loosely(text: str) -> Decimal | str:
+def _loosely(text: str) -> Decimal | datetime | str:
     with suppress(InvalidOperation):
         if (number := Decimal(text)).is_finite():
             return number
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
     return text.casefold()
 
 

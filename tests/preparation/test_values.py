@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from kmeans_engine import GivenCentroids, KMeansClustering, Preparation
+from kmeans_engine.tables import read
 
 KIND = KMeansClustering(2, prepare=Preparation(categories="kind", missing="mean"))
 AMOUNTS = KMeansClustering(2, prepare=Preparation(categories=None, missing="mean", log=None))
@@ -75,6 +76,17 @@ def test_a_later_frame_may_hold_a_category_in_another_type(forms):
 )
 def test_numbers_of_any_type_are_numbers(table):
     assert AMOUNTS.fit(table).points.take(np.arange(3)).tolist() == [[1], [3], [2]]
+
+
+@pytest.mark.parametrize("times", [DAYS, DAYS + pd.Timedelta("1h"), DAYS.tz_localize("Asia/Tokyo")])
+def test_a_file_and_a_frame_agree_on_times(times, tmp_path):
+    frame = pd.DataFrame({"kind": times, "x": [1, 2, 3]})
+    frame.to_parquet(tmp_path / "rows.parquet")
+    data = read(tmp_path / "rows.parquet", keep_missing=True)
+
+    for first, later in ((frame, data), (data, frame)):
+        encoding = KIND.fit(first).model.encoding
+        np.testing.assert_array_equal(encoding.encode(later), encoding.encode(first))
 
 
 def test_an_interval_keeps_its_spelling_beside_a_gap():
