@@ -80,7 +80,7 @@ def check_shape(name: str, shape: tuple[int, ...], width: int | None = None) -> 
     if len(shape) != 2:
         raise ValueError(
             f"{name} has shape {shape}, but must be a table with a row for each point; "
-            "reshape it, with reshape(-1, 1) if it is a single column."
+            "reshape it, with reshape(-1, 1) if it is a single column, or a series' to_frame()."
         )
     if width is not None and shape[1] != width:
         raise ValueError(f"{name} has {shape[1]} columns, but {width} are expected; pass rows of that width.")

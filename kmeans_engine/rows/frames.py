@@ -51,6 +51,11 @@ def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, 
 def refuse_column(name: object, kind: object) -> NoReturn:
     if re.match(r"(?i)(large_|fixed_size_)?(list|array)\b", str(kind)):
         raise TypeError(f"Column {name!r} of points holds {kind}; to cluster its vectors, pass points[{name!r}].")
+    if str(kind) == "Object":
+        raise TypeError(
+            f"Column {name!r} of points holds Python objects; if they are numbers, convert it to a type of numbers; "
+            f"if vectors, pass points[{name!r}]; if kinds, fit with prepare=Preparation(categories=[{name!r}])."
+        )
     raise TypeError(
         f"Column {name!r} of points holds {kind}, not numbers; drop it, encode it, "
         f"or fit with prepare=Preparation(categories=[{name!r}])."

@@ -106,3 +106,12 @@ def test_given_centroids_are_matched_to_a_frame_by_name():
     assert fits[0].history[0].cost == fits[1].history[0].cost
     with pytest.raises(ValueError, match="centroids has no column 'b'"):
         KMeansClustering(4, policy=GivenCentroids(frame[:4].rename(columns={"b": "x"}))).fit(frame)
+
+
+def test_objects_and_series_get_remedies_that_suit_them():
+    frame = pd.DataFrame({"x": [1.0, 2.0]})
+
+    with pytest.raises(TypeError, match="if they are numbers, convert"):
+        KMeansClustering(1).fit(frame.astype(object))
+    with pytest.raises(ValueError, match="to_frame"):
+        KMeansClustering(1).fit(frame.x)
