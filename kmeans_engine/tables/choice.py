@@ -116,9 +116,11 @@ def _unsuitable(table: Table, settled: set[int]) -> dict[int, str]:
             reasons[index] = _EARLIER
         elif not column.is_numeric:
             reasons[index] = "text" if column.words else "empty"
-        elif not column.whole or column.unit:
+        elif column.unit:
             continue
-        elif column.header is not None and (kind := identifier_kind(column.header, partial(_values, table, index))):
+        elif column.header is not None and (
+            kind := identifier_kind(column.header, partial(_values, table, index), whole=column.whole)
+        ):
             reasons[index] = kind
         elif column.is_counter:
             counters[index] = "a row counter"

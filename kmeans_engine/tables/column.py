@@ -137,7 +137,7 @@ class Column:
     def _read_untidy(self, given: pa.Array, row_numbers: Array) -> Array:
         """Judge each distinct cell by its spelling."""
         encoded = given.dictionary_encode()
-        cells = pc.replace_substring(pc.utf8_trim_whitespace(encoded.dictionary), "\u2212", "-")
+        cells = _tidied(encoded.dictionary)
         places = to_numpy(encoded.indices)
         number_like = matching(cells, "[0-9-]|\u2013|\u2014|(?i:inf)")  # the full pattern is slow to compile
         if number_like.any():
@@ -240,6 +240,13 @@ def starts_with_numbers(cells: pa.Array) -> bool:
     except pa.ArrowInvalid:
         return False
     return True
+
+
+def _tidied(cells: pa.Array) -> pa.Array:
+    for sign, plain in spelling.VARIANTS.items():
+        if may_contain(cells, sign):
+            cells = pc.replace_substring(cells, sign, plain)
+    return pc.utf8_trim_whitespace(cells)
 
 
 def _as_floats(cells: pa.Array, decimal: str) -> Array | None:

@@ -11,6 +11,7 @@ from kmeans_engine.tables.units import unit_in
 _FEWEST_THAT_ARE_MANY = 10
 _MEMBERS_FOR_EACH_OTHER = 5
 _MOST_COORDINATES = 8
+_NUMERAL = re.compile("[0-9]+(?:[.,][0-9]+)?")
 
 
 def family_of(columns: Sequence[Column]) -> str | None:
@@ -27,7 +28,7 @@ def family_of(columns: Sequence[Column]) -> str | None:
             return f"{', '.join(axes[:-1])} and {axes[-1]}"
         if all(map(is_coordinate, names)):
             return "a latitude and a longitude" if len(names) == 2 else "latitudes and longitudes"
-    if _shared(columns, lambda column: re.sub(r"[0-9]+([.,][0-9]+)?", "0", column.name.lower())):
+    if _shared(columns, lambda column: _NUMERAL.sub("0", column.name.lower())):
         return "named alike but for their digits"
     unit = _shared(columns, lambda column: unit_in(column.name))
     return f"all in {unit}" if unit else None

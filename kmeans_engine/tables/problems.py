@@ -80,11 +80,13 @@ class Problems:
         text = column.bad.text.strip()
         if not column.is_numeric and index != self._choice.weights and not self._selection.for_model:
             return "To cluster by this column's text, name it in --categories"
+        if column.vector and text == "...":
+            return "The vectors were cut short when they were printed. Save the table again, as Parquet"
         if spelling.is_number_like(text):
             if mark := self._mark_that_reads(column, text):
                 return f"Correct the cell, or if the file's decimal mark is {mark!r}, pass --decimal {mark!r}"
             return "Correct the cell"
-        if column.header is None and column.bad.row == self._table.first_row:
+        if column.header is None and not column.vector and column.bad.row == self._table.first_row:
             return "If that row names the columns, pass --header. If not, correct the cell"
         return "Correct the cell, or remove the row if it is not data"
 
@@ -92,6 +94,8 @@ class Problems:
         """The decimal mark under which this cell is a number, unless the column's other cells rule it out."""
         is_settled = column.doubt is None and self._table.source.options.decimal is None
         digits = re.sub(f"%|{spelling.CURRENCY}", "", text).strip("+-() ")
+        if len(re.findall(f"%|{spelling.CURRENCY}", text)) > 1:
+            return None
         marks = [column.decimal or "."] if is_settled else [".", ","]
         readings = (mark for mark in marks if re.match(f"{spelling.plain(mark)}|{spelling.grouped(mark)}", digits))
         return next((mark for mark in readings if spelling.other_mark(mark) in digits or mark != column.decimal), None)

@@ -1,6 +1,7 @@
 """How numbers, and missing ones, are spelled. The patterns suit both Python's `re` and Arrow."""
 
 import re
+from collections.abc import Iterable
 
 _SHEET_ERROR = (
     r"#¡?(div/0|deling\.door\.0|value|wert|valeur|valore?|waarde|ref|rif|bezug|verw|num|zahl|nombre|getal|null?o?"
@@ -9,6 +10,9 @@ _SHEET_ERROR = (
 MISSING = rf"(?i)^(|na|n/a|<na>|[+-]?nan|null|none|\\n|[-?.]|{_SHEET_ERROR})$"
 SPACERS = "[ '\u2019\u00a0\u2009\u202f]"
 """Marks between thousands that are never decimal marks."""
+
+VARIANTS = {"\u2212": "-", "\uff05": "%", "\u200e": "", "\u200f": ""}
+"""Other forms of signs, and the unseen marks of a writing direction that stand in Hebrew and Arabic amounts."""
 
 CURRENCY = (
     r"(([A-Z]{1,3}|Mex|Can) ?\$|\$( ?(US|CA|AU|NZ)D?)?|(CN|JP|E)?[£¥]"
@@ -35,8 +39,12 @@ _UNIT_LAST = f"({_DASH}{{1,2}}|[(<>~]?{_SIGN}?{DIGITS}({_SCALE}|\\)|{_DASH}{{1,2
 _BARE = rf"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+){_EXPONENT}"
 _END_OF_A_LIST = rf"[\[({{]+ ?{_BARE},?|{_BARE} ?[\])}}]+,?"
 _OTHER_CURRENCY = "[A-Z]{3} -?[0-9][0-9., ]*[.,][0-9]{2,3}"
+_OTHER_STYLE = f"{_SIGN}?%{DIGITS}|[△▲]{DIGITS}|[0-9][0-9.,]*[.,][0-9]{{2}}(?i:cr|dr)|R{DIGITS}[.,][0-9]{{2}}"
 
-NUMBER_LIKE = f"^({_PLAIN}|{_CURRENCY_FIRST}|{_UNIT_LAST}|{_OTHER_CURRENCY}|{_END_OF_A_LIST}|[+-]?(?i:inf|infinity))$"
+NUMBER_LIKE = (
+    f"^({_PLAIN}|{_CURRENCY_FIRST}|{_UNIT_LAST}|{_OTHER_CURRENCY}|{_OTHER_STYLE}|{_END_OF_A_LIST}"
+    "|[+-]?(?i:inf|infinity))$"
+)
 """What someone meant as a number, whether or not it can be read as one: 1,5 and $3 and 12 kg."""
 
 SERIAL_CODE = r"^[A-Za-z]+0[0-9]+$"
@@ -53,14 +61,26 @@ VECTOR = (
 )
 """Numbers in brackets, or four or more without."""
 
+PRINTED_VECTORS = [
+    (r"(?:np|numpy)\.(?:float|u?int)[0-9]+\(([^()]*)\)", r"\1"),
+    (r"^\s*(?:array|tensor)\((\[[^()]*\])(?:,\s*[a-z_]+=.*)?\)\s*$", r"\1"),
+    (r"^\s*c\(([^()]*)\)\s*$", r"[\1]"),
+    (r"^\s*\[(\[[^\[\]]*\])\]\s*$", r"\1"),
+]
+"""Replacements that leave a plain list of what NumPy, PyTorch and R print, and of a matrix with one row."""
+
 BRACKETED_LOSS = r"^\s*\([0-9]{1,3}(([,.][0-9]{3})+([.,][0-9]+)?|[0-9]*,[0-9]{2})\)\s*$"
 """This is one number, and not a pair."""
 
+_DIGITS_ALIKE = str.maketrans("23456789", "11111111")
 _MISSING = re.compile(MISSING)
 _BARE_NUMBER = re.compile(_BARE)
 _NUMBER_LIKE = re.compile(NUMBER_LIKE)
 _SERIAL_CODE = re.compile(SERIAL_CODE)
-_START_OF_A_VECTOR = re.compile(rf"[\[({{]\s*{_BARE}(\s*,\s*|\s+){_BARE}[\s,\])}}]|({_FRACTION}(, ?| )){{3}}{_BARE}")
+_START_OF_A_VECTOR = re.compile(
+    rf"(array\(|tensor\(|c|\[)?[\[({{]\s*{_BARE}(\s*,\s*|\s+){_BARE}[\s,\])}}]|({_FRACTION}(, ?| )){{3}}{_BARE}"
+    r"|\[np\.(float|u?int)"
+)
 
 
 def other_mark(decimal: str) -> str:
@@ -81,13 +101,22 @@ def grouped(decimal: str) -> str:
 
 
 def is_number_like(cell: str) -> bool:
-    text = cell.strip()
+    text = (cell if cell.isascii() else cell.translate(str.maketrans(VARIANTS))).strip()
     return bool(_BARE_NUMBER.fullmatch(text) or (_NUMBER_LIKE.match(text) and not _SERIAL_CODE.match(text)))
 
 
 def holds_numbers(cell: str) -> bool:
     """Whether it is meant as a number or as a vector."""
     return is_number_like(cell) or _START_OF_A_VECTOR.match(cell.lstrip()) is not None
+
+
+def shapes_of(cells: Iterable[str]) -> list[str]:
+    """The cells with 1 for every digit but 0. No pattern here tells those apart, and few shapes are left to judge."""
+    return "\0".join([cell.replace("\0", "_") for cell in cells]).translate(_DIGITS_ALIKE).split("\0")
+
+
+def any_holds_numbers(cells: list[str]) -> bool:
+    return any(map(holds_numbers, cells[:2])) or any(map(holds_numbers, set(shapes_of(cells))))
 
 
 def is_missing(cell: str) -> bool:

@@ -16,6 +16,7 @@ from kmeans_engine.tables.vectors import Vectors
 
 CATEGORY = "a category"
 """The role of a column that the file declares to be one."""
+TIME = "a date or time"
 
 
 class Table(ABC):

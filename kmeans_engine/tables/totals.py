@@ -11,11 +11,17 @@ from kmeans_engine.tables.arrow import as_text
 from kmeans_engine.tables.cell_table import CellTable
 from kmeans_engine.tables.table import Table
 
+_TOTAL = (
+    "totals?|total[et]|totaal|total (général|general|geral)|sum|summ[ae]|somm[ae]|s[ou]ma|(ins)?gesamt(summe|ergebnis)?"
+    "|razem|celkem|toplam|yhteensä|összesen|jumlah|итого?|всего|合计|总计|合計|総計|합계"
+)
 _SUMMARY = re.compile(
-    r"(grand |sub-?|overall )?(?:(?P<total>totals?|totale|totaal|total général|sum|summe|somme|suma|all|overall"
-    r"|(ins)?gesamt(summe|ergebnis)?)|mean|averages?|avg\.?|mittelwert|durchschnitt|moyenne|promedio):?",
+    rf"(grand |sub-?|overall )?(?:(?P<total>{_TOTAL}|all|overall)"
+    r"|mean|averages?|avg\.?|mittelwert|durchschnitt|moyenne|promedio):?",
     re.IGNORECASE,
 )
+_MENTIONS_TOTAL = re.compile(rf"\b(sub)?({_TOTAL}|ergebnis)\b", re.IGNORECASE)
+_FEWEST_ADDED_ROWS = 3
 _LAST_ROWS = 5
 _ROWS_ABOVE = 1000
 _SUM_TOLERANCE = 0.01
@@ -29,7 +35,12 @@ def refuse_totals(table: Table, places: Sequence[int]) -> None:
     """A word such as Total is not enough, since it may be a name. The numbers in these columns must bear it out."""
     if not isinstance(table, CellTable) or not places:
         return
-    marked = _marked_rows(table)
+    endings = _endings(table)
+    _refuse_marked_rows(table, places, _marked_rows(endings))
+    _refuse_exact_sum(table, places, endings)
+
+
+def _refuse_marked_rows(table: CellTable, places: Sequence[int], marked: dict[int, re.Match[str]]) -> None:
     if not marked or len(marked) == len(table):
         return
     values = table.numbers(places)
@@ -45,16 +56,46 @@ def refuse_totals(table: Table, places: Sequence[int]) -> None:
             )
 
 
-def _marked_rows(table: CellTable) -> dict[int, re.Match[str]]:
+def _refuse_exact_sum(table: CellTable, places: Sequence[int], endings: Sequence[list[str]]) -> None:
+    """A last row such as `North Total`, or the only one without a name, must be the very sum of rows above it."""
+    is_named = any(_MENTIONS_TOTAL.search(texts[-1]) for texts in endings)
+    is_nameless = any(not texts[-1].strip() and all(texts[:-1]) for texts in endings)
+    if not (is_named or is_nameless) or len(table) <= _FEWEST_ADDED_ROWS:
+        return
+    values = table.numbers(places)
+    last = np.array(values[-1], np.float64)
+    sums = _Others(list(slices(values[:-1]))).sums[None]
+    if is_named:  # it may be that of the last group alone
+        sums = np.vstack([sums, np.nancumsum(values[-_ROWS_ABOVE:-1][::-1], axis=0, dtype=np.float64)[1:]])
+    adds_up = np.isclose(sums, last, rtol=1e-6, atol=0) & (last != 0)
+    if (2 * adds_up.sum(axis=1) > np.count_nonzero(np.nan_to_num(last))).any():
+        raise ValueError(
+            f"{table.describe_row(int(table.last_batches[-1].row_numbers[-1]))} is the sum of rows above it. "
+            "Remove it and any other totals, or if it is data, rename it."
+        )
+
+
+def _endings(table: CellTable) -> list[list[str]]:
+    """The last cells of each column that has words."""
+    return [
+        [
+            text
+            for batch in table.last_batches
+            if index < len(batch.columns)
+            for text in as_text(batch.columns[index][-_ROWS_ABOVE:]).to_pylist()
+        ]
+        for index, column in enumerate(table.copied_columns())
+        if column.words and index not in table.vectors
+    ]
+
+
+def _marked_rows(endings: Sequence[list[str]]) -> dict[int, re.Match[str]]:
     """Those of the last rows, counted back from -1, with a summary's word that the rows above do not repeat."""
     marked = {}
-    for index, column in enumerate(table.copied_columns()):
-        if column.words and index not in table.vectors:
-            columns = (batch.columns[index] for batch in table.last_batches if index < len(batch.columns))
-            texts = [text for cells in columns for text in as_text(cells[-_ROWS_ABOVE:]).to_pylist()]
-            for row in range(-min(_LAST_ROWS, len(texts)), 0):
-                if (match := _SUMMARY.fullmatch(texts[row].strip())) and texts.count(texts[row]) == 1:
-                    marked[row] = match
+    for texts in endings:
+        for row in range(-min(_LAST_ROWS, len(texts)), 0):
+            if (match := _SUMMARY.fullmatch(texts[row].strip())) and texts.count(texts[row]) == 1:
+                marked[row] = match
     return marked
 
 
@@ -64,8 +105,8 @@ class _Others:
     def __init__(self, blocks: Sequence[Array]) -> None:
         blocks = [block for block in blocks if len(block)]
         counts = sum(np.isfinite(block).sum(axis=0) for block in blocks)
-        self._sums = sum(np.nansum(block, axis=0, dtype=np.float64) for block in blocks)
-        self._means = self._sums / np.maximum(counts, 1)
+        self.sums = sum(np.nansum(block, axis=0, dtype=np.float64) for block in blocks)
+        self._means = self.sums / np.maximum(counts, 1)
         self._lowest = np.fmin.reduce([np.fmin.reduce(block) for block in blocks])
         self._highest = np.fmax.reduce([np.fmax.reduce(block) for block in blocks])
 
@@ -75,7 +116,7 @@ class _Others:
 
     def have_sum(self, row: Array) -> bool:
         """A row of totals has averages for the columns that cannot be added, such as rates."""
-        adds_up = np.abs(row - self._sums) <= _SUM_TOLERANCE * np.abs(self._sums) + _rounding(row)
+        adds_up = np.abs(row - self.sums) <= _SUM_TOLERANCE * np.abs(self.sums) + _rounding(row)
         is_outside = (row < self._lowest) | (row > self._highest)
         is_far = np.abs(row) > _FAR_BEYOND * np.fmax(-self._lowest, self._highest)
         return bool(is_far.any() or (adds_up.any() and not (is_outside & ~adds_up).any()))

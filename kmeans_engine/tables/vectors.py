@@ -144,6 +144,10 @@ def _parsed(text: pa.Array) -> Lists | None:
     text = text.fill_null("") if text.null_count else text
     if not any(may_contain(text, sign) for sign in "[{(."):
         return None
+    given = text
+    if may_contain(text, "(") or may_contain(text, "[["):
+        for printed, plain in spelling.PRINTED_VECTORS:
+            text = pc.replace_substring_regex(text, printed, plain)
     is_vector = matching(text, spelling.VECTOR)
     if not is_vector.any():
         return None
@@ -156,4 +160,4 @@ def _parsed(text: pa.Array) -> Lists | None:
     if lengths.max() < 2:  # such as the footnote [1]
         return None
     items = pc.ascii_trim_whitespace(split.filter(from_mask(is_filled)).flatten())
-    return Lists(items, lengths, pc.if_else(from_mask(is_vector), pc.utf8_slice_codeunits(text, 0, 0), text))
+    return Lists(items, lengths, pc.if_else(from_mask(is_vector), pc.utf8_slice_codeunits(text, 0, 0), given))

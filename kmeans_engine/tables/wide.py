@@ -25,7 +25,7 @@ def read_grid(columns: Sequence[Column], grid: Grid, row_numbers: Array) -> Arra
     values = _bare_numbers(text).reshape(grid.shape)
     is_number = ~np.isnan(values)
     is_word = ~is_number & ~_matching_among(text, spelling.MISSING, ~is_number)
-    needs_care = np.isinf(values) | _matching_among(text, spelling.NUMBER_LIKE + "|\u2212", is_word)
+    needs_care = np.isinf(values) | _matching_among(text, "|".join([spelling.NUMBER_LIKE, *spelling.VARIANTS]), is_word)
     has_mark = {mark: is_number & to_numpy(pc.match_substring(text, mark)).reshape(grid.shape) for mark in ".,"}
     is_marked = has_mark["."] | has_mark[","]
     is_sure = is_marked & ~_matching_among(text, spelling.EITHER_WAY, is_marked)

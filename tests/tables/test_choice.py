@@ -10,6 +10,9 @@ from kmeans_engine.tables.family import family_of
 LONG = [91007, 12450, 88213, 15992]
 PHONES = [5551234567, 2125550199, 4155550134, 9175550101]
 SMALL = [3, 0, 3, 7]
+SERIALS = [45292, 44927, 45351, 45001]
+SECONDS = [1704067200, 1672531200, 1709251200, 1688000000]
+DATE = "a date or time"
 
 
 @pytest.fixture(autouse=True)
@@ -58,11 +61,34 @@ def test_keys_are_left_out_and_counts_stay():
             LONG,
             None,
         ),
+        ("N° client,Matricule,CPF,Codice,Identifiant,客户编号,고객번호,Номер клиента,Order Ref,GEOID", LONG, "an id"),
+        ("CP,CAP,Kod pocztowy,PSČ,Postinumero,郵便番号,우편번호,Почтовый индекс,PLZ_Kunde", LONG, "a postal code"),
+        ("Portable,Telefoon,Cellulare,Телефон,手机号,電話番号,GSM,telefone_cliente", PHONES, "a telephone number"),
+        ("Sales INR,SNR,COD Amount,PK Sales,Acid,Numero di clienti,Market Cap", LONG, None),
+        ("SNR,cp,tmathssk,SSn17,Date,day,time", SMALL, None),
+        ("Date,OrderDate,date_of_birth,DOB,Bestelldatum,Fecha alta,Dt_Customer,last_login", SERIALS, DATE),
+        ("Time,timestamp,Invoice Date", [day + 0.25 for day in SERIALS], DATE),
+        ("orderdate,day,Period,data_nascita,订单日期", [20240131, 20231201, 0, 20240229], DATE),
+        ("month,Period", [202401, 202312, 202402, 202306], DATE),
+        ("created_at,updated,ts,event_time,time (s),unix_time", SECONDS, DATE),
+        ("created,start_time_ms,when", [1000 * second for second in SECONDS], DATE),
+        ("days_since_order,Days since last date,Sales to date,date_diff,response_time,time_ms", SERIALS, None),
+        ("time_ns,elapsed time,Time (hours),revenue,last_balance,bytes_received", SECONDS, None),
+        ("time,Candidate,last_order,month,shipped", LONG, None),
         ("order_num,card_num,education-num,has_phone,Phone,Room Number,No,key,Number,children_no", SMALL, None),
     ],
 )
 def test_names_tell_identifiers_from_quantities(names, values, reason):
     assert {name: reason_for(name, values) for name in names.split(",")} == dict.fromkeys(names.split(","), reason)
+
+
+def test_a_subject_with_several_rows_is_an_id():
+    rows = (f"{1 + row // 3},{row % 7}" for row in range(60))
+    assert read_saved(" / ".join(["subject,score", *rows])).left_out == {"subject": "an id"}
+
+
+def test_a_date_is_clustered_when_asked_for():
+    assert read_saved("date,x / 45292,1 / 45001,2", columns="date").points.tolist() == [[45292], [45001]]
 
 
 def test_a_copy_is_clustered_without_the_columns_that_were_added_to_it():

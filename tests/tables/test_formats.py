@@ -141,7 +141,7 @@ def test_a_file_that_is_cut_short_says_so(kind):
         (np.random.default_rng(0).bytes(999), "a binary file of unknown format"),
         (written(KMeansModel(POINTS).save), "a saved model"),
         (written(lambda file: np.savez(file, images=np.zeros((4, 2, 2)), y=np.arange(4))), "reshape"),
-        (TABLE.to_pandas().to_json(), "holds columns, not rows"),
+        (TABLE.to_pandas().to_json(), "holds a whole table in one record"),
         ('{"x": 1} / {"x": 2', "Row 2 is not whole JSON"),
         ('// by hand / {"x": 1} / {"x": 2}', "Row 1 lies above JSON.*skip_rows=1"),
         ("[1, 2] / [3, 4, 5]", "Row 2 is not a list of 2 values"),

@@ -11,7 +11,7 @@ from kmeans_engine.tables.formats.layout import batched
 from kmeans_engine.tables.formats.row import Row
 from kmeans_engine.tables.formats.stretches import lines_in, parse_quickly, stretches
 from kmeans_engine.tables.source import Source
-from kmeans_engine.tables.table import CATEGORY
+from kmeans_engine.tables.table import CATEGORY, TIME
 from kmeans_engine.tables.width import check_width
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -110,7 +110,7 @@ def _attribute(line: str, number: int) -> _Attribute:
         if kind.startswith("{"):
             return _Attribute(name, CATEGORY, _unquoted(_CELL.findall(match["type"].strip("{} \t"))[0].strip()))
         if kind.startswith(("string", "date")):
-            return _Attribute(name, "text" if kind.startswith("string") else "a date or time", "")
+            return _Attribute(name, "text" if kind.startswith("string") else TIME, "")
     raise ValueError(
         f"Row {number:,} declares no attribute that is numeric, nominal, a string or a date: {line[:60]!r}. "
         "Put a name that has spaces in quotes, or save the file without this attribute."

@@ -14,7 +14,7 @@ from kmeans_engine.tables.arrow import is_number
 from kmeans_engine.tables.batch import Batch
 from kmeans_engine.tables.cell_table import CellTable
 from kmeans_engine.tables.source import Source, damage_named
-from kmeans_engine.tables.table import CATEGORY
+from kmeans_engine.tables.table import CATEGORY, TIME
 from kmeans_engine.tables.vectors import is_vector_type
 from kmeans_engine.tables.width import check_width
 from kmeans_engine.tables.wording import listing
@@ -22,7 +22,6 @@ from kmeans_engine.tables.wording import listing
 SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 _BATCH_VALUES = 2**20
 _FEWEST_BATCH_ROWS = 1024
-_TIME = "a date or time"
 _DURATION = "a duration"
 
 Partition = dict[str, str | None]
@@ -72,6 +71,10 @@ def _opened(source: Source) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch
     try:
         with damage_named(source):
             yield _parquet(source) if source.head().startswith(b"PAR1") else _feather(source)
+    except MemoryError:  # Arrow asks for as many bytes as the file says that a batch has
+        raise ValueError(
+            f"{source.name} is damaged, or has a batch that does not fit in memory; save it again, in smaller batches."
+        ) from None
     finally:
         source.release()
 
@@ -151,7 +154,7 @@ def _roles(schema: pa.Schema) -> list[str | None]:
 
 
 def _noted_role(description: str) -> str | None:
-    words = {"categorical": CATEGORY, "timedelta": _DURATION, "period": _TIME, "datetime": _TIME}
+    words = {"categorical": CATEGORY, "timedelta": _DURATION, "period": TIME, "datetime": TIME}
     return next((role for word, role in words.items() if word in description), None)
 
 
@@ -169,5 +172,5 @@ def _role_by_type(field: Any) -> str | None:
     if pa.types.is_duration(kind) or pa.types.is_interval(kind):
         return _DURATION
     if pa.types.is_temporal(kind):
-        return _TIME
+        return TIME
     return "lists or records" if pa.types.is_nested(kind) else None

@@ -1,13 +1,14 @@
 """Which of the first rows names the columns."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
 from kmeans_engine.tables.formats.comments import Comments
 from kmeans_engine.tables.formats.row import RaggedError, Row
 from kmeans_engine.tables.formats.subheads import are_units
-from kmeans_engine.tables.spelling import holds_numbers, is_missing, is_number_like
+from kmeans_engine.tables.spelling import any_holds_numbers, is_missing, is_number_like, shapes_of
 
 _HASH_BEFORE_A_NAME = re.compile(r"^ *# (?=\S)(?!of )")
 """As `numpy.savetxt` writes it, and not as in `# of visits`."""
@@ -71,11 +72,11 @@ class HeaderSearch:
         return len(self._without_hash(row)) == self._width
 
     def _has_number(self, row: Row) -> bool:
-        return not self._comments.include(row) and any(map(holds_numbers, row.cells))
+        return not self._comments.include(row) and any_holds_numbers(row.cells)
 
     def _is_data(self, row: Row) -> bool:
         is_row = len(row.cells) == self._width and not self._comments.include(row)
-        return is_row and any(holds_numbers(row.cells[index]) for index in self._numeric)
+        return is_row and any_holds_numbers([row.cells[index] for index in self._numeric])
 
     def _is_title(self, row: Row) -> bool:
         filled = [cell for cell in row.cells if cell.strip()]
@@ -116,7 +117,8 @@ class HeaderSearch:
         if len(cells) < fewest or any(map(str.strip, cells[self._width :])):
             return []
         names = [name.strip() for name in self.names(row)]
-        named = sum(not is_missing(names[index]) for index in self._numeric)
+        shapes = Counter(shapes_of(names[index] for index in self._numeric))
+        named = sum(count for shape, count in shapes.items() if not is_missing(shape))
         return names if 2 * named >= len(self._numeric) else []
 
     def _refuse_numbers(self, above: Sequence[Row]) -> None:
@@ -135,8 +137,10 @@ class HeaderSearch:
         # One column of numbers with decimal commas, cut at the commas, looks like this.
         may_be_halves = self._width == 2 and all(re.fullmatch(r" *[0-9]+", row.cells[-1]) for row in self._head[start:])
         if len(above.cells) != self._width and (len(above.cells) > 1 or may_be_halves):
+            lacks_one = len(above.cells) == self._width - 1 and not may_be_halves
             raise RaggedError(
                 f"Row {above.number} has {len(above.cells)} cells, but the rows below it have {self._width}. "
+                + ("If they start with row names, as R writes them, start it with a separator. " if lacks_one else "")
                 + self._advice
             )
 

@@ -92,8 +92,8 @@ class JsonTable(CellTable):
             self._has_lists = isinstance(value, list)
             if self._has_lists:
                 self._add_columns(list(range(len(value))))
-            elif value and all(isinstance(inner, dict) and "0" in inner for inner in value.values()):
-                raise ValueError(f"{self.source.name} holds columns, not rows. {_ONE_A_LINE}")
+            elif isinstance(value, dict) and _is_whole_table(value):
+                raise ValueError(f"{self.source.name} holds a whole table in one record. {_ONE_A_LINE}")
         if self._has_lists and isinstance(value, list) and len(value) == len(self._kinds):
             return dict(enumerate(value))
         if not self._has_lists and isinstance(value, dict):
@@ -139,6 +139,15 @@ def _parsed(text: str, number: int) -> Any:
         ) from None
     except RecursionError:
         raise ValueError(f"Row {number:,} is nested too deeply; correct or remove it.") from None
+
+
+def _is_whole_table(record: dict[str, Any]) -> bool:
+    """Whether it is a frame as pandas saves one: by columns, by its index, or with its rows under `data`."""
+    if isinstance(record.get("data"), list) and record.keys() & {"columns", "schema"}:
+        return True
+    if not record or not all(isinstance(inner, dict) and inner for inner in record.values()):
+        return False
+    return all(map(str.isdecimal, record)) or all(key.isdecimal() for inner in record.values() for key in inner)
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -12,8 +12,8 @@ from kmeans_engine.tables.batch import Batch, Grid, is_wide
 from kmeans_engine.tables.formats.comments import Comments, looks_like_comment
 from kmeans_engine.tables.formats.header import HeaderSearch
 from kmeans_engine.tables.formats.row import RaggedError, Row
-from kmeans_engine.tables.formats.subheads import Subheads, find_subheads
-from kmeans_engine.tables.spelling import holds_numbers, is_missing
+from kmeans_engine.tables.formats.subheads import Subheads, find_subheads, roles_in_names
+from kmeans_engine.tables.spelling import any_holds_numbers, holds_numbers, is_missing, shapes_of
 
 HEAD_ROWS = 200
 MOST_HEAD_COMMENTS = 5000
@@ -63,7 +63,7 @@ def head_of(rows: Iterable[Row]) -> list[Row]:
 def usual_rows(head: Sequence[Row]) -> list[Row]:
     """The rows with numbers that have the commonest length. In a tie, the lowest row decides."""
     plain = [row for row in head if not looks_like_comment(row)] or head
-    with_numbers = [row for row in plain if any(map(holds_numbers, row.cells))]
+    with_numbers = [row for row in plain if any_holds_numbers(row.cells)]
     rows = with_numbers or plain
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     return [row for row in rows if len(row.cells) == width]
@@ -78,7 +78,7 @@ def find_layout(head: Sequence[Row], has_header: bool | None, advice: str, *, sp
         raise ValueError("The file has no rows.")
     usual = usual_rows(head)
     width = len(usual[0].cells)
-    numeric = [index for index in range(width) if _is_mostly_numbers([row.cells[index] for row in usual])]
+    numeric = _mostly_numbers(usual)
     comments = Comments(width, numeric, spaced)
     search = HeaderSearch(head, comments, advice)
     header = search.find(has_header)
@@ -100,6 +100,7 @@ def find_layout(head: Sequence[Row], has_header: bool | None, advice: str, *, sp
     names: Sequence[str | None] = [None] * width if header is None else search.names(header)
     above = [row for row in head if row.number < below[0].number and row is not header and comments.include(row)]
     roles = {index: role for index, role in subheads.roles.items() if index < width}
+    roles |= {} if header is None else roles_in_names(header.cells[:width])
     return Layout(names, below[0].number, notes, comments, above, roles)
 
 
@@ -127,6 +128,9 @@ def batched(rows: Iterable[Row], width: int, advice: str = "") -> Iterator[Batch
             yield Batch([pa.array(column, pa.string()) for column in zip(*cells, strict=True)], row_numbers)
 
 
-def _is_mostly_numbers(cells: Sequence[str]) -> bool:
-    others = [cell for cell in cells if not holds_numbers(cell)]
-    return len(cells) - len(others) >= max(1, sum(not is_missing(cell) for cell in others))
+def _mostly_numbers(rows: Sequence[Row]) -> list[int]:
+    """The places of the columns with a number, and with no more words than numbers."""
+    shapes = shapes_of(chain.from_iterable(row.cells for row in rows))
+    vote_of = {shape: 1 if holds_numbers(shape) else 0 if is_missing(shape) else -1 for shape in set(shapes)}
+    votes = np.fromiter(map(vote_of.__getitem__, shapes), np.int8).reshape(len(rows), -1)
+    return list(np.flatnonzero((votes.max(axis=0) > 0) & (votes.sum(axis=0) >= 0)).tolist())

@@ -6,15 +6,25 @@ from typing import NamedTuple
 
 from kmeans_engine.tables.formats.row import Row
 from kmeans_engine.tables.spelling import holds_numbers, is_missing
-from kmeans_engine.tables.table import CATEGORY
+from kmeans_engine.tables.table import CATEGORY, TIME
 from kmeans_engine.tables.units import is_unit
 
 _MOST_ROWS = 3
 _NO_VALUE = re.compile(r"(?i)n\.? ?[ad]\.?|k\.? ?a\.?|nil|unknown|missing|tb[acd]|pending|error|not .*|[-_*?x]+")
 _TYPE = re.compile(r"[cdst]|continuous|discrete|string|text|time|(\S+ )+\S+|")
 _FLAGS = re.compile(r"((class|meta|ignore|weight|[cmiw]|\S+=\S*)( |$))*")
-_ROLES = {"d": CATEGORY, "discrete": CATEGORY, "class": "the class", "meta": "metadata", "ignore": "marked as ignored"}
-_SHORT_FLAGS = {"c": "class", "m": "meta", "i": "ignore"}
+_TYPE_ROLES = {
+    "d": CATEGORY,
+    "discrete": CATEGORY,
+    "s": "text",
+    "string": "text",
+    "text": "text",
+    "t": TIME,
+    "time": TIME,
+}
+_FLAG_ROLES = {"class": "the class", "meta": "metadata", "ignore": "marked as ignored", "weight": "marked as weights"}
+_SHORT_FLAGS = {flag[0]: flag for flag in _FLAG_ROLES}
+_PREFIX = re.compile("(?=[^#])([cmi]?)([CDTS]?)#.")
 
 
 class Subheads(NamedTuple):
@@ -34,13 +44,26 @@ def find_subheads(below: Sequence[Row], numeric: Sequence[int]) -> Subheads:
             break
         if place == 1 and _are_types(rows[0].cells) and all(map(_FLAGS.fullmatch, cells)):
             flags = [(index, _SHORT_FLAGS.get(flag, flag)) for index, cell in enumerate(cells) for flag in cell.split()]
-            roles |= {index: _ROLES[flag] for index, flag in flags if flag in _ROLES}
+            roles |= {index: _FLAG_ROLES[flag] for index, flag in flags if flag in _FLAG_ROLES}
         elif place == 0 and _are_types(cells):
-            roles |= {index: CATEGORY for index, cell in enumerate(cells) if cell in _ROLES or " " in cell}
+            roles |= {index: CATEGORY for index, cell in enumerate(cells) if " " in cell}
+            roles |= {index: _TYPE_ROLES[cell] for index, cell in enumerate(cells) if cell in _TYPE_ROLES}
         elif not _describes_columns(cells, numeric, below[place + 1 :]):
             break
         rows.append(row)
     return Subheads(rows, roles)
+
+
+def roles_in_names(names: Sequence[str]) -> dict[int, str]:
+    """Orange may put a flag and a type before a name instead, as in `cD#kind`. A lone `S#1` is not taken for that."""
+    prefixes = {index: match for index, name in enumerate(names) if "#" in name and (match := _PREFIX.match(name))}
+    if not any(match[1] or match[2] == "C" for match in prefixes.values()):
+        return {}
+    roles = {
+        index: _FLAG_ROLES[_SHORT_FLAGS[match[1]]] if match[1] else _TYPE_ROLES.get(match[2].lower())
+        for index, match in prefixes.items()
+    }
+    return {index: role for index, role in roles.items() if role}
 
 
 def are_units(row: Row, numeric: Sequence[int]) -> bool:
