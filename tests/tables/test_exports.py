@@ -3,8 +3,13 @@
 import json
 
 import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet
 import pytest
+from commands import run
 from saved import POINTS, read_saved
+
+from kmeans_engine.tables import read
 
 SHOPS = "shop,x,y / a,0,1 / b,2,3 / c,20,21 / d,22,23"
 
@@ -97,3 +102,18 @@ def test_an_arrow_stream_that_claims_a_huge_batch():
     content = sink.getvalue().to_pybytes().replace((40).to_bytes(8, "little"), (2**60).to_bytes(8, "little"))
     with pytest.raises(ValueError, match="table is damaged"):
         read_saved(content)
+
+
+def test_a_pivot_table_may_have_numbers_for_names():
+    table = "shop,7,9 / a,1.5,2.0 / b,8.0,9.0 / c,3.0,3.5"
+    with pytest.raises(ValueError, match="Row 1 may be data, or a header of numbers"):
+        read_saved(table)
+    assert read_saved(table, header=True).names == ["7", "9"]
+
+
+def test_categories_as_polars_saves_them():
+    kinds = pa.DictionaryArray.from_arrays(pa.array([1, 0, 1, 0], pa.uint32()), pa.array(["a", "b"], pa.string_view()))
+    pyarrow.feather.write_feather(pa.table({"x": [0.5, 2.5, 20.5, 22.5], "kind": kinds}), "table")
+    assert read("table", categories="kind").points["kind"].to_pylist() == list("baba")
+    run("fit table -k 2 -o copy.parquet")
+    assert pyarrow.parquet.read_table("copy.parquet")["kind"].to_pylist() == list("baba")

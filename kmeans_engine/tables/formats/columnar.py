@@ -33,7 +33,7 @@ class ColumnarTable(CellTable):
     is_parsed = False
 
     def __init__(self, sources: Sequence[Source], partitions: Sequence[Partition]) -> None:
-        self._stored_schema = _common_schema(sources)
+        self._stored_schema = _without_views(_common_schema(sources))
         self._partitions = partitions
         stored_names = set(self._stored_schema.names)
         self._keys = list(dict.fromkeys(key for keys in partitions for key in keys if key not in stored_names))
@@ -136,6 +136,18 @@ def _common_schema(sources: Sequence[Source]) -> pa.Schema:
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
             raise ValueError(f"{source.name} differs from the shards before it ({error}); {remedy}.") from None
     return common
+
+
+def _without_views(schema: pa.Schema) -> pa.Schema:
+    """polars keeps a category's values as views of strings, which Arrow can neither decode nor write to Parquet."""
+
+    def plain(field: pa.Field) -> pa.Field:
+        kind = field.type
+        if pa.types.is_dictionary(kind) and str(kind.value_type) == "string_view":
+            return field.with_type(pa.dictionary(kind.index_type, pa.string(), kind.ordered))
+        return field.with_type(pa.large_list(plain(kind.value_field))) if pa.types.is_large_list(kind) else field
+
+    return pa.schema(map(plain, schema), schema.metadata)
 
 
 def _roles(schema: pa.Schema) -> list[str | None]:

@@ -12,6 +12,8 @@ from kmeans_engine.tables.spelling import any_holds_numbers, is_missing, is_numb
 
 _HASH_BEFORE_A_NAME = re.compile(r"^ *# (?=\S)(?!of )")
 """As `numpy.savetxt` writes it, and not as in `# of visits`."""
+_WHOLE = re.compile(r"\s*[+-]?[0-9]+\s*")
+_FEWEST_TELLING_CELLS = 6
 
 
 class HeaderSearch:
@@ -145,7 +147,7 @@ class HeaderSearch:
             )
 
     def _refuse_header_of_numbers(self, start: int) -> None:
-        """Stop if the first row of numbers is years, or counts up as the names of numbered columns do."""
+        """Stop if the first row of numbers is years, counts up as numbered columns do, or heads a pivot table."""
         first = self._head[start]
         numbers = [cell.strip() for cell in first.cells if is_number_like(cell)]
         if len(numbers) < 2 or not all(re.fullmatch(r"[0-9]{1,9}", cell) for cell in numbers):
@@ -154,9 +156,15 @@ class HeaderSearch:
         below = [
             cell for row in self._head[start + 1 :] if self._is_data(row) for cell in row.cells if is_number_like(cell)
         ]
+        has_only_fractions = len(below) >= _FEWEST_TELLING_CELLS and not any(map(_WHOLE.fullmatch, below))
         are_years = all(1800 <= a < b <= 2200 for a, b in pairwise(values))
         counts_up = values[0] <= 1 and all(b == a + 1 for a, b in pairwise(values))
-        if are_years or (counts_up and (len(values) > 3 or not all(cell.strip().isdigit() for cell in below))):
+        is_pivot = len(numbers) < len(first.cells) and all(a < b for a, b in pairwise(values)) and has_only_fractions
+        if (
+            are_years
+            or is_pivot
+            or (counts_up and (len(values) > 3 or not all(cell.strip().isdigit() for cell in below)))
+        ):
             skipping = f"--skip-rows {first.number - 1}, and " if start else ""
             raise ValueError(
                 f"Row {first.number} may be data, or a header of numbers: {first.shown()} "
