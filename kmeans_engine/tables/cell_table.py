@@ -51,9 +51,11 @@ class CellTable(Table):
     """The survey keeps the cells' numbers, so that they are parsed once.
 
     Attributes:
+        first_batch: The rows at the top of the file, after `survey`.
         last_batches: The rows at the end of the file, after `survey`.
     """
 
+    first_batch: Batch
     last_batches: deque[Batch]
 
     def survey(self) -> None:
@@ -61,6 +63,8 @@ class CellTable(Table):
         self.last_batches = deque(maxlen=2)
         with Scratch() as scratch, closing(ahead(self.batches())) as batches:
             for batch in batches:
+                if not self._stored:
+                    self.first_batch = batch
                 self._stored.append(self._read(batch, scratch))
                 self.last_batches.append(batch)
             self._contents = scratch.contents()

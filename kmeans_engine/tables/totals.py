@@ -1,4 +1,4 @@
-"""Noticing a row at the end that sums up the others."""
+"""Noticing a row at the end, or the first one, that sums up the others."""
 
 import re
 from collections.abc import Sequence
@@ -38,6 +38,7 @@ def refuse_totals(table: Table, places: Sequence[int]) -> None:
     endings = _endings(table)
     _refuse_marked_rows(table, places, _marked_rows(endings))
     _refuse_exact_sum(table, places, endings)
+    _refuse_leading_sum(table, places)
 
 
 def _refuse_marked_rows(table: CellTable, places: Sequence[int], marked: dict[int, re.Match[str]]) -> None:
@@ -63,16 +64,38 @@ def _refuse_exact_sum(table: CellTable, places: Sequence[int], endings: Sequence
     if not (is_named or is_nameless) or len(table) <= _FEWEST_ADDED_ROWS:
         return
     values = table.numbers(places)
-    last = np.array(values[-1], np.float64)
-    sums = _Others(list(slices(values[:-1]))).sums[None]
+    sums = _Others(list(slices(values[:-1]))).sums
     if is_named:  # it may be that of the last group alone
         sums = np.vstack([sums, np.nancumsum(values[-_ROWS_ABOVE:-1][::-1], axis=0, dtype=np.float64)[1:]])
-    adds_up = np.isclose(sums, last, rtol=1e-6, atol=0) & (last != 0)
-    if (2 * adds_up.sum(axis=1) > np.count_nonzero(np.nan_to_num(last))).any():
+    if _is_among(values[-1], sums):
         raise ValueError(
             f"{table.describe_row(int(table.last_batches[-1].row_numbers[-1]))} is the sum of rows above it. "
             "Remove it and any other totals, or if it is data, rename it."
         )
+
+
+def _refuse_leading_sum(table: CellTable, places: Sequence[int]) -> None:
+    """Official statistics and web reports put the total first."""
+    first = table.first_batch
+    labels = [as_text(first.columns[index][:1])[0].as_py() for index in _worded(table) if index < len(first.columns)]
+    if len(table) > _FEWEST_ADDED_ROWS and any(map(_MENTIONS_TOTAL.search, labels)):
+        values = table.numbers(places)
+        if _is_among(values[0], _Others(list(slices(values[1:]))).sums):
+            raise ValueError(
+                f"{table.describe_row(int(first.row_numbers[0]))} is the sum of the rows below it. "
+                "Remove it, or if it is data, rename it."
+            )
+
+
+def _is_among(row: Array, sums: Array) -> bool:
+    """Whether the row equals one of these rows of sums, in most of its columns that are not zero."""
+    row = np.nan_to_num(row)
+    equal = np.isclose(sums, row, rtol=1e-6, atol=0) & (row != 0)
+    return bool(np.any(2 * equal.sum(axis=-1) > np.count_nonzero(row)))
+
+
+def _worded(table: Table) -> list[int]:
+    return [index for index, column in enumerate(table.copied_columns()) if column.words and index not in table.vectors]
 
 
 def _endings(table: CellTable) -> list[list[str]]:
@@ -84,8 +107,7 @@ def _endings(table: CellTable) -> list[list[str]]:
             if index < len(batch.columns)
             for text in as_text(batch.columns[index][-_ROWS_ABOVE:]).to_pylist()
         ]
-        for index, column in enumerate(table.copied_columns())
-        if column.words and index not in table.vectors
+        for index in _worded(table)
     ]
 
 
@@ -105,7 +127,7 @@ class _Others:
     def __init__(self, blocks: Sequence[Array]) -> None:
         blocks = [block for block in blocks if len(block)]
         counts = sum(np.isfinite(block).sum(axis=0) for block in blocks)
-        self.sums = sum(np.nansum(block, axis=0, dtype=np.float64) for block in blocks)
+        self.sums: Array = np.sum([np.nansum(block, axis=0, dtype=np.float64) for block in blocks], axis=0)
         self._means = self.sums / np.maximum(counts, 1)
         self._lowest = np.fmin.reduce([np.fmin.reduce(block) for block in blocks])
         self._highest = np.fmax.reduce([np.fmax.reduce(block) for block in blocks])

@@ -89,6 +89,12 @@ def test_totals_under_other_names(ending):
         read_saved(f"{SHOPS} / {ending}")
 
 
+def test_a_total_in_the_first_row():
+    with pytest.raises(ValueError, match="Row 2 is the sum of the rows below it"):
+        read_saved(SHOPS.replace("y / ", "y / Total,45,49 / e,1,1 / "))
+    assert len(read_saved(SHOPS.replace("y / ", "y / Total,40,9 / e,1,1 / "))) == 6
+
+
 @pytest.mark.parametrize("ending", [",42,44", "Total Wine,90,48"])
 def test_a_last_row_that_is_no_sum_stays(ending):
     assert len(read_saved(f"{SHOPS} / {ending}")) == 5
