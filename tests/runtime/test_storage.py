@@ -55,7 +55,7 @@ def test_the_docs_name_every_entry():
     fullest = KMeansClustering(2, prepare={"missing": "mean"}).fit(POINTS).model.with_names(["a", "b"])
     things = MODEL, fullest, StreamingKMeans.from_model(fullest)
     written = {name for thing in things for name in np.load(io.BytesIO(saved(thing)))}
-    assert written == set(re.findall(r"^\| `(\w+)`", page, re.MULTILINE))
+    assert written == set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE))))
 
 
 def test_models_come_back_the_same_from_paths_files_and_pickles(tmp_path):
@@ -122,7 +122,7 @@ def test_a_damaged_header_of_a_long_entry_is_refused():
         ({"encoding": "{"}, "Expecting"),
         ({"encoding": '{"preparation": {}, "named": true, "columns": []}'}, "gives 0 coordinates"),
         ({"encoding": '{"preparation": {}, "named": true, "columns": [7]}'}, "cannot be loaded"),
-        ({"metric": "manhattan"}, "manhattan"),
+        ({"metric": "chebyshev"}, "chebyshev"),
         ({"centroids": None}, "no entry 'centroids'"),
         ({"centroids": [[np.nan, 1], [2, 3]]}, "centroids has NaN"),
         ({"centroids": np.array([[1, None]])}, "centroids.npy"),
