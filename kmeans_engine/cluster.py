@@ -52,6 +52,15 @@ class Clusters(SortedDict):
     """Each `Centroid`, in order of id, with its `Cluster`. An id will also do as a key."""
 
     def __missing__(self, key: Any) -> Cluster:
-        if isinstance(key, int | np.integer) and 0 <= key < len(self):
+        if self._is_id(key):
             return self.peekitem(int(key))[1]
         raise KeyError(key)
+
+    def __contains__(self, key: Any) -> bool:
+        return self._is_id(key) or super().__contains__(key)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def _is_id(self, key: Any) -> bool:
+        return isinstance(key, int | np.integer) and bool(0 <= key < len(self))

@@ -26,7 +26,7 @@ from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.cpus import default_workers
 from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.limits import check_memory
-from kmeans_engine.runtime.naming import checked_names, column_names
+from kmeans_engine.runtime.naming import check_distinct, checked_names, column_names
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.size_limits.labeller import cheapest_labels
 from kmeans_engine.size_limits.limits import SizeLimits, as_size_limits
@@ -154,6 +154,7 @@ class KMeansModel:
 
     def with_columns(self, columns: Sequence[str]) -> "KMeansModel":
         """The same model with names for its columns."""
+        check_distinct(columns)
         return self.but(columns=columns, encoding=self.encoding and self.encoding.renamed(columns))
 
     def with_baseline(

@@ -111,3 +111,8 @@ def test_a_warm_start_keeps_ids_even_when_a_cluster_has_emptied(standardize):
         drifted = rng.permutation(kept.repeat(50, 0)) + 3 + rng.normal(size=(50 * len(kept), 5))
         refit = KMeansClustering(8, policy=GivenCentroids(model.centroids), standardize=standardize).fit(drifted)
         assert set(refit.labels[refit.labels != model.predict(drifted)]) <= set(model.predict(centres)[: 8 - len(kept)])
+
+
+def test_columns_need_names_of_their_own():
+    with pytest.raises(ValueError, match="'a' 2 times"):
+        KMeansModel([[0, 1]]).with_columns(["a", "a"])

@@ -38,7 +38,9 @@ def test_a_cluster_by_its_id():
         result.clusters[result.labels[0]].indices, np.flatnonzero(result.labels == result.labels[0])
     )
     assert [result.clusters[id_] for id_ in range(4)] == list(result.clusters.values())
+    assert result.clusters.get(3) is result.clusters[3]
     for absent in (4, -1, "0"):
+        assert absent not in result.clusters
         with pytest.raises(KeyError):
             result.clusters[absent]
 

@@ -1,5 +1,6 @@
 """Checking the names that a user gives to clusters and to columns."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -18,6 +19,13 @@ def column_names(names: Any, d: int) -> tuple[str, ...]:
     if texts is None or len(texts) != d:
         raise ValueError(f"columns must be {d} strings, one for each column in order.")
     return texts
+
+
+def check_distinct(names: Any) -> None:
+    """A frame's column would be found twice, and another not at all."""
+    for name, count in Counter(_texts(names)).most_common(1):
+        if count > 1:
+            raise ValueError(f"columns has {name!r} {count} times; give each column a name of its own.")
 
 
 def _texts(given: Any) -> tuple[str, ...] | None:

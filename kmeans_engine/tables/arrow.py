@@ -61,6 +61,12 @@ def as_text(cells: pa.Array) -> pa.Array:
     return text.fill_null("") if text.null_count else text
 
 
+def extension_of(field: pa.Field) -> str:
+    """The name of its extension type, whether or not that is registered in this process; or else ""."""
+    noted = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return str(getattr(field.type, "extension_name", noted))
+
+
 def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 

@@ -148,7 +148,7 @@ class Dataset:
             if column.role in (CATEGORY, "text", "the class")
             or (column.role is None and column.words and not column.is_numeric)
         ]
-        texts = (_kept(text, self.kept).combine_chunks() for text in read_texts(self.table, places))
+        texts = (_kept(text, self.kept).combine_chunks() for text in read_texts(self.table, places, required=False))
         return {self.table.columns[index].name: text for index, text in zip(places, texts, strict=True)}
 
     def row_numbers(self) -> Array:

@@ -215,3 +215,16 @@ def test_a_file_rewritten_during_the_copy_leaves_no_output(values, monkeypatch):
     monkeypatch.setattr(labelled, "write_text", rewrite_and_write)
     assert "in changed while" in run("fit in -k 2 -o out.csv", status=1).stderr
     assert os.listdir() == ["in"]
+
+
+def test_a_duration_keeps_its_unit_and_a_period_is_not_copied_as_a_count():
+    frame = pd.DataFrame({"x": X, "wait": pd.to_timedelta([90, 0.5, None, 86_400], "s")})
+    frame.to_parquet("in.parquet")
+    run(f"fit in.parquet {FIT} -o out.csv")
+    assert pd.to_timedelta(pd.read_csv("out.csv").wait).astype(frame.wait.dtype).equals(frame.wait)
+
+    frame.assign(month=pd.period_range("2024-01", periods=4, freq="M")).to_parquet("in.parquet")
+    for copy in ("out.csv", "out.xlsx"):
+        assert "'month' holds periods" in run(f"fit in.parquet {FIT} -o {copy}", status=1).stderr
+    run(f"fit in.parquet {FIT} -o out.parquet")
+    assert str(pd.read_parquet("out.parquet").month[0]) == "2024-01"

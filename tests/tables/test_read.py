@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from processes import run
 from scipy import sparse
@@ -128,3 +129,10 @@ def test_importing_the_package_loads_no_heavy_library():
         print(sorted({"numpy", "numba", "pyarrow"} & sys.modules.keys()))
     """
     assert run(script) == "[]"
+
+
+@pytest.mark.parametrize("cells", [[{"a": 1}, {"a": 2}], [b"\xff", b"\xfe"]])
+def test_cells_without_text_are_no_category(cells):
+    pq.write_table(pa.table({"x": [0.5, 2.5], "odd": cells}), "odd.parquet")
+    with pytest.raises(ValueError, match="'odd' cannot be a category"):
+        read("odd.parquet", categories="odd")

@@ -1,7 +1,7 @@
 """Pairing the input's rows with their clusters, and choosing the copy's format."""
 
 import gzip
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -14,7 +14,7 @@ from kmeans_engine.cli.copies.typed import Labelled
 from kmeans_engine.cli.terminal import say
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.ahead import ahead
-from kmeans_engine.tables.arrow import from_texts, with_nulls
+from kmeans_engine.tables.arrow import extension_of, from_texts, with_nulls
 from kmeans_engine.tables.batch import Batch
 from kmeans_engine.tables.dataset import Dataset
 from kmeans_engine.tables.table import distinct_names
@@ -26,8 +26,19 @@ def check_copy(suffixes: Sequence[str], data: Dataset, added: int = 1) -> None:
     """Refuse, before the fit, a copy with this many added columns that could not be written after it."""
     if suffixes[-1:] == [".gz"] and suffixes[-2:-1] in ([".parquet"], [".xlsx"]):
         raise ValueError(f"--output cannot write {suffixes[-2]}.gz; drop the .gz, as that format is compressed anyway.")
+    if suffixes[-1:] != [".parquet"]:
+        _refuse_periods(data.table.schema() or ())
     if suffixes[-1:] == [".xlsx"]:
         check_sheet(data.table, added)
+
+
+def _refuse_periods(fields: Iterable[pa.Field]) -> None:
+    for field in fields:
+        if extension_of(field) == "pandas.period":
+            raise ValueError(
+                f"Column {field.name!r} holds periods, which only pandas can spell; "
+                "give --output a .parquet or .npy file."
+            )
 
 
 def write_labelled(

@@ -88,6 +88,8 @@ def cell_text(cells: pa.Array) -> pa.Array:
     """Cells of any type as text, with their nulls. A vector is written as in JSON, so that it can be read back."""
     if cells.type == pa.float16():
         cells = cells.cast(pa.float32())
+    if pa.types.is_duration(cells.type):  # Arrow would write the bare count
+        return pc.binary_join_element_wise(cells.cast(pa.string()), cells.type.unit, " ")
     try:
         return cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, lists and records

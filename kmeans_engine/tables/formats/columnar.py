@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
 
-from kmeans_engine.tables.arrow import is_number
+from kmeans_engine.tables.arrow import extension_of, is_number
 from kmeans_engine.tables.batch import Batch
 from kmeans_engine.tables.cell_table import CellTable
 from kmeans_engine.tables.source import Source, damage_named
@@ -172,9 +172,7 @@ def _noted_role(description: str) -> str | None:
 
 def _role_by_type(field: Any) -> str | None:
     kind = field.type
-    extension = (
-        getattr(kind, "extension_name", None) or (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
-    )
+    extension = extension_of(field)
     if is_vector_type(kind):
         return None
     if extension and is_number(getattr(kind, "storage_type", kind)):
