@@ -122,7 +122,11 @@ def _cost(sums: Array, start: int, end: int, penalty: float) -> float:
 
 
 @kernel
-def _careful_cost(sums: Array, start: int, end: int) -> float:
+def _careful_cost(
+    sums: Array,  # read: (n + 1) x PARTS
+    start: int,  # read
+    end: int,  # read
+) -> float:
     """`_cost` where its terms cancel. It is not inlined, since seven copies would take long to compile."""
     weight, weight_low = _between(sums, start, end, signed(WEIGHT))
     total, total_low = _between(sums, start, end, signed(SUM))
