@@ -14,6 +14,7 @@ test: .venv/with-test
 	$(BIN)/python $(TEST)
 
 # The lowest versions that setup.cfg allows. They have wheels for Python 3.11 and 3.12.
+# Among them is Spark 3.5, which needs Java 17.
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
 	$(OLDEST)/bin/python -m pip install --quiet uv

@@ -1,5 +1,7 @@
 """Twenty iterations on Spark against MLlib's two solvers: `python -m benchmarks.spark [narrow|wide [TIMES [SOLVER]]]`.
 
+In place of a shape, `bisecting` and `text` race those fits, and `partitions` times passes over 8 and over 2,000.
+
 TIMES multiplies the rows, and SOLVER names the only one of MLlib's to run. Each fit starts from the same cached
 DataFrame and from random rows, so packing counts and seeding hardly does. The block solver needs a native BLAS,
 such as Debian's libopenblas0.
@@ -7,11 +9,15 @@ such as Debian's libopenblas0.
 
 import os
 import sys
+import time
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 from pyspark import StorageLevel
+from pyspark.ml.clustering import BisectingKMeans as MLlibBisectingKMeans
 from pyspark.ml.clustering import KMeans as MLlibKMeans
+from pyspark.ml.feature import HashingTF
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import array, col, randn, xxhash64
@@ -19,7 +25,7 @@ from pyspark.sql.functions import array, col, randn, xxhash64
 from benchmarks.timing import OURS, Timing, race
 from kmeans_engine.metrics.euclidean import EUCLIDEAN
 from kmeans_engine.runtime.cpus import available_cpus
-from kmeans_engine.spark import KMeans
+from kmeans_engine.spark import BisectingKMeans, KMeans
 from kmeans_engine.spark.columns import features_of
 from kmeans_engine.spark.jobs import PackedFrame
 
@@ -39,10 +45,10 @@ def session() -> SparkSession:
     return SparkSession.builder.master(f"local[{available_cpus()}]").config(map=settings).getOrCreate()
 
 
-def blobs(spark: SparkSession, n: int, d: int) -> DataFrame:
+def blobs(spark: SparkSession, n: int, d: int, partitions: int | None = None) -> DataFrame:
     """A hundred overlapping blobs, in a partition for each core, on which no fit settles within the iterations."""
     columns = [xxhash64(col("id") % 100 * d + j) / 2.0**62 + randn(1000 * j) for j in range(d)]
-    return spark.range(n).select(array_to_vector(array(*columns)).alias("features"))
+    return spark.range(n, numPartitions=partitions).select(array_to_vector(array(*columns)).alias("features"))
 
 
 def overheads(dataset: DataFrame) -> Iterable[Timing]:
@@ -75,8 +81,46 @@ def compare(spark: SparkSession, n: int, d: int, k: int, solvers: list[str]) -> 
     dataset.unpersist()
 
 
+def once_each(estimators: dict[str, Any], small: DataFrame, dataset: DataFrame) -> None:
+    dataset.cache().count()
+    for name, estimator in estimators.items():
+        estimator.copy({estimator.k: 2, estimator.maxIter: 2}).fit(small)
+        began = time.perf_counter()
+        summary = estimator.fit(dataset).summary
+        seconds = time.perf_counter() - began
+        print(f"{name}: {seconds:.1f} s, {summary.numIter} iterations, cost {summary.trainingCost:.5g}", flush=True)
+
+
+def bisecting(spark: SparkSession) -> None:
+    estimators = {OURS: BisectingKMeans(k=32), "MLlib": MLlibBisectingKMeans(k=32, seed=0)}
+    once_each(estimators, blobs(spark, 20_000, 8), blobs(spark, 400_000, 8))
+
+
+def text(spark: SparkSession) -> None:
+    """Texts of 30 words on 100 topics, hashed to 2^18 features."""
+    words = "transform(sequence(1, 30), j -> string(id % 100 * 50 + pmod(xxhash64(id, j), 400))) words"
+    hashing = HashingTF(inputCol="words", outputCol="features")
+    small, dataset = (
+        hashing.transform(spark.range(n, numPartitions=parts).selectExpr(words))
+        for n, parts in ((99, 2), (20_000, 200))
+    )
+    settings = {"k": 100, "initMode": "random", "maxIter": 3, "tol": 0.0, "seed": 0}
+    once_each({OURS: KMeans(**settings), "MLlib": MLlibKMeans(**settings)}, small, dataset)
+
+
+def partitions(spark: SparkSession) -> None:
+    for count in (8, 8, 2000):  # the first warms up
+        began = time.perf_counter()
+        model = KMeans(k=50, initMode="random", maxIter=ITERATIONS, tol=0.0).fit(blobs(spark, 400_000, 8, count))
+        whole = time.perf_counter() - began
+        print(f"{count} partitions: iterations {model.history[-1].elapsed:.2f} s, whole fit {whole:.1f} s", flush=True)
+
+
 def main(shape: str | None = None, times: str = "1", solver: str | None = None) -> None:
     spark = session()
+    if other := {"bisecting": bisecting, "text": text, "partitions": partitions}.get(shape or ""):
+        other(spark)
+        return
     blas = spark._jvm.dev.ludovic.netlib.blas.NativeBLAS.getInstance()  # raises if there is none
     print(f"Spark {spark.version}, {spark.sparkContext.master}, {blas.getClass().getSimpleName()}\n")
     for n, d, k in [SHAPES[shape]] if shape else SHAPES.values():

@@ -71,7 +71,7 @@ class _RemoteLabels:
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError("The labels are on Spark's executors; use a model's `transform`.")
 
-    __array__ = __getitem__ = __len__ = _refuse
+    __array__ = __getitem__ = __len__ = copy = _refuse
 
 
 class SparkAssigner(Assigner):
