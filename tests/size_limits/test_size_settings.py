@@ -28,6 +28,9 @@ POINTS = np.random.default_rng(0).exponential(size=(240, 2)) * [3, 10]
 
 
 class Cubes(Metric):
+    def __repr__(self):
+        return "Cubes()"  # part of a test's name, which must be the same in every process
+
     def costs(self, rows, centroids):
         return (np.abs(rows[:, None] - centroids) ** 3).sum(axis=2)
 
