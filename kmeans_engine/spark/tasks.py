@@ -2,13 +2,11 @@
 
 import gc
 import pickle
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, reduce
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
-from zipimport import zipimporter
 
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.spark import wire
@@ -64,7 +62,7 @@ class Job(NamedTuple):
 
 def pack(shelf: Shelf, metric: Metric, batches: Batches) -> Batches:
     """Check a partition of the user's, and turn it into `PACKED` rows."""
-    _spare_the_worker()
+    _spare_the_collector()
     number = this_partition()
     try:
         yield from _packed(shelf, number, read_chunks(batches, metric))
@@ -85,7 +83,7 @@ def answer(parcel: Callable[[], bytes] | None, batches: Batches) -> Batches:
 
     Without a `parcel` that gives the pickled job, its pieces come beside the first row of each partition.
     """
-    _spare_the_worker()
+    _spare_the_collector()
     job: Job | None = None
     for number, own in groupby(wire.rows_of(batches), itemgetter("partition")):
         pieces = {}
@@ -106,7 +104,7 @@ def answer(parcel: Callable[[], bytes] | None, batches: Batches) -> Batches:
 
 def gather(combine: Combine, span: int, batches: Batches) -> Batches:
     """Combine the answers of each `span` partitions, which come in order."""
-    _spare_the_worker()
+    _spare_the_collector()
     for group, own in groupby(wire.rows_of(batches), lambda row: row["partition"] // span):
         answers = (answer for _, answer in answers_in(own))
         joined = reduce(lambda first, second: first.joined(second, combine), answers)
@@ -152,14 +150,7 @@ def _shelved(shelf: Shelf, number: int, chunks: Iterable[Chunk], sparse: bool) -
 
 
 @cache
-def _spare_the_worker() -> None:
-    """Between tasks, PySpark does two things that each take longer than many a pass.
-
-    It collects garbage, which is slow with numba loaded. And it has each cached importer of a package within a zip
-    file read that file's whole directory again. Python makes such an importer anew if it needs one.
-    """
+def _spare_the_collector() -> None:
+    """PySpark collects garbage after every task, which with numba loaded takes longer than many a pass."""
     gc.collect()
     gc.freeze()
-    for path, importer in list(sys.path_importer_cache.items()):
-        if isinstance(importer, zipimporter) and importer.prefix:
-            del sys.path_importer_cache[path]
