@@ -11,7 +11,6 @@ from typing import Any, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine import plain, refit
 from kmeans_engine.convergence.criteria import (
     CRITERION,
     ConvergenceCriterion,
@@ -25,6 +24,8 @@ from kmeans_engine.convergence.triggers import exact_triggers
 from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator, check_maker
 from kmeans_engine.engine.controller import Observer, with_logging
 from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy
+from kmeans_engine.fitting import plain, refit
+from kmeans_engine.fitting.search import Search
 from kmeans_engine.many.datasets import fit_each, named
 from kmeans_engine.many.seats import Recipe
 from kmeans_engine.metrics.names import MetricLike, as_metric, as_setting
@@ -42,7 +43,6 @@ from kmeans_engine.rows.frames import float32_columns, is_frame
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.cpus import default_workers
 from kmeans_engine.runtime.limits import check_clusters, check_fit
-from kmeans_engine.search import Search
 from kmeans_engine.size_limits.labeller import labeller_for
 from kmeans_engine.size_limits.limits import SizeLimits, as_size_limits
 from kmeans_engine.workers.pool import WorkerPool

@@ -33,7 +33,7 @@ LAYERS = [
     {"engine"},
     {"policies", "refinement", "size_limits", "monitoring"},
     {"summary"},
-    {"model", "cluster", "result", "refit", "search", "plain", "clustering", "many", "export"},
+    {"model", "cluster", "result", "fitting", "clustering", "many", "export"},
     {"variants"},
     {"evaluation"},
     {"warm"},

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine import refit
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import initial_centroids
+from kmeans_engine.fitting import refit
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.standardize import standardized
 from kmeans_engine.result import model_of

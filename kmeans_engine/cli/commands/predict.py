@@ -10,9 +10,9 @@ from kmeans_engine.cli.labelling import RowWriter
 from kmeans_engine.cli.outputs import Outputs
 from kmeans_engine.cli.request import Input, size_limits_of
 from kmeans_engine.cli.terminal import progress, say
+from kmeans_engine.fitting.refit import points_for, scaled_as
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.monitoring.drift import Drift
-from kmeans_engine.refit import points_for, scaled_as
 from kmeans_engine.rows import passes
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kmeans_engine.fitting.refit import names_after
 from kmeans_engine.kernels.queue.jobs import Rooms, Step
 from kmeans_engine.kernels.sparse import Support
 from kmeans_engine.kernels.update.streaming import (
@@ -26,7 +27,6 @@ from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.local_values import LocalValues
-from kmeans_engine.refit import names_after
 from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import check_squares, largest_value, read_only
 from kmeans_engine.runtime.forks import cached_property

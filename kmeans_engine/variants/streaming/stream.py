@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine import refit
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import PolicyLike, filled, initial_centroids
+from kmeans_engine.fitting import refit
 from kmeans_engine.kernels.update.streaming import WEIGHTS
 from kmeans_engine.metrics.names import MetricLike, as_metric
 from kmeans_engine.model import KMeansModel

@@ -8,12 +8,12 @@ import numpy as np
 
 from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
+from kmeans_engine.fitting.refit import settings_of
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.plugins.registry import Names
 from kmeans_engine.plugins.text import parse, shortened
 from kmeans_engine.refinement.breathing import Breathing
-from kmeans_engine.refit import settings_of
 
 CALCULATORS = Names("calculator", "kmeans_engine.calculators", {"nearest": "engine.calculator:CentroidCalculator"})
 REFINEMENTS = Names("refinement", "kmeans_engine.refinements", {"breathing": "refinement.breathing:Breathing"})
