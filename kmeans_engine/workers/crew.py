@@ -47,6 +47,7 @@ class Crew:
             if self._threads_have_ended():
                 while self._locks:
                     free_lock(self._locks.pop())
+                _forget(self._threads)
 
     def _threads_have_ended(self) -> bool:
         """After a Ctrl-C within its `start` or `join`, a thread may run although it says that it is not alive."""
@@ -81,3 +82,10 @@ def _join(threads: list[Thread]) -> None:
     for thread in threads:
         if thread.is_alive():
             thread.join()
+
+
+def _forget(ended: list[Thread]) -> None:
+    """Python keeps threads in a weak set, and drops a Ctrl-C that arrives in the callback which takes one out."""
+    known = getattr(threading, "_dangling", set())
+    for thread in ended:
+        known.discard(thread)

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -221,6 +222,13 @@ def test_ctrl_c_at_any_moment_ends_a_fit_and_the_next_one_works(policy):
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert bits(clustering.fit(points)) == expected
+
+
+def test_an_ended_thread_leaves_no_callback_in_which_a_ctrl_c_would_be_lost():
+    with busy_pool(2) as pool:
+        list(pool.map(str, SPANS))
+        [thread] = [each for each in threading.enumerate() if each.name == "CentroidCalculator"]
+    assert weakref.getweakrefs(thread) == []
 
 
 @pytest.mark.parametrize("moment", ["start", "join"])
