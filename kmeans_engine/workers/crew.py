@@ -86,6 +86,6 @@ def _join(threads: list[Thread]) -> None:
 
 def _forget(ended: list[Thread]) -> None:
     """Python keeps threads in a weak set, and drops a Ctrl-C that arrives in the callback which takes one out."""
-    known = getattr(threading, "_dangling", set())
+    known: Any = getattr(threading, "_dangling", set())
     for thread in ended:
         known.discard(thread)
