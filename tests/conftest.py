@@ -2,6 +2,11 @@ import pytest
 from crowding import MANY_CPUS, crowd_workers
 
 
+def pytest_make_parametrize_id(val, argname):
+    """A file's bytes may hold the time, as gzip's do, but every process must give a test the same name."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True)
 def many_cpus(monkeypatch):
     """A pool has no more workers than CPUs. Tests get as many as they ask for, on any machine."""
