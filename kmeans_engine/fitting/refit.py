@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.points.local import GivenPoints, LocalPoints
+from kmeans_engine.points.local import GivenPoints, LocalPoints, at_scale
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.preparation.points import EncodedPoints, encoding_of
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.rows.frames import weights_for
-from kmeans_engine.rows.kinds import check_uniform
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool
 
@@ -84,11 +83,7 @@ def refuse_few_rows(rows: str, k: int) -> NoReturn:
 def scaled_as(model: KMeansModel, points: LocalPoints) -> LocalPoints:
     if points.dimension != len(model.scale):
         raise ValueError(f"points has {points.dimension} columns, but the model has {len(model.scale)}; pass those.")
-    if np.array_equal(points.scale, model.scale):
-        return points
-    if points.sparse:
-        check_uniform(model.scale)
-    return points.scaled(model.scale)
+    return at_scale(points, model.scale)
 
 
 def inheriting(model: KMeansModel, result: ClusteringResult, k: int) -> ClusteringResult:

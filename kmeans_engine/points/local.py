@@ -16,7 +16,7 @@ from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import NO_WEIGHTS, as_weights, check_squares, read_only
 from kmeans_engine.rows.blocks import Block, RowBlocks
 from kmeans_engine.rows.frames import weights_for
-from kmeans_engine.rows.kinds import Rows, read_rows
+from kmeans_engine.rows.kinds import Rows, check_uniform, read_rows
 from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.limits import check_fit
 from kmeans_engine.runtime.types import Array
@@ -150,4 +150,13 @@ def points_like(model: PointSet, rows: Any, weights: ArrayLike | None) -> LocalP
     """`model.like(rows, weights)`."""
     given = import_module("scipy.sparse").csr_array(rows) if model.sparse else rows
     points = GivenPoints(given, weights, metric=model.metric, pool=model.pool)
-    return points if np.array_equal(points.scale, model.scale) else points.scaled(model.scale)
+    return at_scale(points, model.scale)
+
+
+def at_scale(points: LocalPoints, scale: Array) -> LocalPoints:
+    """The points with these factors on their columns: the same set if it has them already."""
+    if np.array_equal(points.scale, scale):
+        return points
+    if points.sparse:
+        check_uniform(scale)
+    return points.scaled(scale)

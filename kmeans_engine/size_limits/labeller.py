@@ -1,11 +1,8 @@
 """How size limits enter a fit."""
 
-import numpy as np
-
 from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.labeller import Labeller, LabellerMaker
-from kmeans_engine.points.local import LocalPoints
-from kmeans_engine.rows.kinds import check_uniform
+from kmeans_engine.points.local import LocalPoints, at_scale
 from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.size_limits.limits import SizeLimits
@@ -32,8 +29,5 @@ def labeller_for(limits: SizeLimits, k: int, points: LocalPoints) -> LabellerMak
 
 def cheapest_labels(points: LocalPoints, centroids: Array, scale: Array, limits: SizeLimits) -> Array:
     """One assignment under limits, with these factors on the columns."""
-    if not np.array_equal(points.scale, scale):
-        if points.sparse:
-            check_uniform(scale)
-        points = points.scaled(scale)
+    points = at_scale(points, scale)
     return run_fit(points, centroids, None, labeller=labeller_for(limits, len(centroids), points)).labels
