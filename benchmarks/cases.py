@@ -51,6 +51,13 @@ def in_folder(folder: Path) -> list[Case]:
     return [Case(name, k, partial(read, files[name])) for name in names for k in PUBLIC_KS.get(name, [10, 100])]
 
 
+def patches(side: int, step: int) -> Array:
+    """Square colour patches of scikit-learn's two photos, one at every `step`th pixel across and down."""
+    photos = np.stack(datasets.load_sample_images().images)
+    windows = np.lib.stride_tricks.sliding_window_view(photos, (side, side), axis=(1, 2))[:, ::step, ::step]
+    return windows.reshape(-1, 3 * side * side).astype(np.float32)
+
+
 def shipped() -> list[Case]:
     def photo() -> Array:
         return datasets.load_sample_image("china.jpg").reshape(-1, 3).astype(np.float32)
