@@ -1,110 +1,92 @@
-"""Time kmeans_engine beside its peers, and write the tables and the chart that the docs show."""
+"""Measure kmeans_engine beside its peers, and write the tables that docs/benchmarks/ holds."""
 
 import argparse
-import os
+import pkgutil
 import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks import cases, report
-from benchmarks.speed import TABLES
+import benchmarks
+from benchmarks import report
+from benchmarks.report import Options, Table
 
-OWN_MODULES = (
-    "inputs",
-    "quality",
-    "seeding",
-    "stopping",
-    "service",
-    "frames",
-    "command_line",
-    "many",
-    "crowded",
-    "mixed",
-    "metrics",
-    "one_column",
-    "size_limits",
-)
-"""Benchmarks with cases of their own, which print their tables."""
+MODULES = [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name != "__main__"]
 
 
-@contextmanager
-def quiet_peers() -> Iterator[None]:
-    """SuperKMeans prints from C++ on every call."""
-    stdout = os.dup(1)
-    with open(os.devnull, "w") as nowhere, warnings.catch_warnings(action="ignore"):
-        os.dup2(nowhere.fileno(), 1)
-        try:
-            yield
-        finally:
-            os.dup2(stdout, 1)
-            os.close(stdout)
-
-
-def arguments() -> argparse.Namespace:
+def arguments() -> tuple[list[str], bool, Options]:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
-    parser.add_argument("--tables", nargs="+", choices=[*TABLES, *OWN_MODULES], default=[*TABLES, *OWN_MODULES])
-    parser.add_argument("--data", type=Path, help="a folder of .npy or .npz files, in place of scikit-learn's sets")
-    parser.add_argument("--shapes", type=int, default=16, help="how many random shapes (default: %(default)s)")
-    parser.add_argument("--seed", type=int, default=0, help="of the random shapes (default: %(default)s)")
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="just the cases with these names")
-    parser.add_argument("--out", type=Path, default=Path("docs/figures"), help="default: %(default)s")
-    return parser.parse_args()
+    add = parser.add_argument
+    add("names", nargs="*", metavar="MODULE[.TABLE]", help="such as quality or speed.predict (default: every table)")
+    add("--list", action="store_true", help="name the tables, and run none")
+    add("--data", type=Path, help="a folder of .npy or .npz files, in place of scikit-learn's sets")
+    add("--out", type=Path, default=Options.out, help="default: %(default)s; docs/benchmarks replaces the manual's")
+    add("--shapes", type=int, default=Options.shapes, help="how many random shapes (default: %(default)s)")
+    add("--seed", type=int, default=Options.seed, help="of the random shapes (default: %(default)s)")
+    add("--only", nargs="+", metavar="CASE", help="just the speed tables' cases with these names")
+    given = vars(parser.parse_args())
+    if given["data"] and not given["data"].is_dir():
+        parser.error(f"--data: {given['data']} is not a folder")
+    return given.pop("names"), given.pop("list"), Options(**given)
 
 
-def command_for(table: str, options: argparse.Namespace) -> str:
+def tables_named(name: str) -> dict[str, Table]:
+    """All the tables of a module, or the one that MODULE.TABLE names."""
+    module, _, wanted = name.partition(".")
+    if module not in MODULES:
+        sys.exit(f"There is no benchmark {module!r}; --list names them.")
+    listed = getattr(import_module(f"benchmarks.{module}"), "TABLES", [])
+    return {f"{module}.{table.__name__}": table for table in listed if wanted in ("", table.__name__)}
+
+
+def command_for(name: str, options: Options) -> str:
     """What a reader would run to get this table."""
-    words = f"--tables {table} --shapes {options.shapes} --seed {options.seed}"
+    words = [name]
     if options.data:
-        words += " --data FOLDER"
+        words.append("--data FOLDER")
+    if (options.shapes, options.seed) != (Options.shapes, Options.seed):
+        words.append(f"--shapes {options.shapes} --seed {options.seed}")
     if options.only:
-        words += f" --only {' '.join(options.only)}"
-    return f'make bench ARGS="{words}"'
+        words += ["--only", *options.only]
+    return f'make bench ARGS="{" ".join(words)}"'
 
 
-def run_table(name: str, chosen: list[cases.Case], out: Path, command: str) -> None:
+def run(name: str, table: Table, options: Options) -> None:
     """Print each row as it is measured, and then write the table."""
-    measure = TABLES[name]
-    title = str(measure.__doc__)
-    print(f"\n{title}", flush=True)
+    print(f"\n{name}: {report.title_and_method(table)[0]}", flush=True)
+    options.out.mkdir(parents=True, exist_ok=True)
+    began = time.perf_counter()
     rows: list[report.Row] = []
-    for case in chosen:
-        points = case.load()
-        if len(cases.start_for(points, case.k)) < case.k:  # too few distinct rows
-            continue
-        with quiet_peers():
-            cells = measure(points, case.k)
-        if cells is None:
-            continue
-        n, d = points.shape
-        row = {"Case": f"{case.name} {n:,} x {d:,} {points.dtype}", "k": case.k} | cells
+    for row in table(options):
         if not rows:
             print(report.line(row.keys()))
         print(report.line(row.values()), flush=True)
         rows.append(row)
-    if rows:
-        print(report.summary(rows), end="", flush=True)
-        report.write_table(out / f"{name}.md", title, command, rows)
-        if name == "twenty":
-            report.write_chart(out / "twenty.png", title, rows)
+    if not rows:
+        print("No rows, so nothing was written. The table needs a peer or a data set that is not here.")
+        return
+    path = options.out / f"{name}.md"
+    report.write_table(path, table, rows, command_for(name, options))
+    print(f"{report.summary(rows)}Wrote {path} after {time.perf_counter() - began:.0f} s.", flush=True)
 
 
 def main() -> None:
-    options = arguments()
-    known = cases.in_folder(options.data) if options.data else cases.shipped()
-    known += cases.random_shapes(options.seed, options.shapes)
-    chosen = [case for case in known if not options.only or case.name in options.only]
-    if not chosen:
-        sys.exit(f"No case has that name; choose from {', '.join(sorted({case.name for case in known}))}.")
-    options.out.mkdir(parents=True, exist_ok=True)
-    print(report.machine())
-    for name in options.tables:
-        if name in TABLES:
-            run_table(name, chosen, options.out, command_for(name, options))
-        else:
-            import_module(f"benchmarks.{name}").main(options.data)
+    names, only_list, options = arguments()
+    skipped = []
+    for name in names or MODULES:
+        try:
+            tables = tables_named(name)
+            if names and not tables:
+                sys.exit(f"There is no table {name!r}; --list names them.")
+            for full_name, table in tables.items():
+                if only_list:
+                    print(f"{full_name:32} {report.title_and_method(table)[0]}")
+                else:
+                    run(full_name, table, options)
+        except ModuleNotFoundError as error:
+            skipped.append(f"Skipped {name}: {error}.")
+    if skipped:
+        sys.exit("\n".join(skipped))
 
 
 if __name__ == "__main__":

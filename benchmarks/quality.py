@@ -37,7 +37,7 @@ KS = {"a3": 50, "birch1": 100, "u1060": 50, "pcb3038": 100, "letter": 50}
 KS |= {"pendigits": 50, "spam": 50, "cloud": 50, "shuttle": 25, "skin": 20}
 LABELLED = ["s1", "s2", "s3", "s4", "a1", "a2", "a3", "unbalance", "birch1", "birch2"]
 SWEPT = ["s1", "pendigits", "birch1"]
-TABLES = ["credit_cards", "mall_customers", "winequality-red"]
+ANALYSTS_TABLES = ["credit_cards", "mall_customers", "winequality-red"]
 TRIES = 8
 SEEDS = range(5)
 MORE_EFFORT = 4
@@ -169,7 +169,7 @@ def skewed_table(seed: int) -> Array:
 
 def analysts_tables(folder: Path | None) -> dict[str, Array]:
     """Their numeric columns but for ids, and their complete rows."""
-    paths = {name: path for name in TABLES if folder and (path := folder / "tables" / f"{name}.csv").exists()}
+    paths = {name: path for name in ANALYSTS_TABLES if folder and (path := folder / "tables" / f"{name}.csv").exists()}
     found = {name: np.asarray(tables.read(path, drop_missing=True)) for name, path in paths.items()}
     found |= {name: read(path) for name, path in files(folder, ["spam", "pendigits", "s1"]).items()}
     return found | {f"generated {seed}": skewed_table(seed) for seed in range(10)}

@@ -1,9 +1,27 @@
-"""Tables and the chart, as the docs show them."""
+"""The form in which a benchmark gives its tables, and how they are written.
 
+A module lists its tables in `TABLES`. A table is a function that takes the `Options` and yields rows. Its docstring is
+the table's title, then a blank line, then the method:
+
+    def one_row(options: Options) -> Iterator[Row]:
+        '''`predict` on one row
+
+        The median of 5 rounds, in turns with FAISS.
+        '''
+        yield {"k": 32, "FAISS": theirs, "Ours": ours, "Speed-up": theirs.median / ours.median}
+
+    TABLES = [one_row]
+
+In benchmarks/service.py, `make bench ARGS=service.one_row` would run it, and write service.one_row.md.
+"""
+
+import inspect
 import platform
 import statistics
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -11,21 +29,52 @@ from typing import Any
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_info
 
+from benchmarks.timing import Timing
 from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.runtime.files import replacing
 
-Row = dict[str, Any]
-"""A table's cells by heading. A speed-up is a float."""
 
-_PACKAGES = (
-    "numba",
-    "scikit-learn",
-    "scikit-learn-intelex",
-    "faiss-cpu",
-    "superkmeans",
-    "rabitqlib",
-    "opencv-python-headless",
-)
+@dataclass(frozen=True)
+class Options:
+    """What the command line asked for.
+
+    Attributes:
+        data: A folder of data sets. Without one, a table uses those that packages ship, and generated ones.
+        out: The folder that the tables go to, and a table's picture too.
+        shapes: How many random shapes the speed tables take.
+        seed: The seed of those shapes.
+        only: The names of the cases that the speed tables keep. None keeps all.
+    """
+
+    data: Path | None = None
+    out: Path = Path("build/benchmarks")
+    shapes: int = 16
+    seed: int = 0
+    only: Sequence[str] | None = None
+
+
+Row = dict[str, Any]
+"""A table's cells by heading. A float is shown to two places. Those under "Speed-up..." are also summed up."""
+
+Table = Callable[[Options], Iterable[Row]]
+
+_PACKAGES = {
+    "numba": "numba",
+    "sklearn": "scikit-learn",
+    "sklearnex": "scikit-learn-intelex",
+    "faiss": "faiss-cpu",
+    "superkmeans": "superkmeans",
+    "rabitqlib": "rabitqlib",
+    "cv2": "opencv-python-headless",
+    "bkmeans": "bkmeans",
+    "ckmeans": "ckmeans",
+    "kmodes": "kmodes",
+    "k_means_constrained": "k-means-constrained",
+    "Bio": "biopython",
+    "pyclustering": "pyclustering",
+    "pyspark": "pyspark",
+}
+"""The package of each module whose version a table gives, if it has been imported."""
 
 
 def machine() -> str:
@@ -35,14 +84,19 @@ def machine() -> str:
         lines = Path("/proc/cpuinfo").read_text().splitlines()
         processor = next(line.split(": ")[1] for line in lines if line.startswith("model name"))
         processor += ", AVX-512" if any("avx512bw" in line for line in lines) else ", no AVX-512"
-    versions = []
-    for package in _PACKAGES:
-        with suppress(PackageNotFoundError):
-            versions.append(f"{package} {version(package)}")
-    kernels = sorted(
-        {f"{pool['version']} {pool['architecture']}" for pool in threadpool_info() if "architecture" in pool}
-    )
-    return f"{available_cpus()} threads on {processor}; {', '.join(versions)}; OpenBLAS {', '.join(kernels)}."
+    parts = [f"{available_cpus()} threads on {processor}"]
+    parts += [f"{package} {_version(package)}" for module, package in _PACKAGES.items() if module in sys.modules]
+    pools = [pool for pool in threadpool_info() if "architecture" in pool]
+    parts += sorted({f"OpenBLAS {pool['version']} {pool['architecture']}" for pool in pools})
+    return "; ".join(parts) + "."
+
+
+def _version(package: str) -> str:
+    """A module may come from a package of another name, as faiss does from faiss-gpu."""
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "or its like"
 
 
 def line(cells: Iterable[object]) -> str:
@@ -65,17 +119,26 @@ def summary(rows: list[Row]) -> str:
                 f"{column}: 2x or more on {sum(ratio >= 2 for ratio in ratios)} of "
                 f"{sum(column in row for row in rows)} cases; geometric mean "
                 f"{statistics.geometric_mean(ratios):.2f}, median {statistics.median(ratios):.2f}, "
-                f"lowest {min(ratios):.2f}. Times are in ms.\n\n"
+                f"lowest {min(ratios):.2f}.\n\n"
             )
     return "".join(lines)
 
 
-def write_table(path: Path, title: str, command: str, rows: list[Row]) -> None:
+def title_and_method(table: Table) -> tuple[str, str]:
+    title, _, method = str(inspect.getdoc(table)).partition("\n\n")
+    return title, method
+
+
+def write_table(path: Path, table: Table, rows: list[Row], command: str) -> None:
+    title, method = title_and_method(table)
+    if any(isinstance(cell, Timing) for row in rows for cell in row.values()):
+        method += "\nTimes are medians in ms, ± half the interquartile range."
     columns = _columns(rows)
     cells = ([row.get(column, "") for column in columns] for row in rows)
-    table = "\n".join(map(line, [columns, ["---"] * len(columns), *cells]))
+    grid = "\n".join(map(line, [columns, ["---"] * len(columns), *cells]))
+    paragraphs = f"# {title}", method.strip(), summary(rows) + grid, f"`{command}`", machine()
     with replacing(path) as file:
-        file.write(f"# {title}\n\n`{command}`\n\n{machine()}\n\n{summary(rows)}{table}\n".encode())
+        file.write(("\n\n".join(filter(None, paragraphs)) + "\n").encode())
 
 
 def write_chart(path: Path, title: str, rows: list[Row]) -> None:
