@@ -25,24 +25,23 @@ from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator, 
 from kmeans_engine.engine.controller import Observer, with_logging
 from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy
 from kmeans_engine.fitting import plain, refit
-from kmeans_engine.fitting.search import Search
+from kmeans_engine.fitting.opening import Opener
+from kmeans_engine.fitting.search import Search, sampled
 from kmeans_engine.many.datasets import fit_each, named
 from kmeans_engine.many.seats import Recipe
+from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.metrics.names import MetricLike, as_metric, as_setting
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.plugins.kinds import Converted
-from kmeans_engine.points.local import GivenPoints, LocalPoints
+from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.points.standardize import standardized
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
-from kmeans_engine.preparation.points import EncodedPoints
 from kmeans_engine.preparation.settings import Preparation, as_preparation
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.result import ClusteringResult
-from kmeans_engine.rows.frames import float32_columns, is_frame
-from kmeans_engine.runtime.checks import whole_number
+from kmeans_engine.runtime.checks import truth_value, whole_number
 from kmeans_engine.runtime.cpus import default_workers
-from kmeans_engine.runtime.limits import check_clusters, check_fit
+from kmeans_engine.runtime.limits import check_clusters
 from kmeans_engine.size_limits.labeller import labeller_for
 from kmeans_engine.size_limits.limits import SizeLimits, as_size_limits
 from kmeans_engine.workers.pool import WorkerPool
@@ -65,7 +64,8 @@ def warn_if_fewer(found: int, k: int, stacklevel: int) -> None:
         warnings.warn(message, FewerClustersWarning, stacklevel=stacklevel + 1)
 
 
-def _new_seed() -> int:
+def new_seed() -> int:
+    """For settings whose seed is None."""
     return int.from_bytes(os.urandom(4))
 
 
@@ -115,6 +115,7 @@ class KMeansClustering:
             "restarts": whole_number("restarts", self.restarts),
             "sample": None if self.sample is None else whole_number("sample", self.sample, least=self.k),
             "refine": plain.as_refinement(self.refine),
+            "standardize": truth_value("standardize", self.standardize),
             "calculator": plain.as_calculator(self.calculator),
             "prepare": as_preparation(self.prepare),
             "size_limits": None if self.size_limits is None else as_size_limits(self.size_limits),
@@ -124,20 +125,7 @@ class KMeansClustering:
         vars(self).update(checked, metric=as_setting(metric))
         check_clusters(self.k)
         check_maker(self.calculator)
-        if self.standardize and not metric.scalable:
-            raise ValueError(
-                f'standardize=True and metric="{metric}" do not go together; scale the columns beforehand.'
-            )
-        if self.prepare is not None:
-            self.prepare.check_metric(metric)
-        if self.size_limits is not None:
-            self.size_limits.check_clusters(self.k)
-            if self.calculator is not CentroidCalculator:
-                raise ValueError("calculator labels a block at a time, but size_limits must see all rows; pass one.")
-        if not isinstance(self.standardize, bool | np.bool_):
-            raise TypeError(f"standardize={self.standardize!r} is not a bool; pass True or False.")
-        if self.model is not None:
-            refit.check_settings(self.model, self)
+        self._check_together(metric)
 
     @classmethod
     def from_model(cls, model: KMeansModel, **settings: Any) -> Self:
@@ -189,22 +177,21 @@ class KMeansClustering:
 
         Each result equals that of `fit`, with k lowered to the rows of a smaller dataset, except in a refit.
         """
-        settings = self if self.seed is not None else replace(self, seed=_new_seed())
+        settings = self if self.seed is not None else replace(self, seed=new_seed())
+        counts: set[tuple[int, int]] = set()  # of the clusters found, and of those asked for
 
-        def fit(points: Any) -> ClusteringResult:
-            checked = self._checked(points, None, pool)
-            lowered = (
-                settings if self.k <= len(checked) or self.model is not None else replace(settings, k=len(checked))
-            )
-            result = lowered.fit_opened(lowered._prepared(checked, points))
-            found.append((len(result.centroids), lowered.k))
+        def fit(given: Any) -> ClusteringResult:
+            points = self._opener.checked(given, None, pool)
+            too_few = len(points) < self.k and self.model is None
+            own = replace(settings, k=len(points)) if too_few else settings
+            result = own.fit_opened(own._prepared(points, given))
+            counts.add((len(result.centroids), own.k))
             return result
 
-        found: list[tuple[int, int]] = []
         with WorkerPool(self.workers, cancel) as pool:
             results = fit_each(named(datasets), self.k, fit, settings._recipe(), pool)
-        for clusters, k in sorted(set(found)):
-            warn_if_fewer(clusters, k, stacklevel=2)
+        for found, k in sorted(counts):
+            warn_if_fewer(found, k, stacklevel=2)
         return results if isinstance(datasets, Mapping) else list(results.values())
 
     @contextmanager
@@ -213,50 +200,39 @@ class KMeansClustering:
     ) -> Iterator[LocalPoints]:
         """The checked points as these settings see them, with workers that end with the `with` block."""
         with WorkerPool(self.workers, cancel) as pool:
-            yield self._prepared(self._checked(points, weights, pool), points)
+            yield self._prepared(self._opener.checked(points, weights, pool), points)
 
     def fit_opened(
         self, points: LocalPoints, on_iteration: Observer | None = None, *, trace: bool = False
     ) -> ClusteringResult:
         """`fit` for what `open` gave, with no warning of fewer clusters."""
-        seed = _new_seed() if self.seed is None else self.seed
+        seed = new_seed() if self.seed is None else self.seed
         result = self._search(points, np.random.default_rng(seed), seed, with_logging(on_iteration), trace)
         return result if self.model is None else refit.inheriting(self.model, result, self.k)
 
-    def _checked(self, points: Any, weights: ArrayLike | None, pool: WorkerPool) -> LocalPoints:
-        if not isinstance(points, PointSet):
-            if self.model is not None:
-                return refit.points_for(self.model, points, weights, pool)
-            if self.prepare is not None:
-                return EncodedPoints.of(points, weights, self.prepare, self.metric, pool)
-            return GivenPoints(points, weights, metric=self.metric, pool=pool)
-        if self.prepare is not None and not isinstance(points, EncodedPoints):
-            raise ValueError("prepare works on a table, but a PointSet holds coordinates; pass the table itself.")
-        if weights is not None:
-            raise ValueError("weights cannot be given beside a PointSet; pass them to PointSet(points, weights).")
-        if not isinstance(points, LocalPoints):
-            raise TypeError("points is not in this process; use run_fit, or fit points.subset(indices).")
-        if as_setting(points.metric) != self.metric:
+    def _check_together(self, metric: Metric) -> None:
+        """Refuse settings that are sound one by one, but rule each other out."""
+        if self.standardize and not metric.scalable:
             raise ValueError(
-                f"points was made for the {points.metric} metric; pass metric={self.metric!r} to PointSet."
+                f'standardize=True and metric="{metric}" do not go together; scale the columns beforehand.'
             )
+        if self.prepare is not None:
+            self.prepare.check_metric(metric)
+        if self.size_limits is not None:
+            self.size_limits.check_clusters(self.k)
+            if self.calculator is not CentroidCalculator:
+                raise ValueError("calculator labels a block at a time, but size_limits must see all rows; pass one.")
         if self.model is not None:
-            refit.check_point_set(self.model, points)
-        return points.on(pool)
+            refit.check_settings(self.model, self)
+
+    @property
+    def _opener(self) -> Opener:
+        return Opener(self.metric, self.standardize, self.prepare, self.model)
 
     def _prepared(self, points: LocalPoints, given: Any) -> LocalPoints:
-        if self.k > len(points):
-            if self.model is not None:
-                refit.refuse_few_rows(f"{len(points)} row(s)", self.k)
-            raise ValueError(f"k={self.k} exceeds the number of points ({len(points)}); lower k or pass more points.")
-        check_fit(len(points), points.dimension, self.k, sparse=points.sparse)
-        if self.model is not None:
-            return refit.scaled_as(self.model, points)
-        if isinstance(points, EncodedPoints):
-            return points.balanced(standardize=self.standardize)
-        if self.standardize:
-            return standardized(points, float32_columns(given) if is_frame(given) else None)
-        return points
+        opener = self._opener
+        opener.check_size(points, self.k)
+        return opener.scaled(points, given)
 
     def _recipe(self) -> Recipe | None:
         """These settings for `fit_many`'s seats, if compiled code can do all that they ask."""
@@ -269,19 +245,14 @@ class KMeansClustering:
         return Recipe(self.k, self.policy, self.stop, triggers, self.seed, self.restarts)
 
     def _sampled(self, points: LocalPoints, rng: np.random.Generator) -> LocalPoints:
-        """`sample` rows of positive weight, drawn evenly without replacement. They keep their weights."""
-        if self.sample is None:
-            return points
-        eligible = np.flatnonzero(points.given_weights) if len(points.given_weights) else len(points)
-        if self.sample >= (eligible if isinstance(eligible, int) else len(eligible)):
-            return points
-        return points.subset(np.sort(rng.choice(eligible, self.sample, replace=False, shuffle=False))).gathered()
+        return points if self.sample is None else sampled(points, self.sample, rng)
 
     def _search(
         self, points: LocalPoints, rng: np.random.Generator, seed: int, on_iteration: Observer | None, trace: bool
     ) -> ClusteringResult:
         fitted = self._sampled(points, rng)
         labeller = None if self.size_limits is None else labeller_for(self.size_limits, self.k, points)
-        assigning = {"calculator": self.calculator, "labeller": labeller}
-        search = Search(self.k, self.policy, self.stop, points, fitted, assigning, seed, rng, on_iteration, trace)
+        search = Search(
+            self.k, self.policy, self.stop, self.calculator, labeller, points, fitted, seed, rng, on_iteration, trace
+        )
         return search.best(self.restarts, self.refine)

@@ -33,7 +33,7 @@ LAYERS = [
     {"engine"},
     {"policies", "refinement", "size_limits", "monitoring"},
     {"summary"},
-    {"model", "cluster", "result", "fitting", "clustering", "many", "export"},
+    {"codebook", "model", "cluster", "result", "fitting", "clustering", "many", "export"},
     {"variants"},
     {"evaluation"},
     {"warm"},

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.clustering import KMeansClustering, new_seed
 from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.evaluation.axes import PrincipalAxes
 from kmeans_engine.evaluation.scores import Scorer, is_its_square
@@ -178,9 +178,7 @@ def _clustering(k: int, settings: dict[str, Any]) -> KMeansClustering:
             f'choose_k tests against noise, and cannot know what noise is under metric="{clustering.metric}"; '
             "fit each k, and compare them by silhouette_score or stability."
         )
-    if clustering.seed is None:
-        return replace(clustering, seed=int(np.random.default_rng().integers(2**32)))
-    return clustering
+    return replace(clustering, seed=new_seed()) if clustering.seed is None else clustering
 
 
 def _record(result: ClusteringResult, silhouettes: SampledSilhouette) -> KRecord:

@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.codebook import Codebook
 from kmeans_engine.engine.multiset import MergedMultiset, recount
 from kmeans_engine.evaluation.agreement import checked_labels
 from kmeans_engine.evaluation.silhouettes import TABLE_VALUES, mean_silhouette, silhouette, unit_weight
 from kmeans_engine.metrics.names import MetricLike
-from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
@@ -73,12 +73,12 @@ class Scorer:
 
     def davies_bouldin(self) -> float:
         radii = self._labelling.totals(np.sqrt(self._labelling.squares)) / self._weights
-        model = KMeansModel(self._means, self._points.scale)
+        codebook = Codebook(self._means, self._points.scale)
         k = len(radii)
         step = 1 + TABLE_VALUES // k
 
         def worst_ratios(span: slice) -> Array:
-            apart = model.distances(self._means[span], workers=1)
+            apart = codebook.distances(self._means[span], workers=1)
             apart[apart == 0] = np.inf
             return np.asarray(((radii[span, None] + radii) / apart).max(axis=1))
 

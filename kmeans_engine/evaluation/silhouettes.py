@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from kmeans_engine.codebook import Codebook
 from kmeans_engine.kernels.silhouette import sum_silhouettes
-from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.runtime.types import Array
 
@@ -80,7 +80,7 @@ def measure_pairs(points: LocalPoints, order: Array, use: Callable[[slice, Array
 def _distances_to(points: LocalPoints, order: Array) -> Callable[[Array], Array]:
     """A function from the indices of some rows to their distances from all rows, in this order."""
     if not points.sparse:
-        everyone = KMeansModel(points.take(order), points.scale, metric=points.metric)
+        everyone = Codebook(points.take(order), points.scale, metric=points.metric)
         return lambda rows: everyone.distances(points.take(rows), workers=1)
     matrix = points.table()
     squares = points.blocks.stored.row_squares()

@@ -1,1 +1,1 @@
-"""What `KMeansClustering` hands off: the course of a fit, refits, and settings as plain data."""
+"""What `KMeansClustering` hands off: opening the points, the course of a fit, refits, and settings as plain data."""

@@ -4,6 +4,8 @@ import math
 import numbers
 from typing import Any
 
+import numpy as np
+
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int | numbers.Integral):
@@ -11,6 +13,12 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     if value < least:
         raise ValueError(f"{name}={value} is too small; pass at least {least}.")
     return int(value)
+
+
+def truth_value(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name}={value!r} is not a bool; pass True or False.")
+    return bool(value)
 
 
 def real_number(name: str, value: Any, least: float = 0.0, most: float = math.inf) -> float:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kmeans_engine.runtime.checks import real_number, whole_number
+from kmeans_engine.runtime.checks import real_number, truth_value, whole_number
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,11 @@ class SizeLimits:
 
     def __post_init__(self) -> None:
         count = partial(whole_number, least=0)
-        if not isinstance(self.equal_rows, bool | np.bool_):
-            raise TypeError(f"equal_rows={self.equal_rows!r} is not a bool; pass True or False.")
         vars(self).update(
             min_rows=_checked("min_rows", self.min_rows, count),
             max_rows=_checked("max_rows", self.max_rows, count),
             max_weight=_checked("max_weight", self.max_weight, real_number),
-            equal_rows=bool(self.equal_rows),
+            equal_rows=truth_value("equal_rows", self.equal_rows),
         )
         if self.equal_rows and (self.min_rows, self.max_rows) != (None, None):
             raise ValueError("Equal sizes leave no choice of min_rows or max_rows; pass one or the other.")
