@@ -1,4 +1,4 @@
-"""The versioned .npz files that hold models and streams. docs/file-format.md describes them."""
+"""The versioned .npz files that hold models and streams. docs/model-files.md describes them."""
 
 import encodings.cp437  # noqa: F401 - or else zipfile imports it, at a moment when a fork would not wait
 import io

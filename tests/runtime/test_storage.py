@@ -51,7 +51,7 @@ def test_version_1_files_still_load():
 
 
 def test_the_docs_name_every_entry():
-    page = (Path(__file__).parents[2] / "docs/file-format.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/model-files.md").read_text("utf-8")
     fullest = KMeansClustering(2, prepare={"missing": "mean"}).fit(POINTS).model.with_names(["a", "b"])
     things = MODEL, fullest, StreamingKMeans.from_model(fullest)
     written = {name for thing in things for name in np.load(io.BytesIO(saved(thing)))}
