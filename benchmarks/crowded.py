@@ -3,12 +3,13 @@
 import multiprocessing
 import statistics
 import time
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from benchmarks import cases, report
+from benchmarks import cases
+from benchmarks.report import Options, Row
 from kmeans_engine import KMeansClustering
 from kmeans_engine.runtime.cpus import available_cpus
 
@@ -29,10 +30,14 @@ def _fits(work: tuple[str, int, int, int, int], workers: int, together: Any) -> 
     return time.perf_counter() - began
 
 
-def main(_: Path | None = None) -> None:
+def fits(options: Options) -> Iterator[Row]:
+    """Fits on a crowded machine, in ms
+
+    Each process makes the same default fits, at the same moment. A time is the slowest process's, in the median of
+    five rounds. The default is a worker for each CPU.
+    """
     cpus = available_cpus()
     settings = 1, cpus, 8 * cpus
-    print(report.line(["Fits", "Processes", *(f"workers={workers}" for workers in settings), "Default over best"]))
     context = multiprocessing.get_context("spawn")
     for processes in (1, 2 * cpus):
         with context.Manager() as manager, context.Pool(processes) as pool:
@@ -43,10 +48,12 @@ def main(_: Path | None = None) -> None:
                     seconds[workers].append(max(pool.starmap(_fits, [(work, workers, together)] * processes, 1)))
                 medians = {workers: statistics.median(each) for workers, each in seconds.items()}
                 kind, n, d, k, count = work
-                times = (f"{medians[workers] * 1e3:,.0f} ms" for workers in settings)
-                name = f"{count} of {kind} {n:,} x {d}, k={k}"
-                print(report.line([name, processes, *times, medians[cpus] / min(medians.values())]), flush=True)
+                yield {
+                    "Fits": f"{count} of {kind} {n:,} x {d}, k={k}",
+                    "Processes": processes,
+                    **{f"workers={workers}": f"{median * 1e3:,.0f}" for workers, median in medians.items()},
+                    "Default over best": medians[cpus] / min(medians.values()),
+                }
 
 
-if __name__ == "__main__":
-    main()
+TABLES = [fits]

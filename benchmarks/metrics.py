@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import cases, report
+from benchmarks import cases
+from benchmarks.report import Options, Row
 from benchmarks.timing import OURS, Runner, fastest_peer, race
 from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, MaxIterations, UnchangedCentroids
 from kmeans_engine.runtime.types import Array
@@ -34,11 +35,7 @@ def _pyclustering(points: Array, start: Array, iterations: int) -> Array:
     return np.array(kmedians(points, start, 1e-12, iterations, metric.get_pointer())[1])
 
 
-def medians_row(case: cases.Case) -> str:
-    """From one start until nothing moves, or for pyclustering at most as many iterations as we take.
-
-    Peers get float64 beforehand, and Biopython the first labels too.
-    """
+def _medians_row(case: cases.Case) -> Row:
     points = case.load()
     start = cases.start_for(points, case.k).astype(float)
     doubles = points.astype(float)
@@ -53,19 +50,23 @@ def medians_row(case: cases.Case) -> str:
     timings = race(runners, rounds=3, patience=2.0)
     peer = fastest_peer(timings)
     ours, theirs = (KMeansModel(timings[name].outcome, metric="manhattan").cost(points) for name in (OURS, peer))
-    times = (timings.get(name, "") for name in ("Biopython", "pyclustering", OURS))
-    data = "{} {:,} x {}".format(case.name, *points.shape)
-    return report.line([data, case.k, *times, timings[peer].median / timings[OURS].median, f"{ours / theirs:.4f}"])
+    return {
+        "Data": "{} {:,} x {}".format(case.name, *points.shape),
+        "k": case.k,
+        **timings,
+        "Cost ratio": f"{ours / theirs:.4f}",
+        "Speed-up": timings[peer].median / timings[OURS].median,
+    }
 
 
-def median_cases(folder: Path | None) -> Iterator[cases.Case]:
+def _median_cases(folder: Path | None) -> Iterator[cases.Case]:
     yield cases.shipped()[0]
     yield from (case for case in (cases.in_folder(folder) if folder else []) if case.name in MEDIAN_SETS)
     for kind, n, d, k in MEDIAN_SHAPES:
         yield cases.Case(kind, k, partial(cases.generate, kind, n, d, k, np.float64, 0))
 
 
-def places(n: int) -> Array:
+def _places(n: int) -> Array:
     """Latitudes and longitudes around 500 towns of very different sizes, all over the Earth."""
     rng = np.random.default_rng(0)
     towns = rng.uniform([-55, -180], [70, 180], (500, 2))
@@ -75,34 +76,41 @@ def places(n: int) -> Array:
     return rows
 
 
-def places_row(n: int, k: int) -> str:
-    """The time under haversine over that under the Euclidean metric, on the same two columns."""
-    points = places(n)
+def _places_row(n: int, k: int) -> Row:
+    points = _places(n)
     twenty = {"policy": GivenCentroids(cases.start_for(points, k)), "stop": MaxIterations(20)}
     metrics = "euclidean", "haversine"
-    races = [
-        {metric: partial(KMeansClustering(k, metric=metric, **twenty).fit, points) for metric in metrics},
-        {metric: partial(KMeansClustering(k, metric=metric).fit, points) for metric in metrics},
-    ]
-    races.append({metric: partial(fit().model.predict, points) for metric, fit in races[0].items()})
-    cells = []
-    for runners in races:
+    fits = {metric: partial(KMeansClustering(k, metric=metric, **twenty).fit, points) for metric in metrics}
+    races = {
+        "20 iterations": fits,
+        "Default fit": {metric: partial(KMeansClustering(k, metric=metric).fit, points) for metric in metrics},
+        "`predict`": {metric: partial(fit().model.predict, points) for metric, fit in fits.items()},
+    }
+    row: Row = {"Places": f"{n:,}", "k": k}
+    for work, runners in races.items():
         plain, ours = (timing.median for timing in race(runners, rounds=3, drop_beaten=False).values())
-        cells.append(f"{ours / plain:.2f}x ({ours * 1e3:.3g} ms)")
-    return report.line([f"{n:,}", k, *cells])
+        row[work] = ours / plain
+    return row
 
 
-def main(folder: Path | None = None) -> None:
+def medians(options: Options) -> Iterator[Row]:
+    """k-medians beside Biopython's `kcluster` and pyclustering's compiled core
+
+    From one start until nothing moves, or for pyclustering at most as many iterations as we take. Peers get float64
+    beforehand, and Biopython the first labels too. The cost ratio is ours over the faster peer's, and differs from 1
+    where that peer takes another path.
+    """
     if find_spec("Bio") or find_spec("pyclustering"):
-        print(report.line(["Data", "k", "Biopython", "pyclustering", "Ours", "Speed-up", "Cost ratio"]))
-        for case in median_cases(folder):
-            print(medians_row(case), flush=True)
-    else:
-        print("Neither biopython nor pyclustering is installed, so k-medians has no peer.")
-    print(report.line(["Places", "k", "20 iterations", "Default fit", "`predict`"]))
+        yield from map(_medians_row, _median_cases(options.data))
+
+
+def haversine(options: Options) -> Iterator[Row]:
+    """Haversine's time over the Euclidean time
+
+    Both metrics get the same two columns: generated places around 500 towns. Lower is better.
+    """
     for n, k in PLACE_SHAPES:
-        print(places_row(n, k), flush=True)
+        yield _places_row(n, k)
 
 
-if __name__ == "__main__":
-    main(cases.folder_argument())
+TABLES = [medians, haversine]

@@ -1,10 +1,5 @@
-"""The figures of docs/monitoring.md: python -m benchmarks.monitoring [FOLDER] [--times]
+"""How well `outlier_scores` and `drift` tell ordinary rows from others, and what a baseline costs."""
 
-How many unseen rows and how much noise `outlier_scores` flags, how often `drift` fires on ordinary batches, and with
---times what a baseline costs. FOLDER may hold glosses.npy, letter.npz, shuttle.npz, skin.npz and spam.npz.
-"""
-
-from argparse import ArgumentParser
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_digits
 
-from benchmarks.report import line
+from benchmarks.report import Options, Row
 from benchmarks.timing import race
 from kmeans_engine import KMeansClustering, KMeansModel
 from kmeans_engine.result import model_of
@@ -84,15 +79,25 @@ def _cases(folder: Path | None) -> Iterator[Case]:
             yield Case(f"{name}, standardized", np.load(path)["X"].astype(float), n, k, {"standardize": True})
 
 
-def _calibration(folder: Path | None) -> None:
-    print(line(["Data", "Fitted rows", "k", "Unseen rows flagged", "Noise flagged", "False drift"]))
-    for case in _cases(folder):
+def detection(options: Options) -> Iterator[Row]:
+    """What `outlier_scores` flags above 0.99, and how often `drift` fires on ordinary batches
+
+    Means of three seeds. The glosses are unit-length text embeddings, and their noise is random directions; the other
+    sets' noise fills the box around their rows. Ordinary batches are the training rows, and 1 to 20,000 unseen ones.
+    """
+    for case in _cases(options.data):
         unseen, noise, drifts = np.mean([case.measure(seed) for seed in range(_SEEDS)], axis=0)
-        shape = f"{case.n:,} x {case.rows.shape[1]}"
-        print(line([case.name, shape, case.k, f"{unseen:.1%}", f"{noise:.0%}", f"{drifts:.0%}"]), flush=True)
+        yield {
+            "Data": case.name,
+            "Fitted rows": f"{case.n:,} x {case.rows.shape[1]}",
+            "k": case.k,
+            "Unseen rows flagged": f"{unseen:.1%}",
+            "Noise flagged": f"{noise:.0%}",
+            "False drift": f"{drifts:.0%}",
+        }
 
 
-def _time(rows: Array, k: int) -> list[str]:
+def _time(rows: Array, k: int) -> Row:
     """A new result each time, since a result keeps its model."""
     clustering = KMeansClustering(k)
     result = clustering.fit(rows)
@@ -104,23 +109,23 @@ def _time(rows: Array, k: int) -> list[str]:
         "quantiles": lambda: type(result).model.func(result).baseline.quantiles,
     }
     fit, bare, model, quantiles = (timing.median * 1e3 for timing in race(runners, 3, drop_beaten=False).values())
-    return [f"{fit:.3g}", f"{model - bare:.2g} ({(model - bare) / fit:.1%})", f"{quantiles - model:.2g}"]
+    return {
+        "Fit": f"{fit:.3g}",
+        "Added to `result.model`": f"{model - bare:.2g} ({(model - bare) / fit:.1%})",
+        "First use": f"{quantiles - model:.2g}",
+    }
 
 
-def _costs() -> None:
-    print(line(["Rows", "k", "Fit (ms)", "Added to `result.model` (ms)", "First use (ms)"]))
+def baseline(options: Options) -> Iterator[Row]:
+    """What a baseline costs, in ms
+
+    A default fit of generated clusters; what measuring the rows adds to reading `result.model`, also as a share of the
+    fit; and working out the quantiles when the model is first scored or saved.
+    """
     for n, d, k in (100, 4, 3), (1000, 16, 32), (30_000, 2, 8), (1_000_000, 8, 16), (2000, 384, 100), (50_000, 128, 64):
         rng = np.random.default_rng(0)
         rows = rng.normal(size=(n, d)) + rng.normal(size=(k, d))[rng.integers(k, size=n)]
-        print(line([f"{n:,} x {d}", k, *_time(rows, k)]), flush=True)
+        yield {"Rows": f"{n:,} x {d}", "k": k} | _time(rows, k)
 
 
-if __name__ == "__main__":
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path)
-    parser.add_argument("--times", action="store_true")
-    arguments = parser.parse_args()
-    if arguments.times:
-        _costs()
-    else:
-        _calibration(arguments.folder)
+TABLES = [detection, baseline]

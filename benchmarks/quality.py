@@ -1,30 +1,28 @@
-"""Refinement, bisecting and choosing k, beside bkmeans and scikit-learn: `python -m benchmarks.quality [FOLDER]`.
+"""Refinement, bisecting and choosing k, beside bkmeans and scikit-learn.
 
-The folder holds NAME.npz files (`X`, and `centers` where the truth is known), reference_costs.csv, and tables/NAME.csv.
+--data holds NAME.npz files (`X`, and `centers` where the truth is known), reference_costs.csv, and tables/NAME.csv.
 Without them, shipped and generated sets are used, and a cost is compared with the lowest that the run found.
 """
 
 import csv
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean
 from typing import Any
 
 import numpy as np
-from bkmeans import BKMeans
-from rich import box
-from rich.console import Console
-from rich.table import Table
 from sklearn import cluster, datasets, metrics
 
-from benchmarks.cases import folder_argument, read, shipped
+from benchmarks.cases import read, shipped
+from benchmarks.report import Options, Row
 from benchmarks.timing import OURS, Runner, Timing, race
 from kmeans_engine import (
     BisectingKMeansClustering,
     Breathing,
+    KChoice,
     KMeansClustering,
     KMeansModel,
     NoClearClustersWarning,
@@ -38,7 +36,7 @@ KS |= {"pendigits": 50, "spam": 50, "cloud": 50, "shuttle": 25, "skin": 20}
 LABELLED = ["s1", "s2", "s3", "s4", "a1", "a2", "a3", "unbalance", "birch1", "birch2"]
 SWEPT = ["s1", "pendigits", "birch1"]
 ANALYSTS_TABLES = ["credit_cards", "mall_customers", "winequality-red"]
-TRIES = 8
+SHUFFLES = 8
 SEEDS = range(5)
 MORE_EFFORT = 4
 SILHOUETTE_ROWS = 2000
@@ -71,11 +69,9 @@ def reference_costs(folder: Path | None) -> dict[tuple[str, int], float]:
     return {(name, k): cost for cost, name, k in costs}
 
 
-def show(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(*columns, title=title, box=box.MARKDOWN)
-    for row in rows:
-        table.add_row(*map(str, row))
-    Console(width=120).print(table)
+def chosen(points: Array, ks: range, **settings: Any) -> KChoice:
+    with warnings.catch_warnings(action="ignore", category=NoClearClustersWarning):
+        return choose_k(points, ks, **settings)
 
 
 def warm_race(runners: dict[str, Runner], **limits: Any) -> dict[str, Timing]:
@@ -91,12 +87,17 @@ def mean_inertia(estimator: type, points: Array, k: int) -> float:
     return fmean(estimator(n_clusters=k, random_state=seed).fit(points).inertia_ for seed in SEEDS)
 
 
-def refinement(folder: Path | None) -> None:
-    references = reference_costs(folder)
-    rows = []
+def refinement(options: Options) -> Iterator[Row]:
+    """Refinement beside the bkmeans package
+
+    The cost above a reference, in the mean of five seeds. A reference is a best-known or published cost, or Lloyd's
+    from the true centres, so it can be beaten. Speed-ups are over bkmeans, from one run of the five.
+    """
+    from bkmeans import BKMeans
+
+    references = reference_costs(options.data)
     gaps = []
-    speeds = []
-    for name, points, k in cases(folder, KS):
+    for name, points, k in cases(options.data, KS):
         ours = partial(mean_cost, KMeansClustering, points, k)
         runners = {
             "unrefined": ours,
@@ -107,19 +108,19 @@ def refinement(folder: Path | None) -> None:
         timings = warm_race(runners, rounds=1)
         reference = references.get((name, k)) or min(timing.outcome for timing in timings.values())
         gaps.append([timing.outcome / reference - 1 for timing in timings.values()])
-        speeds.append([timings["bkmeans"].median / timings[runner].median for runner in (OURS, "more")])
-        rows.append((name, k))
-    rows.append(("mean", ""))
-    gaps.append(np.mean(gaps, axis=0))
-    speeds.append(list(map(geometric_mean, zip(*speeds, strict=True))))
-    show(
-        f"Cost above the reference, mean of {len(SEEDS)} seeds, and speed as a multiple of bkmeans's",
-        ["set", "k", "unrefined", "bkmeans", "effort 1", f"effort {MORE_EFFORT}", "speed 1", f"speed {MORE_EFFORT}"],
-        [
-            (*row, *(f"{gap:z.2%}" for gap in own_gaps), *(f"{speed:.1f}x" for speed in own_speeds))
-            for row, own_gaps, own_speeds in zip(rows, gaps, speeds, strict=True)
-        ],
-    )
+        yield {
+            "Set": name,
+            "k": k,
+            **gap_cells(gaps[-1]),
+            "Speed-up, effort 1": timings["bkmeans"].median / timings[OURS].median,
+            f"Speed-up, effort {MORE_EFFORT}": timings["bkmeans"].median / timings["more"].median,
+        }
+    yield {"Set": "Mean", **gap_cells(np.mean(gaps, axis=0))}
+
+
+def gap_cells(gaps: Iterable[float]) -> Row:
+    headings = "Unrefined", "bkmeans", "Effort 1", f"Effort {MORE_EFFORT}"
+    return {heading: f"{gap:z.2%}" for heading, gap in zip(headings, gaps, strict=True)}
 
 
 def centroid_index(centroids: Array, truth: Array) -> int:
@@ -127,34 +128,35 @@ def centroid_index(centroids: Array, truth: Array) -> int:
     return max(len(a) - len(set(KMeansModel(a).predict(b))) for a, b in ((centroids, truth), (truth, centroids)))
 
 
-def true_clusters(folder: Path | None) -> None:
-    rows = []
-    for name, points, truth in labelled_cases(folder):
+def true_clusters(options: Options) -> Iterator[Row]:
+    """Finding the true clusters
+
+    Of 20 seeds, those whose fit finds every true cluster; and what `choose_k` says, from 2 to twice the true k.
+    """
+    for name, points, truth in labelled_cases(options.data):
         k = len(truth)
-        found = []
-        for refine in None, Breathing():
+        row: Row = {"Set": name, "True k": k}
+        for heading, refine in {"Unrefined": None, "`Breathing()`": Breathing()}.items():
             results = (KMeansClustering(k, seed=seed, refine=refine).fit(points) for seed in range(20))
-            found.append(sum(centroid_index(result.centroids, truth) == 0 for result in results))
-        rows.append((name, k, *found, choose_k(points, range(2, 2 * k + 1)).k))
-    title = "Seeds of 20 that find every true cluster, and the k chosen from 2 to twice the truth"
-    show(title, ["set", "true k", "unrefined", "Breathing()", "choose_k"], rows)
+            row[heading] = sum(centroid_index(result.centroids, truth) == 0 for result in results)
+        choice = chosen(points, range(2, 2 * k + 1))
+        yield row | {"`choose_k`": choice.k, "Clear": "Yes" if choice.clear else "No"}
 
 
-def bisecting(folder: Path | None) -> None:
-    rows = []
-    for name, points, k in cases(folder, KS):
+def bisecting(options: Options) -> Iterator[Row]:
+    """Bisecting beside scikit-learn's `BisectingKMeans`
+
+    Both with their defaults, in the mean of five seeds. Part of the lower cost comes from labelling by the nearest
+    centroid, where scikit-learn follows the tree.
+    """
+    for name, points, k in cases(options.data, KS):
         runners = {
             OURS: partial(mean_cost, BisectingKMeansClustering, points, k),
             "scikit-learn": partial(mean_inertia, cluster.BisectingKMeans, points, k),
         }
         ours, theirs = warm_race(runners, rounds=3, patience=2).values()
-        rows.append((name, k, ours.outcome / theirs.outcome, theirs.median / ours.median))
-    rows.append(("mean", "", fmean(row[2] for row in rows), geometric_mean(row[3] for row in rows)))
-    show(
-        f"Bisecting beside scikit-learn's BisectingKMeans, mean of {len(SEEDS)} seeds",
-        ["set", "k", "cost", "speed"],
-        [(name, k, f"{cost - 1:+.1%}", f"{speed:.1f}x") for name, k, cost, speed in rows],
-    )
+        cost = f"{ours.outcome / theirs.outcome - 1:+.1%}"
+        yield {"Set": name, "k": k, "Cost against the peer's": cost, "Speed-up": theirs.median / ours.median}
 
 
 def skewed_table(seed: int) -> Array:
@@ -175,55 +177,48 @@ def analysts_tables(folder: Path | None) -> dict[str, Array]:
     return found | {f"generated {seed}": skewed_table(seed) for seed in range(10)}
 
 
-def steadiness(folder: Path | None) -> None:
-    """The seed cannot move the search, so shuffling the rows stands in for its luck."""
-    rows = []
+def steadiness(options: Options) -> Iterator[Row]:
+    """How steady `choose_k` is
+
+    k = 2 to 20, standardized. "Cost" is the most by which any k lies above the best of ten starts. The seed cannot
+    change the answer, but the order of the rows is luck of the same kind, so each table is also shuffled 8 ways. The
+    last column counts the different ks that any of those runs called clear. The generated tables have skewed amounts
+    and yes-or-no columns.
+    """
     ks = range(2, 21)
-    for name, points in analysts_tables(folder).items():
+    for name, points in analysts_tables(options.data).items():
         ten_starts = [KMeansClustering(k, restarts=10, standardize=True).fit(points).cost for k in ks]
-        seeded = [choose_k(points, ks, standardize=True, seed=seed) for seed in range(TRIES)]
-        orders = (np.random.default_rng(seed).permutation(points) for seed in range(TRIES))
-        shuffled = [choose_k(order, ks, standardize=True) for order in orders]
-        excess = np.array([[record.cost for record in choice.records] for choice in seeded[:1] + shuffled]) / ten_starts
-        choice = seeded[0]
-        rows.append(
-            (
-                name,
-                "{:,} x {}".format(*points.shape),
-                f"{excess[0].max() - 1:+z.2%}",
-                f"{excess[1:].max() - 1:+z.2%} ({np.count_nonzero(excess[1:] > 1.01)})",
-                ", ".join(map(str, choice.shortlist)) + ("" if choice.beats_noise else " (noise)"),
-                *(max(Counter(each.k for each in choices).values()) for choices in (seeded, shuffled)),
-                len({each.k for each in seeded + shuffled if each.clear}),
-            )
-        )
-    show(
-        f"k = 2..20, standardized: the worst cost beside ten starts (fits over 1%), and how many of {TRIES} agree",
-        ["set", "shape", "cost", "shuffled", "shortlist", "seeds", "shuffles", "clear ks"],
-        rows,
-    )
+        choice = chosen(points, ks, standardize=True)
+        orders = (np.random.default_rng(seed).permutation(points) for seed in range(SHUFFLES))
+        shuffled = [chosen(order, ks, standardize=True) for order in orders]
+        costs = np.array([[record.cost for record in each.records] for each in (choice, *shuffled)])
+        excess = costs / ten_starts - 1
+        yield {
+            "Set": "{} {:,} x {}".format(name, *points.shape),
+            "Shortlist": ", ".join(map(str, choice.shortlist)) + ("" if choice.beats_noise else " (noise)"),
+            "Cost": f"{excess[0].max():+z.2%}",
+            "Cost, shuffled": f"{excess[1:].max():+z.2%}",
+            "Shuffles that agree on k": max(Counter(each.k for each in shuffled).values()),
+            "Clear ks": len({each.k for each in (choice, *shuffled) if each.clear}),
+        }
 
 
-def sweep(folder: Path | None) -> None:
+def sweep(options: Options) -> Iterator[Row]:
+    """`choose_k` beside a loop over scikit-learn's `KMeans`
+
+    k = 2 to 30. The loop makes one start, and takes the silhouette of 2,000 sampled rows.
+    """
+
     def loop(points: Array, ks: range) -> list[float]:
         labels = (cluster.KMeans(k, random_state=0).fit_predict(points) for k in ks)
         return [metrics.silhouette_score(points, own, sample_size=SILHOUETTE_ROWS, random_state=0) for own in labels]
 
-    rows = []
     ks = range(2, 31)
-    for name, points, _ in cases(folder, SWEPT):
-        runners = {OURS: partial(choose_k, points, ks), "scikit-learn": partial(loop, points, ks)}
-        ours, theirs = warm_race(runners, rounds=3, patience=3).values()
-        rows.append((name, "{:,} x {}".format(*points.shape), ours, theirs, f"{theirs.median / ours.median:.1f}x"))
-    title = f"k = 2..30, in ms, beside KMeans with a silhouette of {SILHOUETTE_ROWS:,} sampled rows"
-    show(title, ["set", "shape", "choose_k", "scikit-learn", "speed"], rows)
+    for name, points, _ in cases(options.data, SWEPT):
+        runners = {OURS: partial(chosen, points, ks), "scikit-learn": partial(loop, points, ks)}
+        timings = warm_race(runners, rounds=3, patience=3)
+        ratio = timings["scikit-learn"].median / timings[OURS].median
+        yield {"Set": "{} {:,} x {}".format(name, *points.shape), **timings, "Speed-up": ratio}
 
 
-def main(folder: Path | None) -> None:
-    warnings.simplefilter("ignore", NoClearClustersWarning)
-    for table in refinement, true_clusters, bisecting, steadiness, sweep:
-        table(folder)
-
-
-if __name__ == "__main__":
-    main(folder_argument())
+TABLES = [refinement, true_clusters, bisecting, steadiness, sweep]

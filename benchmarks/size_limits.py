@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import cases, report
+from benchmarks import cases
+from benchmarks.report import Options, Row
 from benchmarks.timing import OURS, race
 from kmeans_engine import KMeansClustering, MaxIterations, SizeLimits
 from kmeans_engine.runtime.types import Array
@@ -39,23 +40,35 @@ def _estimator_fit(estimator: type, points: Array, start: Array, least: int, mos
     return estimator(len(start), least, most, init=start.copy(), n_init=1).fit(points)
 
 
-def beside_the_peer(folder: Path | None) -> None:
-    """The same call on each estimator, from the same start, until its default tolerance stops it."""
+def peer(options: Options) -> Iterator[Row]:
+    """Size limits beside the k-means-constrained package
+
+    The same call on each estimator, from the same start, until its default tolerance stops it. The two can end in
+    different local minima. Iterations are ours, then theirs, and the cost ratio is ours over theirs.
+    """
+    if not find_spec("k_means_constrained"):
+        return
     from k_means_constrained import KMeansConstrained as Theirs
 
-    print(report.line(("Case", "k", "Sizes", "Iterations", OURS, PEER, "Cost ratio", "Speed-up")))
-    for name, points, k, leeway in _peer_cases(folder):
+    for name, points, k, leeway in _peer_cases(options.data):
         n, d = points.shape
-        least, most = int(n / k * (1 - leeway)), int(np.ceil(n / k * (1 + leeway)))
+        least = int(n / k * (1 - leeway))
+        most = int(np.ceil(n / k * (1 + leeway)))
         arguments = points, cases.start_for(points, k), least, most
         fits = {OURS: KMeansConstrained, PEER: Theirs}
         runners = {who: partial(_estimator_fit, estimator, *arguments) for who, estimator in fits.items()}
         runners[OURS]()  # loads the kernels
         ours, theirs = race(runners, rounds=3, patience=1.0).values()
-        iterations = f"{ours.outcome.n_iter_} / {theirs.outcome.n_iter_}"
-        ratios = f"{ours.outcome.inertia_ / theirs.outcome.inertia_:.4f}", f"{theirs.median / ours.median:.0f}"
-        cells = [f"{name} {n:,} x {d}", k, f"{least} to {most}", iterations, ours, theirs, *ratios]
-        print(report.line(cells), flush=True)
+        yield {
+            "Case": f"{name} {n:,} x {d}",
+            "k": k,
+            "Sizes": f"{least} to {most}",
+            "Iterations": f"{ours.outcome.n_iter_} / {theirs.outcome.n_iter_}",
+            OURS: ours,
+            PEER: theirs,
+            "Cost ratio": f"{ours.outcome.inertia_ / theirs.outcome.inertia_:.4f}",
+            "Speed-up": theirs.median / ours.median,
+        }
 
 
 def _large_cases(folder: Path | None) -> Iterator[tuple[str, Array, int, SizeLimits]]:
@@ -66,10 +79,12 @@ def _large_cases(folder: Path | None) -> Iterator[tuple[str, Array, int, SizeLim
     yield "glosses" if path else "correlated", vectors, 1024, SizeLimits(max_rows=2 * len(vectors) // 1024)
 
 
-def beside_no_limits(folder: Path | None) -> None:
-    """The default fit, seeding included."""
-    print(report.line(("Case", "k", "Limits", "Iterations", "With limits", "Without", "Times as long")))
-    for name, points, k, limits in _large_cases(folder):
+def price(options: Options) -> Iterator[Row]:
+    """A fit with size limits beside the same without
+
+    The default fit, seeding included. Iterations are with limits, then without.
+    """
+    for name, points, k, limits in _large_cases(options.data):
         settings = {"limited": limits, "plain": None}
         for chosen in settings.values():  # loads the kernels
             KMeansClustering(k, policy="random", stop=MaxIterations(2), size_limits=chosen).fit(points)
@@ -78,19 +93,15 @@ def beside_no_limits(folder: Path | None) -> None:
             how: partial(KMeansClustering(k, size_limits=chosen).fit, points) for how, chosen in settings.items()
         }
         limited, plain = race(runners, rounds=3, patience=1.5, drop_beaten=False).values()
-        iterations = f"{len(limited.outcome.history)} / {len(plain.outcome.history)}"
-        described = "equal" if limits.equal_rows else f"at most {limits.max_rows}"
-        cells = ["{} {:,} x {}".format(name, *points.shape), k, described, iterations, limited, plain]
-        print(report.line([*cells, f"{limited.median / plain.median:.1f}"]), flush=True)
+        yield {
+            "Case": "{} {:,} x {}".format(name, *points.shape),
+            "k": k,
+            "Limits": "equal" if limits.equal_rows else f"at most {limits.max_rows}",
+            "Iterations": f"{len(limited.outcome.history)} / {len(plain.outcome.history)}",
+            "With limits": limited,
+            "Without": plain,
+            "Times as long": limited.median / plain.median,
+        }
 
 
-def main(folder: Path | None = None) -> None:
-    if find_spec("k_means_constrained"):
-        beside_the_peer(folder)
-    else:
-        print(f"{PEER} is not installed, so size limits have no peer.")
-    beside_no_limits(folder)
-
-
-if __name__ == "__main__":
-    main(cases.folder_argument())
+TABLES = [peer, price]

@@ -1,11 +1,8 @@
-"""The study of docs/stopping.md: what each rule gives up, and what judging them all adds to a fit.
+"""What each stopping rule gives up, and what judging them all adds to a fit."""
 
-Run it as `python -m benchmarks.stopping [FOLDER] [--store PATH] [--plot PATH]`.
-"""
-
-from argparse import ArgumentParser
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +10,7 @@ import numpy as np
 from sklearn import datasets
 
 from benchmarks.cases import PUBLIC_KS, Case, in_folder, shipped
+from benchmarks.report import Options, Row
 from benchmarks.timing import OURS, race
 from kmeans_engine import Comparison, KMeansClustering, compare_criteria, plot, run_study
 from kmeans_engine.clustering import DEFAULT_STOP
@@ -37,7 +35,7 @@ RULES = {DEFAULT: DEFAULT_STOP} | {
         CONVERGED,
     ]
 }
-EFFORTS = ["iterations", "evaluations", "seconds"]
+EFFORTS = {"iterations": "Iterations", "evaluations": "Distances", "seconds": "Time"}
 
 
 def cases(folder: Path | None) -> list[Case]:
@@ -66,45 +64,6 @@ def percent(row: dict[str, Any], name: str, places: int, sign: str = "") -> str:
     return f"{100 * row[name]:{sign}z.{places}f} ± {100 * (row[f'{name}_high'] - row[name]):.{places}f}"
 
 
-def show(headings: list[str], rows: list[list[str]]) -> None:
-    print("", f"| Rule | {' | '.join(headings)} |", "|---|" + "--:|" * len(headings), sep="\n")
-    for rule, *cells in rows:
-        print(f"| {rule.capitalize() if rule == DEFAULT else f'`{rule}`'} | {' | '.join(cells)} |")
-
-
-def show_means(study: Comparison[Any]) -> None:
-    rows = []
-    for row in study.summary(by="rule"):
-        worst = max(own["excess_cost"] for own in study.where(rule=row["rule"]).summary())
-        efforts = [percent(row, name, 0) for name in EFFORTS]
-        losses = [percent(row, "excess_cost", 3), f"{100 * worst:.2f}", percent(row, "changed_labels", 1)]
-        rows.append([row["rule"], *efforts, *losses])
-    show(["Iterations", "Distances", "Time", "Excess cost", "Worst set", "Changed labels"], rows)
-
-
-def show_differences(study: Comparison[Any], labelled: list[str]) -> None:
-    agreements = study.where(dataset=labelled).differences(DEFAULT, by="rule")
-    rows = [
-        [
-            row["rule"],
-            percent(row, "seconds", 1, "+"),
-            percent(row, "excess_cost", 3, "+"),
-            percent(agreement, "adjusted_rand", 2, "+"),
-        ]
-        for row, agreement in zip(study.differences(DEFAULT, by="rule"), agreements, strict=True)
-    ]
-    show(["Time", "Excess cost", "Adjusted Rand index"], rows)
-
-
-def show_overhead(data: dict[str, Any], ks: dict[str, int]) -> None:
-    print("\n| Data | k | Converged fit, ms | All the rules, ms | Ratio |\n|---|--:|--:|--:|--:|")
-    for name, points in data.items():
-        fit = partial(KMeansClustering(ks[name], stop=CONVERGED).fit, points)
-        timings = race({OURS: partial(compare_criteria, points, ks[name], RULES, seeds=1), "fit": fit}, 3, patience=1)
-        ratio = timings[OURS].median / timings["fit"].median
-        print(f"| {name} | {ks[name]} | {timings['fit']} | {timings[OURS]} | {ratio:.2f} |", flush=True)
-
-
 def draw(shares: Comparison[Any], path: Path) -> None:
     ax = new_figure(9, 5.5).add_subplot()
     plot.cost_against_time(shares, effort="iterations", ax=ax)
@@ -113,23 +72,73 @@ def draw(shares: Comparison[Any], path: Path) -> None:
     ax.figure.savefig(path, dpi=90)
 
 
-def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, help="public sets, beside those that scikit-learn ships")
-    parser.add_argument("--store", type=Path, help="keep the records, so that a second run resumes")
-    parser.add_argument("--plot", type=Path, help="a picture of the first table")
-    arguments = parser.parse_args()
-    chosen = cases(arguments.folder)
+@cache
+def study_of(folder: Path | None) -> tuple[Comparison[Any], list[str]]:
+    """The study in shares, and the names of its sets that have true labels. Two tables show it."""
+    chosen = cases(folder)
     data = {case.name: case.load() for case in chosen}
     ks = {case.name: case.k for case in chosen}
-    truth = true_labels(arguments.folder, list(data))
-    shares = as_shares(run_study(data, ks, criteria=RULES, seeds=SEEDS, truth=truth, store=arguments.store))
-    show_means(shares)
-    show_differences(shares, list(truth))
-    if arguments.plot:
-        draw(shares, arguments.plot)
-    show_overhead(data, ks)
+    truth = true_labels(folder, list(data))
+    return as_shares(run_study(data, ks, criteria=RULES, seeds=SEEDS, truth=truth, progress=False)), list(truth)
 
 
-if __name__ == "__main__":
-    main()
+def label(rule: str) -> str:
+    return rule.capitalize() if rule == DEFAULT else f"`{rule}`"
+
+
+def rules(options: Options) -> Iterator[Row]:
+    """What each stopping rule saves and gives up
+
+    One study from k-means++ with ten seeds, on the sets of [the table of overhead](stopping.overhead.md). Every figure
+    is in percent, and is a mean over the sets ± its 95% confidence interval over the seeds. Iterations, distances and
+    time, seeding included, are shares of a converged fit's. "Worst set" is the largest of the sets' mean excess costs.
+
+    ![Each rule's excess cost against its share of the iterations](stopping.png)
+    """
+    study, _ = study_of(options.data)
+    for row in study.summary(by="rule"):
+        worst = max(own["excess_cost"] for own in study.where(rule=row["rule"]).summary())
+        yield {
+            "Rule": label(row["rule"]),
+            **{heading: percent(row, name, 0) for name, heading in EFFORTS.items()},
+            "Excess cost": percent(row, "excess_cost", 3),
+            "Worst set": 100 * worst,
+            "Changed labels": percent(row, "changed_labels", 1),
+        }
+    draw(study, options.out / "stopping.png")
+
+
+def differences(options: Options) -> Iterator[Row]:
+    """Each stopping rule's paired difference from the default
+
+    The study of [the table of rules](stopping.rules.md), in points of the same percentages. The adjusted Rand index,
+    times 100, is over the sets that have true labels. An interval that holds zero shows no difference.
+    """
+    study, labelled = study_of(options.data)
+    agreements = study.where(dataset=labelled).differences(DEFAULT, by="rule")
+    for row, agreement in zip(study.differences(DEFAULT, by="rule"), agreements, strict=True):
+        yield {
+            "Rule": label(row["rule"]),
+            "Time": percent(row, "seconds", 1, "+"),
+            "Excess cost": percent(row, "excess_cost", 3, "+"),
+            "Adjusted Rand index": percent(agreement, "adjusted_rand", 2, "+"),
+        }
+
+
+def overhead(options: Options) -> Iterator[Row]:
+    """What judging twelve stopping rules adds to a fit
+
+    `compare_criteria` with one seed, beside one fit to full convergence.
+    """
+    for case in cases(options.data):
+        points = case.load()
+        runners = {
+            OURS: partial(compare_criteria, points, case.k, RULES, seeds=1),
+            "fit": partial(KMeansClustering(case.k, stop=CONVERGED).fit, points),
+        }
+        all_rules, fit = race(runners, 3, patience=1).values()
+        ratio = all_rules.median / fit.median
+        yield {"Data": case.name, "k": case.k, "Converged fit": fit, "All the rules": all_rules, "Ratio": ratio}
+
+
+TABLES = [rules, differences, overhead]
