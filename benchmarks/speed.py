@@ -1,6 +1,6 @@
 """The speed tables. Each function times one case and returns its row, or None if the table does not apply.
 
-A function's docstring is its table's title.
+A function's docstring is its table's title and, after a blank line, its method.
 """
 
 import math
@@ -15,6 +15,7 @@ from sklearn.cluster import KMeans
 
 from benchmarks import peers
 from benchmarks.cases import start_for
+from benchmarks.per_case import per_case
 from benchmarks.replay import replay
 from benchmarks.report import Row
 from benchmarks.timing import OURS, Runner, Timing, fastest_peer, race
@@ -194,6 +195,7 @@ def memory(points: Array, k: int) -> Row | None:
     return {name: f"{size / 1e6:,.1f}" for name, size in sizes.items()}
 
 
-TABLES = {
-    table.__name__: table for table in (twenty, converged, default, shortcut, predict, workers, simulated, memory)
-}
+TABLES = [
+    per_case(twenty, chart=True),
+    *map(per_case, (converged, default, shortcut, predict, workers, simulated, memory)),
+]
