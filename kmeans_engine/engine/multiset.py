@@ -138,7 +138,7 @@ class LocalMultisets:
         """Run `labelling` on each block, and merge the rows that it moves. Or merge whole the `wanted` clusters."""
         cut, clusters, parts = self._cut, self._clusters, self._parts
         shared = cut.blocks, labels, clusters.sums, clusters.support, self._slots
-        calculate = cut.reading(multisets.calculate(*shared, begun, wanted, labelling or 0))
+        calculate = multisets.calculate(*shared, begun, wanted, labelling or 0)
         sparse = None if clusters.support is None else (cut.blocks, labels, clusters.support)
         merge = multisets.merge_wave(cut.blocks.cut, clusters.sums, self._slots, parts, sparse)
         steps = []

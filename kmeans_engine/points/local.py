@@ -117,7 +117,7 @@ class LocalPoints(PointSet):
 
     def holding(self, stored: Rows, weights: Array = NO_WEIGHTS) -> "LocalPoints":
         """Other rows that need no check, since they were taken from these. Sparse ones may have other columns."""
-        scale = self.scale if stored.data.shape[1] == self.dimension else self.metric.scale(stored.data.shape[1])
+        scale = self.scale if stored.shape[1] == self.dimension else self.metric.scale(stored.shape[1])
         return LocalPoints(RowBlocks(stored, self.pool, scale, weights, self.extent), self.metric)
 
 
@@ -141,7 +141,7 @@ class GivenPoints(LocalPoints):
         if weights is not None:
             checked = as_weights(weights, len(stored))
             check_squares("weights", float(checked.max()) ** 0.5, len(checked))
-        blocks = metric.prepared(RowBlocks(stored, pool, metric.scale(stored.data.shape[1]), checked, None, columns))
+        blocks = metric.prepared(RowBlocks(stored, pool, metric.scale(stored.shape[1]), checked, None, columns))
         super().__init__(blocks.but(extent=passes.largest_value(blocks)), metric)
         self.check_range()
 

@@ -46,7 +46,7 @@ def as_numbers(name: str, given: Any) -> Array:
         raise
     if holds_vectors(array):
         return as_numbers(name, _listed_vectors(name, array))
-    if array.dtype.kind not in "fiub":
+    if not holds_numbers(array.dtype):
         _refuse_non_numbers(name, np.asarray(given, object) if array.dtype.kind in "US" else array)
     dtype = FLOAT32 if array.dtype.itemsize <= (4 if array.dtype.kind == "f" else 2) else FLOAT64
     if not (array.dtype == dtype and array.flags.c_contiguous):
@@ -56,6 +56,11 @@ def as_numbers(name: str, given: Any) -> Array:
             return read_only(np.require(array, dtype, ["C", "A"]))
     except OverflowError:
         raise ValueError(f"{name} has a number too large for float64; rescale it.") from None
+
+
+def holds_numbers(dtype: np.dtype) -> bool:
+    """numpy has no kind for bfloat16, which the ml_dtypes package defines."""
+    return dtype.kind in "fiub" or dtype.type.__name__ == "bfloat16"
 
 
 def holds_vectors(array: Array) -> bool:
@@ -149,7 +154,7 @@ def check_squares(name: str, peak: float, terms: float) -> None:
 
 
 def _is_numeric_array(given: Any) -> bool:
-    return isinstance(given, np.ndarray) and given.dtype.kind in "fiub"
+    return isinstance(given, np.ndarray) and holds_numbers(given.dtype)
 
 
 def _as_numbers_if_shaped(name: str, given: Any, shape: tuple[int, ...]) -> Array:

@@ -7,14 +7,17 @@ any number of workers gives the same bits. It also means that a change to a form
 import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from kmeans_engine.kernels.assign.screen import WORD_ROWS
-from kmeans_engine.kernels.blocks import Blocks, stage
+from kmeans_engine.kernels.blocks import Blocks
 from kmeans_engine.kernels.queue.jobs import Job, Step
-from kmeans_engine.rows.arrays import NO_WEIGHTS, read_only
+from kmeans_engine.kernels.simd.memory import aligned
+from kmeans_engine.kernels.staging import Staged, Table, stage
+from kmeans_engine.rows.arrays import FLOAT32, NO_WEIGHTS, read_only
 from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
@@ -25,6 +28,10 @@ Result = TypeVar("Result")
 _MOST_ROWS = 2**18  # keeps the rounding of a block's sums well within the engine's promise
 _MOST_VALUES = 2**22
 _MOST_WORK = 20e6  # a fit can be cancelled only between blocks
+
+_ALL_ROWS = np.empty(0, np.int64)
+_NO_REQUESTS = np.empty((0, 0), np.int64)
+_REQUEST_WORDS = 16  # so that no two workers' requests share a cache line
 
 
 class Grain(NamedTuple):
@@ -129,7 +136,12 @@ class RowBlocks:
         self.columns = columns
 
     def __len__(self) -> int:
-        return int(self.stored.data.shape[0]) if self.picked is None else len(self.picked)
+        return len(self.stored) if self.picked is None else len(self.picked)
+
+    @property
+    def staged(self) -> bool:
+        """Whether kernels get these rows only through a `Cut`, and not as `stored.data`."""
+        return self.picked is not None or self.stored.narrow
 
     def but(self, **changes: Any) -> "RowBlocks":
         """A copy with other values for some attributes."""
@@ -190,20 +202,29 @@ class Cut:
         self.size = size
         self.count = -(-len(rows) // size)
         self.workers = rows.pool.workers if self.count > 1 else 1
-        points = rows.stored.data
-        if rows.picked is not None:
-            self._room, points = rows.stored.room_for(self.workers * size)
-        self.blocks = Blocks(points, rows.weights, np.array([len(rows), size]), rows.picked is not None)
+        points, stager, requests = self._staging() if rows.staged else (rows.stored.data, 0, _NO_REQUESTS)
+        self.blocks = Blocks(points, rows.weights, np.array([len(rows), size]), stager, requests)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cut, (self._rows, self.size)
 
     def run(self, job: Job) -> None:
         """Run a job that reads `blocks`, once on each."""
-        self._rows.pool.run(Plan([Step(self.reading(job), self.count)]))
+        self._rows.pool.run(Plan([Step(job, self.count)]))
 
     def reading(self, job: Job) -> Job:
-        """What a plan must run for a job that reads `blocks`: a subset's rows are first copied side by side."""
-        if self._rows.picked is None:
-            return job
-        return stage(self._rows.stored.data, self._rows.picked, self.blocks.cut, self._room, job)
+        return job
+
+    def _staging(self) -> tuple[Any, int, Array]:
+        """The workers' rooms, the address of the job that fills them, and the table through which they ask it to."""
+        stored = self._rows.stored
+        places = self.workers * self.size
+        room = aligned(places, stored.width, dtype=(FLOAT32 if stored.narrow else stored.array.dtype).type)
+        factors = np.empty(places if len(stored.factors) else 0)
+        staged = Staged(Table.of(room), factors, np.full(places, -1, np.int32))
+        requests = np.empty((self.workers, _REQUEST_WORDS), np.int64)
+        picked = _ALL_ROWS if self._rows.picked is None else self._rows.picked
+        stager = stage(Table.of(stored.array), stored.factors, picked, requests, staged)
+        # Jobs hold only arrays, so one of those must keep alive what they reach by address.
+        owner = SimpleNamespace(__array_interface__=requests.__array_interface__, holding=(stager, stored))
+        return stored.of_kind(read_only(room), read_only(factors)), stager.address, np.asarray(owner)

@@ -13,6 +13,7 @@ from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rows import Csr, Directions
 from kmeans_engine.kernels.sparse import Norms, copy_rows, measure_centroids, measure_rows
 from kmeans_engine.rows.arrays import (
+    FLOAT32,
     FLOAT64,
     as_numbers,
     as_rows,
@@ -22,75 +23,109 @@ from kmeans_engine.rows.arrays import (
     refuse_value,
 )
 from kmeans_engine.rows.frames import is_dataset, is_frame
-from kmeans_engine.rows.sources import in_one_piece
+from kmeans_engine.rows.narrow import is_narrow, largest_narrow, widened
+from kmeans_engine.rows.sources import in_one_piece, slices
+from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.limits import check_dense_columns
 from kmeans_engine.runtime.types import Array
 
+_NO_FACTORS = read_only(np.empty(0))
+_CACHED_VALUES = 2**17
+
 
 class Rows:
-    """A read-only table of float32 or float64.
+    """A read-only table of float32 or float64, or of a narrow type that is read as float32.
 
     Attributes:
-        data: The rows as kernels take them.
+        held: The rows as they lie in memory.
+        narrow: Whether they must be widened before a kernel reads them.
+        shape: n and d.
         width: About how many values a row holds.
     """
 
-    __slots__ = ("data", "width")
     sparse = False
 
-    def __init__(self, data: Any) -> None:
-        self.data = data
-        self.width = data.shape[1]
+    def __init__(self, held: Any) -> None:
+        self.held = held
+        self.shape: tuple[int, int] = held.shape
+        self.width = self.shape[1]
+        self.narrow = self.array.itemsize < 4
+        if not self.narrow:
+            self.data = held
 
     def __len__(self) -> int:
-        return int(self.data.shape[0])
+        return self.shape[0]
+
+    @cached_property
+    def data(self) -> Any:
+        """All rows as kernels take them. For narrow rows that is a copy, so ask it of a block, or use a `Cut`."""
+        return self.of_kind(widened(self.array), self.factors)
+
+    @property
+    def array(self) -> Array:
+        """The stored values."""
+        held: Array = self.held
+        return held
+
+    @property
+    def factors(self) -> Array:
+        """What each row is multiplied by as it is read, if anything."""
+        return _NO_FACTORS
 
     @property
     def dtype(self) -> np.dtype:
         """The precision in which the rows are read."""
-        return self.data.dtype if type(self) is Rows else FLOAT64
+        return FLOAT32 if self.narrow else self.array.dtype
 
     @property
     def table(self) -> Any:
         """The rows as a plug-in sees them."""
-        return self.data
+        return widened(self.array) if self.narrow else self.held
 
     @property
     def values(self) -> Array | None:
         """All the values as they are read, if they lie in one array."""
-        return np.asarray(self.data)
+        return None if self.narrow else self.array
 
     def most_entries(self) -> int:
         """No row holds more values than this."""
-        return int(self.data.shape[1])
+        return self.shape[1]
 
-    def room_for(self, rows: int) -> tuple[Any, Any]:
-        """Room for this many rows of the same kind: as a kernel writes it, and as one reads it."""
-        room = np.empty((rows, self.width), self.data.dtype)
-        return room, read_only(room)
+    def of_kind(self, array: Array, factors: Array) -> Any:
+        """Other rows of this kind, as kernels take them."""
+        return array
 
     def part(self, which: slice | Array) -> "Rows":
         """A view of a slice, or a copy of indexed rows."""
-        return Rows(self.data[which] if isinstance(which, slice) else read_only(self.data.take(which, axis=0)))
+        return Rows(self.array[which] if isinstance(which, slice) else read_only(self._copy(which)))
 
     def take(self, indices: Array) -> Array:
         """A dense float64 copy of some rows."""
-        return np.asarray(self.data.take(indices, axis=0), FLOAT64)
+        return np.asarray(self._copy(indices), FLOAT64)
 
     def peak(self, start: int, columns: Sequence[str] | None) -> float:
         """The largest magnitude in these rows, the first of which is row `start`. Refuses NaN and infinity."""
-        return largest_value("points", self.data, start, columns)
+        if not self.narrow:
+            return largest_value("points", self.array, start, columns)
+        peak = 0.0
+        for rows in slices(self.array):
+            own = largest_narrow(rows)
+            peak = max(peak, own if own < math.inf else largest_value("points", widened(rows), start, columns))
+            start += len(rows)
+        return peak
 
     def row_squares(self) -> Array:
         """The squared length of each row."""
-        n, d = self.data.shape
+        n, d = self.shape
+        if self.narrow:
+            return np.concatenate([Rows(widened(rows)).row_squares() for rows in slices(self.array, _CACHED_VALUES)])
         squares = np.empty(n)
         squares_to_own(self.data, np.zeros((1, d)), read_only(np.ones(d)), np.zeros(n, np.int32), squares)
         return squares
 
     def times(self, factors: Array) -> "Rows":
         """Each row multiplied by the factor that brings it to unit length."""
-        return UnitRows(Directions(self.data, read_only(factors), self.data.shape))
+        return UnitRows(Directions(self.array, read_only(factors), self.shape))
 
     def ruler(self, centroids: Array, scale: Array) -> Any:
         """What distance kernels need besides these centroids."""
@@ -99,30 +134,45 @@ class Rows:
     def measure_again(self, centroids: Array, ruler: Any, changed: slice) -> None:
         """Bring a ruler up to date with a change to some of its centroids."""
 
+    def _copy(self, indices: Any) -> Array:
+        """numpy's `take` is the quicker, but would first copy a whole table that has gaps between its rows."""
+        array = self.array
+        return np.asarray(array.take(indices, axis=0) if array.flags.c_contiguous else array[np.asarray(indices)])
+
 
 class UnitRows(Rows):
     """Dense rows that are read at unit length."""
 
-    __slots__ = ()
+    held: Directions
+
+    @property
+    def array(self) -> Array:
+        return self.held.values
+
+    @property
+    def factors(self) -> Array:
+        return self.held.factors
+
+    @property
+    def dtype(self) -> np.dtype:
+        return FLOAT64
 
     @property
     def table(self) -> Array:
-        return read_only(self.data.values * self.data.factors[:, None])
+        return read_only(Rows(self.array).table * self.factors[:, None])
 
     @property
     def values(self) -> None:
         return None
 
-    def room_for(self, rows: int) -> tuple[Directions, Directions]:
-        values = np.empty((rows, self.width), self.data.values.dtype)
-        factors = np.empty(rows)
-        return Directions(values, factors, values.shape), Rows(read_only(values)).times(factors).data
+    def of_kind(self, array: Array, factors: Array) -> Directions:
+        return Directions(array, factors, array.shape)
 
     def part(self, which: slice | Array) -> Rows:
-        return Rows(self.data.values).part(which).times(self.data.factors[which])
+        return super().part(which).times(self.factors[which])
 
     def take(self, indices: Array) -> Array:
-        return np.asarray(self.data.values.take(indices, axis=0) * self.data.factors.take(indices)[..., None])
+        return np.asarray(super().take(indices) * self.factors.take(indices)[..., None])
 
     def peak(self, start: int, columns: Sequence[str] | None) -> float:
         return 1.0
@@ -131,11 +181,10 @@ class UnitRows(Rows):
 class SparseRows(Rows):
     """A canonical float64 copy of a SciPy matrix."""
 
-    __slots__ = ()
     sparse = True
 
     def __init__(self, data: Csr) -> None:
-        self.data = data
+        super().__init__(data)
         self.width = 1 + int(data.starts[-1] - data.starts[0]) // max(1, data.shape[0])
 
     @classmethod
@@ -153,6 +202,10 @@ class SparseRows(Rows):
         data = Csr(values, columns, starts.astype(np.uint64), np.empty(shape[0]), shape)
         measure_rows(data)
         return cls(data)
+
+    @property
+    def array(self) -> Array:
+        return np.asarray(self.held.values)
 
     @property
     def table(self) -> Any:
@@ -240,6 +293,8 @@ def read_rows(
     if (isinstance(given, np.ndarray) and given.ndim == 2) or (wanted is None and is_frame(given)):
         check_dense_columns(given.shape[1])  # before any copy
     given, columns = in_one_piece(given, wanted, between_blocks)
-    table = as_rows("points", given)
+    if is_narrow(given):
+        check_shape("points", given.shape)
+    table = read_only(np.asarray(given)) if is_narrow(given) else as_rows("points", given)
     check_dense_columns(table.shape[1])
     return Rows(table), columns

@@ -8,6 +8,7 @@ import numpy as np
 from kmeans_engine.rows.arrays import as_numbers, check_shape, holds_vectors
 from kmeans_engine.rows.frames import is_frame
 from kmeans_engine.rows.kinds import Rows, read_rows
+from kmeans_engine.rows.narrow import is_narrow
 from kmeans_engine.rows.sources import is_source
 from kmeans_engine.runtime.limits import is_mapped
 
@@ -26,7 +27,7 @@ def read_matching(points: Any, columns: Sequence[str] | None, d: int) -> tuple[R
             return Rows(points), False
         points = points[None] if points.ndim == 1 and len(points) and d > 1 else points
     rows, _ = read_rows(points, columns)
-    check_shape("points", rows.data.shape, d)
+    check_shape("points", rows.shape, d)
     return rows, False
 
 
@@ -39,5 +40,5 @@ def _is_named_row(points: Any) -> bool:
 def _is_plain(points: Any) -> bool:
     """Whether this is one row or a table in memory, which needs no reader."""
     if isinstance(points, np.ndarray):
-        return points.ndim != 2 or len(points) == 1 or not is_mapped(points)
+        return points.ndim != 2 or len(points) == 1 or not (is_mapped(points) or is_narrow(points))
     return not (hasattr(points, "tocsr") or is_frame(points) or is_source(points))

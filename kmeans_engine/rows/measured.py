@@ -75,10 +75,8 @@ class MeasuredRows(Rows):
         vectors: Under a metric with an embedding, the same rows in that.
     """
 
-    __slots__ = ("metric", "vectors")
-
-    def __init__(self, data: Array, metric: Measuring, vectors: Rows | None = None) -> None:
-        super().__init__(data)
+    def __init__(self, held: Array, metric: Measuring, vectors: Rows | None = None) -> None:
+        super().__init__(held)
         self.metric = metric
         self.vectors = vectors
 
@@ -86,15 +84,11 @@ class MeasuredRows(Rows):
     def of(cls, rows: Rows, metric: Measuring) -> "MeasuredRows":
         if rows.sparse:
             raise ValueError(f'points is sparse, but metric="{metric}" reads dense rows; pass points.toarray().')
-        return cls(rows.data, metric)
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(self.data.dtype)
+        return cls(rows.held, metric)
 
     def part(self, which: slice | Array) -> Rows:
         vectors = None if self.vectors is None else self.vectors.part(which)
-        return MeasuredRows(super().part(which).data, self.metric, vectors)
+        return MeasuredRows(super().part(which).held, self.metric, vectors)
 
     def ruler(self, centroids: Array, scale: Array) -> Any:
         self.refuse_squares()

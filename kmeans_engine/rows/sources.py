@@ -14,6 +14,7 @@ import numpy as np
 
 from kmeans_engine.rows.arrays import FLOAT32, FLOAT64, as_numbers
 from kmeans_engine.rows.frames import is_frame, read_frame
+from kmeans_engine.rows.narrow import is_narrow
 from kmeans_engine.runtime.limits import check_dense_columns, is_mapped
 from kmeans_engine.runtime.types import Array
 
@@ -61,7 +62,7 @@ def in_one_piece(
     """
     if isinstance(points, np.ndarray):
         usable = points.dtype in (FLOAT32, FLOAT64) and points.flags.c_contiguous and points.flags.aligned
-        if usable or points.ndim != 2 or not is_mapped(points):
+        if usable or is_narrow(points) or points.ndim != 2 or not is_mapped(points):
             return points, None
         points = [points]
     if is_frame(points):
@@ -72,9 +73,9 @@ def in_one_piece(
     return points, None
 
 
-def slices(rows: Array) -> Iterator[Array]:
-    """Views of a table, a few megabytes each."""
-    step = 1 + _SLICE_VALUES // max(1, rows.shape[1])
+def slices(rows: Array, values: int = _SLICE_VALUES) -> Iterator[Array]:
+    """Views of a table, of about this many values each: by default, a few megabytes."""
+    step = 1 + values // max(1, rows.shape[1])
     return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
