@@ -15,6 +15,7 @@ from kmeans_engine.cli.options import parse
 from kmeans_engine.cli.terminal import say
 from kmeans_engine.cli.wording import in_options
 from kmeans_engine.runtime.files import NO_ROOM
+from kmeans_engine.tables.wording import advice_without_arrow
 
 _ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")
 
@@ -36,7 +37,7 @@ def run(words: Sequence[str]) -> int:
     arguments = parse(words)
     try:
         refuse_conflicts(arguments)
-        with warnings.catch_warnings(action="default", category=UserWarning):
+        with warnings.catch_warnings(action="default", category=UserWarning), advice_without_arrow():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             import_module(f"kmeans_engine.cli.commands.{arguments.command.replace('-', '_')}").run(arguments)
     except KeyboardInterrupt:

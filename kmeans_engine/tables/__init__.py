@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from kmeans_engine.runtime.forks import import_module
+from kmeans_engine.tables.wording import advice_without_arrow
 
 if TYPE_CHECKING:
     from kmeans_engine.tables.dataset import Dataset as Dataset
@@ -16,4 +17,5 @@ __all__ = list(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    with advice_without_arrow():
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -33,7 +33,7 @@ def read(
 ) -> Dataset:
     """A file, or a folder or list of shards, as the command line reads it. `fit` and `predict` take the result.
 
-    The keywords are the command's options, which docs/files.md describes. With `keep_missing`, missing values are
+    The keywords are the command's options, which docs/input-files.md describes. With `keep_missing`, missing values are
     passed on, for a `Preparation` to fill.
     """
     if decimal not in (None, ".", ","):
