@@ -14,7 +14,7 @@ import numpy as np
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import GROW, INFINITY, WORD_ROWS, first_bits
 from kmeans_engine.kernels.assign.strips import Strips, fill_strips, score_rows
-from kmeans_engine.kernels.blocks import ROWS, SIZE, Blocks, rows_of
+from kmeans_engine.kernels.blocks import ROWS, SIZE, Blocks, bring_row, find_row, places_of, rows_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
 from kmeans_engine.kernels.draws import locate, word_total
 from kmeans_engine.kernels.measure import any_square
@@ -59,7 +59,6 @@ class Trial(NamedTuple):
 class Stock(NamedTuple):
     """The candidates, and the rows that were chosen among them."""
 
-    picked: Array  # n, the rows of a subset; or empty
     rows: Array  # by candidate
     thresholds: Array  # by candidate: it is passed over once its square is no higher
     running: Array  # by word: the running sum of `Trial.totals`
@@ -97,7 +96,9 @@ def try_block(
     tiles: Rooms | None,  # scratch: d x 64, to take whole words of unmarked rows 16 abreast
 ) -> int:
     """Do for one block what `trial.state` asks."""
-    start, stop, points = rows_of(blocks, block, worker)
+    start, stop, points = places_of(blocks, block, worker)
+    if not trial.state[MARKED]:
+        rows_of(blocks, block, worker)
     n = stop - start
     rows = blocks.weights[start:stop], trial.squares[start:stop], trial.owners[start:stop]
     weights, squares, owners = rows
@@ -113,10 +114,24 @@ def try_block(
         if tiles is not None and not state[MARKED] and n - word * WORD_ROWS >= WORD_ROWS:
             _try_abreast(points, word * WORD_ROWS, rows, trial, places, gains, room_of(tiles, worker))
         else:
+            if blocks.stager and state[MARKED]:
+                _bring_marked(blocks, block, worker, word, n, trial, places)
             _try_singly(points, word, start // WORD_ROWS + word, rows, trial, places, gains)
         if state[SUMS]:
             trial.totals[start // WORD_ROWS + word] = word_total(squares, weights, word)
     return 0
+
+
+@inlined
+def _bring_marked(blocks: Blocks, block: int, worker: int, word: int, n: int, trial: Trial, places: Any) -> None:
+    """Bring the rows of one word of a block of n that are marked for any place."""
+    bits = 0
+    for place in range(places[0], places[1]):
+        bits |= trial.marks[block * blocks.cut[SIZE] // WORD_ROWS + word, trial.numbers[place]]
+    bits &= first_bits(n - word * WORD_ROWS)
+    while bits:
+        bring_row(blocks, block, worker, word * WORD_ROWS + lowest_bit(bits))
+        bits &= bits - 1
 
 
 @inlined
@@ -171,7 +186,7 @@ def _try_abreast(points: Array, start: int, rows: Any, trial: Trial, places: Any
 def choose(
     block: int,
     worker: int,
-    blocks: Blocks,  # read: with all rows, not staged
+    blocks: Blocks,  # read
     trial: Trial,  # updated: `state`, `centroids`, `ruler` and `numbers`
     stock: Stock,  # updated
     uniforms: Array,  # read: GIVEN numbers from 0 to 1
@@ -187,7 +202,7 @@ def choose(
     state[TRYING] = 0
     if not restocking:
         number = trial.numbers[_best_place(blocks.cut, trial, trials)]
-        _line_up(blocks.points, trial, stock, number, signed(0))
+        _line_up(blocks, worker, trial, stock, number, signed(0))
         stock.chosen[state[COUNT]] = stock.rows[number]
         state[COUNT] += 1
     elif not _restock(blocks, trial, stock, uniforms, _stock_size(state[COUNT], k, trials, trial.centroids.shape[1])):
@@ -199,14 +214,14 @@ def choose(
     while drawn < trials and state[NEXT] < state[STOCKED] and state[COUNT] < k:
         number = state[NEXT]
         state[NEXT] += 1
-        if stock.thresholds[number] < _square_now(blocks.points, trial, stock, number):
+        if stock.thresholds[number] < _square_now(blocks, worker, trial, stock, number):
             drawn += 1
             trial.numbers[drawn] = number
     state[SUMS] = DUE if drawn < trials else 0
     if drawn == trials > 1:  # a lone candidate wins untried
         state[TRYING] = trials
         for place in range(1, 1 + trials):
-            _line_up(blocks.points, trial, stock, trial.numbers[place], place)
+            _line_up(blocks, worker, trial, stock, trial.numbers[place], place)
     return GO_ON if restocking and state[MARKED] else marking
 
 
@@ -252,23 +267,19 @@ def _restock(blocks: Blocks, trial: Trial, stock: Stock, uniforms: Array, size: 
 
 
 @inlined
-def _stored_row(stock: Stock, number: int) -> int:
-    return stock.picked[stock.rows[number]] if len(stock.picked) else stock.rows[number]
-
-
-@inlined
-def _square_now(points: Any, trial: Trial, stock: Stock, number: int) -> float:
+def _square_now(blocks: Blocks, worker: int, trial: Trial, stock: Stock, number: int) -> float:
     """A candidate's squared distance to its nearest centroid, the one about to take its rows included."""
     square = trial.squares[stock.rows[number]]
     if trial.state[TAKING]:
-        return min(square, any_square(points, _stored_row(stock, number), trial.centroids, signed(0), trial.ruler))
+        row = find_row(blocks, stock.rows[number], worker, 0)
+        return min(square, any_square(blocks.points, row, trial.centroids, signed(0), trial.ruler))
     return square
 
 
 @inlined
-def _line_up(points: Any, trial: Trial, stock: Stock, number: int, place: int) -> None:
+def _line_up(blocks: Blocks, worker: int, trial: Trial, stock: Stock, number: int, place: int) -> None:
     trial.numbers[place] = number
-    as_centroid(points, _stored_row(stock, number), trial.centroids, place, trial.ruler)
+    as_centroid(blocks.points, find_row(blocks, stock.rows[number], worker, 0), trial.centroids, place, trial.ruler)
 
 
 def _dense_as_centroid(points: Any, row: int, centroids: Array, place: int, ruler: Any) -> None:
@@ -292,7 +303,7 @@ as_centroid = by_kind(_dense_as_centroid, _sparse_as_centroid)
 def code_stock(
     part: int,
     worker: int,
-    points: Any,  # read: all rows, an array or `Directions`
+    blocks: Blocks,  # read: of an array or `Directions`
     state: Array,  # read
     stock: Stock,  # read
     rescaling: Rescaling,  # read
@@ -305,8 +316,8 @@ def code_stock(
     for first in range(low * LANES, high * LANES, LANES):
         size = min(LANES, state[STOCKED] - first)
         for lane in range(size):
-            tile.lanes[lane] = _stored_row(stock, first + lane)
-        fill_strips(points, first, size, rescaling, strips, tile)
+            tile.lanes[lane] = find_row(blocks, stock.rows[first + lane], worker, lane)
+        fill_strips(blocks.points, first, size, rescaling, strips, tile)
     return 0
 
 

@@ -14,7 +14,6 @@ from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
-_ALL_ROWS = np.empty(0, np.int64)
 _SURVEYED_ROWS = 27  # as many as a rescaling looks at
 
 
@@ -40,7 +39,7 @@ class Seeding:
     ) -> None:
         d = len(rows.scale)
         words = -(-len(rows) // WORD_ROWS)
-        abreast = d < LANES and isinstance(rows.stored.data, np.ndarray)
+        abreast = d < LANES and isinstance(rows.stored.held, np.ndarray)
         marking = marks and not rows.stored.sparse and plus_plus.marks_pay(most, stock, len(rows), d, abreast)
         self._rows = rows
         self._trials = trials
@@ -59,14 +58,13 @@ class Seeding:
             marks=np.empty((words if marking else 0, stock), np.int64),
         )
         self.stock = plus_plus.Stock(
-            picked=_ALL_ROWS if rows.picked is None else rows.picked,
             rows=np.empty(stock, np.int64),
             thresholds=np.empty(stock),
             running=np.empty(words),
             chosen=np.empty(most, np.int64),
         )
         tiles = Rooms.like(np.empty((d, WORD_ROWS)), cut.workers) if abreast else None
-        self._trying = Step(cut.reading(plus_plus.try_block(cut.blocks, self.trial, tiles)), cut.count)
+        self._trying = Step(plus_plus.try_block(cut.blocks, self.trial, tiles), cut.count)
         self._marking = self._marking_steps(cut, stock) if marking else []
         self._abreast = abreast
 
@@ -100,8 +98,7 @@ class Seeding:
 
     def plan(self, uniforms: Array) -> Plan:
         """Greedy k-means++, until it is done or `WANTED` says how many more uniform random numbers it needs."""
-        whole = self.cut.blocks._replace(points=self._rows.stored.data)
-        choose = plus_plus.choose(whole, self.trial, self.stock, uniforms, self._abreast, len(self._marking))
+        choose = plus_plus.choose(self.cut.blocks, self.trial, self.stock, uniforms, self._abreast, len(self._marking))
         return Plan([self._trying, Step(choose, decides=True), *self._marking], repeats=True)
 
     def grow(self, count: int, first: Array | None, rng: np.random.Generator) -> Array:
@@ -137,6 +134,6 @@ class Seeding:
         strips = Strips.empty(stock, d)
         tiles = Rooms.like(CodedTile.pattern(stock, d), cut.workers)
         parts = cut.workers
-        code = plus_plus.code_stock(rows.stored.data, self.trial.state, self.stock, rescaling, strips, tiles, parts)
+        code = plus_plus.code_stock(cut.blocks, self.trial.state, self.stock, rescaling, strips, tiles, parts)
         mark = plus_plus.mark_block(cut.blocks, self.trial, rescaling, strips, tiles)
-        return [Step(code, parts), Step(cut.reading(mark), cut.count)]
+        return [Step(code, parts), Step(mark, cut.count)]
