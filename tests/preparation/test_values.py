@@ -66,7 +66,7 @@ def test_a_later_frame_may_hold_a_category_in_another_type(forms):
         pd.DataFrame({"x": pd.arrays.SparseArray([1, 3, np.nan])}),
         pd.DataFrame({"x": [Decimal(1), 3.0, pd.NA]}),
         pd.DataFrame({"x": [True, 3.0, None]}),
-        pl.DataFrame({"x": pl.Series([1, 3, None], dtype=pl.Int128)}),
+        pl.DataFrame({"x": pl.Series([1, 3, None], dtype=getattr(pl, "Int128", pl.Int64))}),  # its widest integer
         pl.DataFrame({"x": pl.Series([1, 3.0, None], dtype=pl.Object)}),
         np.array([[1], [3], [np.nan]], ">f8"),
         np.array([[1], [3], [np.nan]], np.longdouble),
