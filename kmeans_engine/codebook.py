@@ -92,17 +92,7 @@ class Codebook:
     def nearest(self, points: Any, m: int = 1, *, workers: int | None = None) -> tuple[Array, Array]:
         """The ids of each row's m nearest centroids, nearest first, and their distances: both n x m."""
         stored, single = self.read(points)
-        k = len(self._centroids)
-        if whole_number("m", m) > k:
-            raise ValueError(f"m={m} exceeds the number of centroids ({k}); lower m.")
-        check_memory(12 * len(stored) * int(m), "The n x m result of `nearest`", "lower m, or pass the rows in parts")
-        with _pool_of(workers) as pool:
-            rows = self._prepared(stored, pool)
-            if m == 1:
-                ids, costs = (each[:, None] for each in self._measurer.nearest(rows))
-            else:
-                ids, costs = self._measurer.ranked(rows, m)
-        distances = self._metric.to_distances(costs)
+        ids, distances = self._nearest(stored, m, workers)
         return (ids[0], distances[0]) if single else (ids, distances)
 
     def distances(self, points: Any, *, dtype: DTypeLike = np.float64, workers: int | None = None) -> Array:
@@ -134,6 +124,19 @@ class Codebook:
         if self.encoding is not None:
             points = self.encoding.encode(points)
         return read_matching(points, self.columns, self._centroids.shape[1])
+
+    def _nearest(self, stored: Rows, m: int, workers: int | None) -> tuple[Array, Array]:
+        k = len(self._centroids)
+        if whole_number("m", m) > k:
+            raise ValueError(f"m={m} exceeds the number of centroids ({k}); lower m.")
+        check_memory(12 * len(stored) * int(m), "The n x m result of `nearest`", "lower m, or pass the rows in parts")
+        with _pool_of(workers) as pool:
+            rows = self._prepared(stored, pool)
+            if m == 1:
+                ids, costs = (each[:, None] for each in self._measurer.nearest(rows))
+            else:
+                ids, costs = self._measurer.ranked(rows, m)
+        return ids, self._metric.to_distances(costs)
 
     def _prepared(self, stored: Rows, pool: WorkerPool) -> RowBlocks:
         """The rows' values are not checked beforehand: one that is not finite shows in its distances."""

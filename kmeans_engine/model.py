@@ -135,10 +135,12 @@ class KMeansModel(Codebook):
         return scores[0] if ids.ndim == 1 else scores
 
     def drift(self, points: Any, weights: ArrayLike | None = None, *, workers: int | None = None) -> Drift:
-        """Whether these rows differ from the training rows, in their distances or in the clusters' shares."""
+        """Whether these rows differ from the training rows: in distances, the clusters' shares or category values."""
         baseline = required(self.baseline)
-        ids, distances = self.nearest(points, workers=workers)
-        return baseline.drift(ids.ravel(), distances.ravel(), weights_for(points, weights), self.names)
+        stored, _ = self.read(points)
+        ids, distances = self._nearest(stored, 1, workers)
+        unseen = None if self.encoding is None else self.encoding.unseen(stored.table)
+        return baseline.drift(ids.ravel(), distances.ravel(), weights_for(points, weights), self.names, unseen)
 
     def to_onnx(self, dtype: DTypeLike = np.float64) -> "ModelProto":
         """An ONNX model from `points`, n x d of this type, to `labels` and to `distances`, n x k."""

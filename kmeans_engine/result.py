@@ -12,6 +12,7 @@ from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.engine.centroid import Centroid
 from kmeans_engine.engine.fit import Run, run_fit
+from kmeans_engine.kernels.update.members import Members
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.monitoring.baseline import Baseline
 from kmeans_engine.monitoring.sample import Fitted
@@ -19,7 +20,7 @@ from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.preparation.points import encoding_of
 from kmeans_engine.rows import passes
-from kmeans_engine.rows.arrays import read_only
+from kmeans_engine.rows.arrays import NO_WEIGHTS, read_only
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.naming import checked_names
@@ -71,9 +72,21 @@ class ClusteringResult:
     ) -> "ClusteringResult":
         """From the last assignment of these points, and the iterations that led to its centroids."""
         run.centroids.setflags(write=False)
-        clusters = run.sizes, run.cluster_weights, run.cluster_costs
-        found = run.centroids, run.labels, run.cost, *clusters
-        return cls(*found, history, reason, seed, points, reseeded=run.reseeded, trace=run.trace, exact=run.exact)
+        return cls(
+            centroids=run.centroids,
+            labels=run.labels,
+            cost=run.cost,
+            sizes=run.sizes,
+            cluster_weights=run.cluster_weights,
+            cluster_costs=run.cluster_costs,
+            history=history,
+            stop_reason=reason,
+            seed=seed,
+            points=points,
+            reseeded=run.reseeded,
+            trace=run.trace,
+            exact=run.exact,
+        )
 
     def followed_by(self, run: Run, points: LocalPoints) -> "ClusteringResult":
         """The result of the same iterations, with this as their last assignment."""
@@ -97,7 +110,7 @@ class ClusteringResult:
     def clusters(self) -> Clusters:
         """Each centroid, in order of id, with its points."""
         centroids: Any = (Centroid(label, row) for label, row in enumerate(self.centroids.tolist()))
-        return Clusters(zip(centroids, (Cluster(self.points, indices) for indices in self._members), strict=True))
+        return Clusters(zip(centroids, (Cluster(self.points, indices) for indices in self._members()), strict=True))
 
     @cached_property
     def distances(self) -> Array:
@@ -112,10 +125,7 @@ class ClusteringResult:
         A row of zero weight stands for nothing, so it is never chosen.
         """
         n = whole_number("n", n)
-        members = self._members
-        if self.points.weighted:
-            members = [rows[self.points.given_weights[rows] > 0] for rows in members]
-        return [rows[_lowest(self.distances[rows], n)] for rows in members]
+        return [rows[_lowest(self.distances[rows], n)] for rows in self._members(self.points.given_weights)]
 
     def summary(self, columns: Sequence[object] | None = None) -> Summary:
         """Each cluster's size, what sets it apart, and its centre in the table's terms. `columns` names the columns."""
@@ -160,10 +170,10 @@ class ClusteringResult:
             exact=self.exact,
         )
 
-    @cached_property
-    def _members(self) -> list[Array]:
-        """Each cluster's rows, ascending."""
-        return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(self.sizes)[:-1])
+    def _members(self, weights: Array = NO_WEIGHTS) -> list[Array]:
+        """Each cluster's rows, ascending, without those of zero weight."""
+        members = Members.grouping(self.labels, weights, len(self.centroids))
+        return [members.of(cluster).astype(np.intp) for cluster in range(len(self.centroids))]
 
 
 def model_of(

@@ -22,6 +22,15 @@ def checked_labels(name: str, labels: ArrayLike, rows: int) -> Array:
     return given.astype(str) if given.dtype == object else given
 
 
+def numbered(labels: Array) -> Array:
+    """Each label's place among the distinct ones, as int32. Those that are small whole numbers need no sort."""
+    if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < len(labels):
+        indices = labels.astype(np.intp)
+        places = np.cumsum(np.bincount(indices) > 0, dtype=np.int32) - 1
+        return places.take(indices)
+    return np.unique(labels, return_inverse=True)[1].astype(np.int32)
+
+
 class Overlaps(NamedTuple):
     """The cells of a contingency table that are not empty, and its margins.
 

@@ -16,12 +16,14 @@ from numpy.typing import ArrayLike
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.codebook import Codebook
 from kmeans_engine.engine.multiset import MergedMultiset, recount
-from kmeans_engine.evaluation.agreement import checked_labels
+from kmeans_engine.evaluation.agreement import checked_labels, numbered
 from kmeans_engine.evaluation.silhouettes import TABLE_VALUES, mean_silhouette, silhouette, unit_weight
+from kmeans_engine.kernels.update.members import Members
 from kmeans_engine.metrics.names import MetricLike
 from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.rows.arrays import NO_WEIGHTS
 from kmeans_engine.runtime.cpus import default_workers
 from kmeans_engine.runtime.types import Array
 
@@ -173,7 +175,8 @@ def _labelled(
         if not rows.given_weights.all():
             names = names[rows.given_weights > 0]
             rows = rows.subset(rows.given_weights > 0)
-        _, members, ids = np.unique(names, return_index=True, return_inverse=True)
-        if len(members) < 2:
+        ids = numbered(names)
+        if not ids.any():
             raise ValueError("labels names only one cluster, but a score compares clusters; pass at least two.")
-        yield rows, ids.astype(np.int32), rows.take(members)
+        members = Members.grouping(ids, NO_WEIGHTS, int(ids.max()) + 1)
+        yield rows, ids, rows.take(members.rows[members.starts[:-2]])

@@ -13,6 +13,7 @@ from kmeans_engine.evaluation.agreement import Overlaps
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.runtime.checks import whole_number
+from kmeans_engine.runtime.limits import can_spare
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.pool import WorkerPool
 
@@ -81,6 +82,9 @@ def _resampled(clustering: KMeansClustering, points: LocalPoints, labels: Array,
     weights = points.weights_at(np.arange(len(points)))
     counted = np.flatnonzero(weights)
     drawn = np.sort(np.concatenate([rng.choice(counted, len(counted)), np.flatnonzero(weights == 0)]))
-    refit = replace(clustering, seed=int(rng.integers(2**32))).fit_opened(points.subset(drawn))
+    resample = points.subset(drawn)
+    if can_spare(points.dtype.itemsize * len(points) * points.dimension, points.blocks.stored.data):
+        resample = resample.gathered()  # or else each iteration copies the rows anew, which doubles its time
+    refit = replace(clustering, seed=int(rng.integers(2**32))).fit_opened(resample)
     firsts = np.flatnonzero(np.diff(drawn, prepend=-1))
     return Overlaps.of(labels[drawn[firsts]], refit.labels[firsts], weights[drawn[firsts]])

@@ -28,12 +28,7 @@ class Manhattan(BuiltIn):
         return np.stack([np.abs(rows - centroid).sum(axis=1) for centroid in centroids], axis=1)
 
     def centre(self, rows: Array, weights: Array) -> Array:
-        """Where a whole interval is least, its middle, as in `numpy.median`."""
-        order = np.argsort(rows, axis=0)
-        values = np.take_along_axis(rows, order, axis=0)
-        shares = np.cumsum(weights[order], axis=0) / weights.sum()
-        ends = [(shares >= 0.5 - medians.TIE).argmax(axis=0), (shares > 0.5 + medians.TIE).argmax(axis=0)]
-        return np.asarray(np.take_along_axis(values, np.array(ends), axis=0).mean(axis=0))
+        return weighted_medians(rows, weights)
 
     def measurer(self, centroids: Array, scale: Array) -> Measurer:
         return _ManhattanMeasurer(self, centroids, scale)
@@ -43,6 +38,16 @@ class Manhattan(BuiltIn):
 
     def shifts(self, old: Array, new: Array, scale: Array) -> Array:
         return np.asarray((np.abs(new - old) * scale).sum(axis=1))
+
+
+def weighted_medians(rows: Array, weights: Array) -> Array:
+    """Of each column. Where a whole interval is least, its middle, as in `numpy.median`."""
+    order = np.argsort(rows, axis=0)
+    shares = np.cumsum(weights[order], axis=0) / weights.sum()
+    columns = np.arange(rows.shape[1])
+    lowest = rows[order[(shares >= 0.5 - medians.TIE).argmax(axis=0), columns], columns]
+    highest = rows[order[(shares > 0.5 + medians.TIE).argmax(axis=0), columns], columns]
+    return np.asarray(lowest / 2 + highest / 2)
 
 
 class _Medians:

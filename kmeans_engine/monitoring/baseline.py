@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.monitoring.drift import Drift, Tally, compared
+from kmeans_engine.monitoring.drift import Batch, Drift, Tally, compared
 from kmeans_engine.monitoring.leaving_out import left_out
 from kmeans_engine.monitoring.quantiles import LEVELS, Observations, quantiles_of, scores_of
 from kmeans_engine.monitoring.sample import Fitted, measured
 from kmeans_engine.points.local import LocalPoints
+from kmeans_engine.preparation.columns import Category
 from kmeans_engine.rows.arrays import NO_WEIGHTS, as_numbers, as_vector, as_weights, read_only
 from kmeans_engine.runtime.types import Array
 
 
-class Summary(NamedTuple):
+class Digest(NamedTuple):
     """k x levels of quantiles, and the training rows' tally."""
 
     quantiles: Array
@@ -28,7 +29,7 @@ class Baseline:
     That of a fit begins as a bounded sample of distances, which is summed up when it is first used, saved or pickled.
     """
 
-    def __init__(self, k: int, summary: Summary | Callable[[], Summary]) -> None:
+    def __init__(self, k: int, summary: Digest | Callable[[], Digest]) -> None:
         self.k = k
         self._summary = summary
 
@@ -50,20 +51,20 @@ class Baseline:
         kept = Fitted(np.empty((k, 0)), clusters.sizes.copy(), clusters.costs.copy(), clusters.weights.copy())
         exact = labels is not None
 
-        def summary() -> Summary:
+        def summary() -> Digest:
             rows = left_out(sample, kept, metric)
             tally = Tally.of(sample.labels, sample.weights, k)
             tally = tally._replace(sizes=kept.sizes, weights=kept.weights) if exact else tally
-            return Summary(read_only(quantiles_of(rows, k)), tally)
+            return Digest(read_only(quantiles_of(rows, k)), tally)
 
         return cls(k, summary)
 
     @classmethod
     def of_new_rows(cls, labels: Array, distances: Array, weights: ArrayLike | None, k: int) -> "Baseline":
         """From rows that had no part, or a negligible one, in making the centroids."""
-        labels, distances, factors = _with_weight(labels, distances, weights)
-        quantiles = quantiles_of(Observations.of(labels, distances, factors), k)
-        return cls(k, Summary(read_only(quantiles), Tally.of(labels, factors, k)))
+        kept, factors = _with_weight(weights, len(labels))
+        quantiles = quantiles_of(Observations.of(labels[kept], distances[kept], factors), k)
+        return cls(k, Digest(read_only(quantiles), Tally.of(labels[kept], factors, k)))
 
     @classmethod
     def read(cls, entries: Mapping[str, Array], k: int) -> "Baseline | None":
@@ -73,13 +74,13 @@ class Baseline:
         quantiles = as_numbers("quantiles", entries["quantiles"]).astype(np.float64)
         if quantiles.shape != (k, len(LEVELS)) or not np.isfinite(quantiles).all():
             raise ValueError(f"quantiles must be {k} x {len(LEVELS)} finite distances.")
-        if (np.diff(quantiles, prepend=0) < 0).any():
+        if quantiles.min() < 0 or (quantiles[:, 1:] < quantiles[:, :-1]).any():
             raise ValueError("quantiles must not fall from one level to the next, nor be negative.")
         sizes, weights = (as_vector(name, entries[name], k) for name in ("baseline_sizes", "baseline_weights"))
         rows = float(entries["baseline_rows"])
         if not (sizes.any() and weights.any() and 0 < rows < np.inf):
             raise ValueError("baseline_sizes, baseline_weights and baseline_rows must describe at least one row.")
-        return cls(k, Summary(read_only(quantiles), Tally(sizes, weights, rows)))
+        return cls(k, Digest(read_only(quantiles), Tally(sizes, weights, rows)))
 
     def entries(self) -> dict[str, Array]:
         quantiles, tally = self._summed_up()
@@ -100,14 +101,21 @@ class Baseline:
         return scores_of(self.quantiles, labels, distances)
 
     def drift(
-        self, labels: Array, distances: Array, weights: ArrayLike | None = None, names: Sequence[str] | None = None
+        self,
+        labels: Array,
+        distances: Array,
+        weights: ArrayLike | None = None,
+        names: Sequence[str] | None = None,
+        unseen: Mapping[Category, Array] | None = None,
     ) -> Drift:
-        """The drift of such rows. `names` are the clusters'."""
-        return compared(*self._summed_up(), *_with_weight(labels, distances, weights), names)
+        """The drift of such rows. `names` are the clusters', and `unseen` is what `Encoding.unseen` gives."""
+        kept, factors = _with_weight(weights, len(labels))
+        lacking = {category: rows[kept] for category, rows in (unseen or {}).items()}
+        return compared(*self._summed_up(), Batch(labels[kept], distances[kept], factors, lacking), names)
 
-    def _summed_up(self) -> Summary:
+    def _summed_up(self) -> Digest:
         summary = self._summary
-        if not isinstance(summary, Summary):
+        if not isinstance(summary, Digest):
             summary = self._summary = summary()  # threads that race get equal ones
         return summary
 
@@ -123,10 +131,10 @@ def required(baseline: Baseline | None) -> Baseline:
     return baseline
 
 
-def _with_weight(labels: Array, distances: Array, weights: ArrayLike | None) -> tuple[Array, Array, Array]:
-    """The rows of positive weight, and their checked weights."""
+def _with_weight(weights: ArrayLike | None, rows: int) -> tuple[Array | slice, Array]:
+    """Which rows have a positive weight, and their checked weights."""
     if weights is None:
-        return labels, distances, NO_WEIGHTS
-    factors = as_weights(weights, len(labels))
+        return slice(None), NO_WEIGHTS
+    factors = as_weights(weights, rows)
     kept = factors > 0
-    return labels[kept], distances[kept], factors[kept]
+    return kept, factors[kept]

@@ -5,13 +5,14 @@ keeps a small batch quiet, and the tolerance a huge one, in which any difference
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from kmeans_engine.monitoring.quantiles import LEVELS
+from kmeans_engine.preparation.columns import Category
 from kmeans_engine.runtime.types import Array
 
 _TOLERANCE = 0.05
@@ -39,6 +40,15 @@ class Tally(NamedTuple):
         return cls(sizes, np.bincount(labels, weights, k), float(1 / (_shares(weights) ** 2).sum()))
 
 
+class Batch(NamedTuple):
+    """New rows of positive weight, as a model measured them."""
+
+    labels: Array
+    distances: Array
+    weights: Array  # empty for ones
+    unseen: Mapping[Category, Array]  # whether each row has a value that training did not see
+
+
 @dataclass(frozen=True, eq=False)
 class Drift:
     """A batch against the training rows. It is true if the batch has drifted, and `str` says how.
@@ -47,6 +57,7 @@ class Drift:
         rows: How many the batch has, of positive weight.
         farther: Whether they lie farther from their centroids than ordinary rows do.
         shifted: Whether they are shared out among the clusters in another way.
+        unseen: The categories in which too many have a value that training did not see, with the share that do.
         outlier_share: The share of them whose outlier score is above 0.99: about 0.01 in an ordinary batch.
         distance_ratio: The median of a row's distance over its cluster's median distance: about 1 in such a batch.
         shares: Each cluster's share of the batch.
@@ -57,6 +68,7 @@ class Drift:
     rows: int
     farther: bool
     shifted: bool
+    unseen: Mapping[str, float]
     outlier_share: float
     distance_ratio: float
     shares: Array = field(repr=False)
@@ -65,7 +77,7 @@ class Drift:
 
     @property
     def drifted(self) -> bool:
-        return self.farther or self.shifted
+        return self.farther or self.shifted or bool(self.unseen)
 
     def __bool__(self) -> bool:
         return self.drifted
@@ -85,6 +97,8 @@ class Drift:
             changes = np.abs(np.sqrt(self.shares) - np.sqrt(self.training_shares))
             largest = np.argsort(-changes, kind="stable")[:3]
             lines.append(f"  Shares: {'; '.join(self._change(each) for each in largest if changes[each])}.")
+        for name, share in self.unseen.items():
+            lines.append(f"  Values: {share:.1%} have one in {name!r} that training did not see. Respell it, or refit.")
         return "\n".join(lines)
 
     def _change(self, cluster: int) -> str:
@@ -92,11 +106,10 @@ class Drift:
         return f"cluster {cluster}{name} went from {self.training_shares[cluster]:.1%} to {self.shares[cluster]:.1%}"
 
 
-def compared(
-    quantiles: Array, training: Tally, labels: Array, distances: Array, weights: Array, names: Sequence[str] | None
-) -> Drift:
-    """`weights` are positive, or empty for ones. Rows that lie nearer are no drift: the training rows themselves do."""
-    batch = Tally.of(labels, weights, len(quantiles))
+def compared(quantiles: Array, training: Tally, batch: Batch, names: Sequence[str] | None) -> Drift:
+    """Rows that lie nearer are no drift: the training rows themselves do."""
+    labels, distances, weights, _ = batch
+    tally = Tally.of(labels, weights, len(quantiles))
     factors = weights if len(weights) else None
 
     def limits(level: float) -> Array:
@@ -106,7 +119,7 @@ def compared(
         return float(np.average(distances > limit, weights=factors))
 
     def too_many(share: float, usual: float) -> bool:
-        return share > usual and _excess(_both(share), batch.rows, _both(usual), training.rows) > 0
+        return share > usual and _excess(_both(share), tally.rows, _both(usual), training.rows) > 0
 
     outliers = share_past(limits(0.99))
     farther = (
@@ -114,13 +127,19 @@ def compared(
     )
 
     # Rows without weights may be like the training rows, or like those rows repeated by weight.
-    shares = _shares(batch.weights)
+    shares = _shares(tally.weights)
     usual = [_shares(training.weights)] if len(weights) else [_shares(training.weights), _shares(training.sizes)]
-    excesses = [_excess(shares, batch.rows, each, training.rows / _OVERFIT) for each in usual]
+    excesses = [_excess(shares, tally.rows, each, training.rows / _OVERFIT) for each in usual]
     training_shares = usual[int(np.argmin(excesses))]
 
+    # New values come about as often as training rows had a value of their own (Good 1953), so at most this often.
+    unseen = {}
+    for category, rows in batch.unseen.items():
+        if too_many(share := float(np.average(rows, weights=factors)), len(category.values) / training.rows):
+            unseen[category.name] = share
+
     ratio = _median_ratio(distances, limits(0.5), factors)
-    return Drift(len(labels), farther, min(excesses) > 0, outliers, ratio, shares, training_shares, names)
+    return Drift(len(labels), farther, min(excesses) > 0, unseen, outliers, ratio, shares, training_shares, names)
 
 
 def _excess(shares: Array, rows: float, usual: Array, usual_rows: float) -> float:

@@ -7,7 +7,7 @@ quantiles of the training rows' own distances would flag up to half of all new r
 import numpy as np
 
 from kmeans_engine.metrics.metric import Metric
-from kmeans_engine.monitoring.quantiles import Observations
+from kmeans_engine.monitoring.quantiles import Observations, stable_order
 from kmeans_engine.monitoring.sample import Fitted, Sample
 from kmeans_engine.runtime.types import Array
 
@@ -48,7 +48,8 @@ def _merged(rows: Observations, metric: Metric) -> tuple[Array, Array]:
     Copies are known by an equal distance from one mean. That says nothing of a cluster's only two rows, nor of rows
     around a median, which whole numbers often leave equally far.
     """
-    order = np.lexsort((rows.distances, rows.labels))
+    order = stable_order(rows.distances)
+    order = order[stable_order(rows.labels[order])]
     labels = rows.labels[order]
     distances = rows.distances[order]
     same = (labels[1:] == labels[:-1]) & (distances[1:] == distances[:-1])

@@ -50,10 +50,19 @@ class Observations(NamedTuple):
         return np.asarray(np.divide(totals**2, squares, out=np.zeros(k), where=squares > 0))
 
 
+def stable_order(values: Array) -> Array:
+    """`np.argsort(values, kind="stable")`, by way of numpy's other sorts, which are several times as quick."""
+    n = len(values)
+    order = np.argsort(values)
+    ranks = np.zeros(n, np.int64)
+    np.cumsum(values[order[1:]] != values[order[:-1]], out=ranks[1:])
+    return np.sort(ranks * n + order) - ranks * n
+
+
 def quantiles_of(rows: Observations, k: int) -> Array:
     """k x levels. A large cluster has its own, and the small ones share a shape, each at its own scale."""
     rounding = 1e-9 * np.quantile(rows.distances, 0.9)  # a shorter distance is taken for zero
-    rows = rows.part(np.argsort(rows.labels, kind="stable"))
+    rows = rows.part(stable_order(rows.labels))
     starts = np.searchsorted(rows.labels, np.arange(k + 1))
     large = np.flatnonzero(rows.counts(k) >= ENOUGH_ROWS)
     apart = rows.part(rows.distances > rounding)
@@ -118,7 +127,7 @@ def _prior(labels: Array, logs: Array, sizes: Array, sums: Array) -> tuple[float
 
 def _quantiles(rows: Observations) -> Array:
     """A new row passes the i-th of n with a chance of 1 - i / (n + 1). Past the last, the tail goes on as a power."""
-    order = np.argsort(rows.distances, kind="stable")
+    order = stable_order(rows.distances)
     weights = rows.weights[order]
     ends = np.cumsum(weights)
     halves = np.minimum(weights, rows.heaviest) / 2

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from kmeans_engine.metrics.manhattan import weighted_medians
 from kmeans_engine.preparation.values import numbers_of, texts_of
 from kmeans_engine.rows.arrays import refuse_value
 from kmeans_engine.runtime.forks import cached_property
@@ -153,12 +154,7 @@ def _mean(values: Array, weights: Array) -> float:
 
 
 def _median(values: Array, weights: Array) -> float:
-    """Midway between the lowest and the highest value that have at most half the weight on either side."""
-    order = np.argsort(values, kind="stable")
-    running = np.cumsum(weights[order])
-    low = values[order[np.searchsorted(running, running[-1] / 2, "left")]]
-    high = values[order[np.searchsorted(running, running[-1] / 2, "right")]]
-    return float(low / 2 + high / 2)
+    return float(weighted_medians(values[:, None], weights)[0])
 
 
 def _refuse_gap(name: str, gaps: Array) -> NoReturn:

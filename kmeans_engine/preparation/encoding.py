@@ -99,6 +99,11 @@ class Encoding:
             column.write(values, by_column[:, span])
         return by_column[0] if cells.single else np.ascontiguousarray(by_column)
 
+    def unseen(self, coordinates: Array) -> dict[Category, Array]:
+        """For each category, which of these rows have a value that training did not see."""
+        spans = self.spans()
+        return {column: ~coordinates[:, span].any(axis=1) for column, span in spans if isinstance(column, Category)}
+
     def centres(self, centroids: Array) -> dict[str, list[float] | list[Commonest]]:
         """For each of the table's columns, every cluster's centre in that column's own terms."""
         return {column.name: column.centres(centroids[:, span]) for column, span in self.spans()}

@@ -8,6 +8,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import lru_cache
 from tokenize import TokenError
 from typing import IO, Any
 
@@ -21,6 +22,8 @@ VERSION = 2
 """The newest that this release reads. A file carries the lowest under which a reader would use it rightly."""
 
 MOST_BYTES = 2**33
+
+_PREFIX_BYTES = npy.MAGIC_LEN + 2  # of an .npy array, ending in the length of its header
 
 File = str | os.PathLike[str] | IO[bytes]
 
@@ -98,12 +101,19 @@ def _read(source: IO[bytes], kind: str) -> dict[str, Array]:
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
     content = archive.read(member)  # which verifies the checksum
-    entry = io.BytesIO(content)
-    npy.read_magic(entry)
-    shape, fortran, dtype = npy.read_array_header_1_0(entry)
-    if math.prod(shape) * dtype.itemsize != len(content) - entry.tell() or not dtype.itemsize:
+    start = _PREFIX_BYTES + int.from_bytes(content[_PREFIX_BYTES - 2 : _PREFIX_BYTES], "little")
+    shape, fortran, dtype = _header(content[:start])
+    if math.prod(shape) * dtype.itemsize != len(content) - start or not dtype.itemsize:
         raise zipfile.BadZipFile(f"{member.filename} does not hold the array that its header describes")
-    return np.frombuffer(content, dtype, offset=entry.tell()).reshape(shape, order="F" if fortran else "C")
+    return np.frombuffer(content, dtype, offset=start).reshape(shape, order="F" if fortran else "C")
+
+
+@lru_cache(maxsize=128)
+def _header(content: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Parsing one takes longer than all else about a small array, and models of one shape have the same."""
+    header = io.BytesIO(content)
+    npy.read_magic(header)
+    return npy.read_array_header_1_0(header)
 
 
 def _check_size(size: int) -> None:

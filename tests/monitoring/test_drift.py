@@ -108,3 +108,30 @@ def test_under_size_limits_the_baseline_is_of_the_nearest_centroids(n):
 
     assert not drift
     assert drift.outlier_share < 0.025
+
+
+def with_regions(n, seed, regions=("north", "south", "east")):
+    return customers(n, seed=seed).assign(region=np.random.default_rng(seed).choice(regions, n))
+
+
+def test_values_that_training_did_not_see():
+    """They lie no farther out than a cluster's rarer values do, so distances cannot show them."""
+    model = KMeansClustering(3, prepare={"categories": "region"}).fit(with_regions(3000, 0)).model
+    batch = with_regions(1000, 1, ("north", "south", "east", "S."))
+    respelled = (batch.region == "S.").to_numpy()
+
+    drift = model.drift(batch)
+
+    assert drift
+    assert (drift.farther, drift.shifted, drift.unseen) == (False, False, {"region": respelled.mean()})
+    assert f"{respelled.mean():.1%} have one in 'region' that training did not see" in str(drift)
+    assert not model.drift(batch, weights=~respelled)
+    assert not model.drift(pd.concat([batch[~respelled], batch[respelled][:5]]))
+
+
+def test_new_values_are_no_drift_in_a_category_of_many_rare_ones():
+    towns = np.random.default_rng(0).zipf(1.3, 4000)
+    table = customers(4000).assign(town=towns)
+    model = KMeansClustering(3, prepare={"categories": "town"}).fit(table[:2000]).model
+    assert np.isin(towns[2000:], towns[:2000], invert=True).mean() > 0.1
+    assert not model.drift(table[2000:]).unseen

@@ -7,13 +7,12 @@ from itertools import count, product
 from threading import Event
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import ConvergenceCriterion, CriterionLike, as_criterion
 from kmeans_engine.engine.policy import PolicyLike, SelectInitialCentroidsPolicy, as_policy
-from kmeans_engine.evaluation.agreement import checked_labels
+from kmeans_engine.evaluation.agreement import checked_labels, numbered
 from kmeans_engine.evaluation.comparisons import fingerprints
 from kmeans_engine.evaluation.comparisons.arguments import (
     by_name,
@@ -118,7 +117,7 @@ class _Runner:
     def run(self, name: str, points: LocalPoints, truth: ArrayLike | None, ks: list[int]) -> list[Any]:
         """The policies take turns, so that a busy spell slows them alike."""
         design = self._design
-        ids = None if truth is None else np.unique(checked_labels("truth", truth, len(points)), return_inverse=True)[1]
+        ids = None if truth is None else numbered(checked_labels("truth", truth, len(points)))
         if self._store is not None:
             for part, fingerprint in fingerprints.of_case(points, ids, design.clustering).items():
                 self._store.declare(part, {name: fingerprint})

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kmeans_engine.evaluation.agreement import numbered
 from kmeans_engine.evaluation.scores import cluster_means
 from kmeans_engine.evaluation.silhouettes import mean_silhouette, measure_pairs, own_and_runner_up, silhouette
 from kmeans_engine.metrics.euclidean import EUCLIDEAN
@@ -29,7 +30,7 @@ class SampledSilhouette:
 
     def of(self, labels: Array, k: int) -> float:
         """For the labels of all rows, in k clusters of positive weight: two or more."""
-        ids = _renumbered(labels[self._indices])
+        ids = numbered(labels[self._indices])
         if not ids.any() or (len(self._points) > MOST_EXACT_ROWS and _ROWS_A_CLUSTER * k > SAMPLED_ROWS):
             return self._of_own_sample(labels, k)
         means, totals = cluster_means(self._distances, ids, np.zeros((1 + ids.max(), len(ids))))
@@ -44,7 +45,7 @@ class SampledSilhouette:
             others = others[np.unique(labels[others], return_index=True)[1]]
             indices = np.concatenate([indices, others])
             weights = np.concatenate([weights, np.ones(len(others))])
-        return silhouette(_rows_at(points, indices, weights), _renumbered(labels[indices]))
+        return silhouette(_rows_at(points, indices, weights), numbered(labels[indices]))
 
     @cached_property
     def _distances(self) -> LocalPoints:
@@ -78,7 +79,3 @@ def _drawn(points: LocalPoints, count: int) -> tuple[Array, Array]:
 def _rows_at(points: LocalPoints, indices: Array, weights: Array) -> LocalPoints:
     rows = points.subset(indices).gathered()
     return rows.holding(rows.blocks.stored, read_only(weights)) if points.weighted else rows
-
-
-def _renumbered(labels: Array) -> Array:
-    return np.unique(labels, return_inverse=True)[1].astype(np.int32)
