@@ -12,12 +12,13 @@ from kmeans_engine.size_limits.quotas import Range
 from kmeans_engine.size_limits.transport import Transport
 
 _NEARLY_FULL = 0.9  # of its most rows: such a cluster will probably fill up with the overflow of others
+_SWAMPING = 2.0**17  # times a mean cost: a price above that makes ties of differences past 1e-9 of that cost
 
 
 class RowLabeller:
     """Where the limits bind on few clusters, it starts from the nearest centroids and reads only those clusters."""
 
-    def __init__(self, points: LocalPoints, limits: Range) -> None:
+    def __init__(self, points: LocalPoints, limits: Range, start: Array | None) -> None:
         self._limits = limits
         self._space = Workspace(points, len(limits.most))
         self._costs = Costs(points, self._space)
@@ -28,8 +29,17 @@ class RowLabeller:
             self._placing = Placing(self._space, costing, len(points))
         else:
             self._placing = Placing(self._space, self._costs.costing, len(points), screened=self._costs.screened)
+        if start is not None:
+            self._placing.labels[:] = start
         self._transport = Transport(self._placing)
         self._may_be_loose = limits.least.sum() < len(points) * _NEARLY_FULL
+
+    @property
+    def may_lose_costs(self) -> bool:
+        """Whether the last prices were so large that their rounding could decide the labels of some cluster."""
+        placing = self._placing
+        largest = np.abs(self._transport.prices).max()
+        return bool(((placing.costs > 0) & (placing.costs * _SWAMPING < largest * placing.loads)).any())
 
     def __call__(self, centroids: Array) -> tuple[Array, int]:
         self._costs.aim(centroids)

@@ -20,9 +20,7 @@ def labeller_for(limits: SizeLimits, k: int, points: LocalPoints) -> LabellerMak
             scaled = for_sample(limits, k, *shares, seen.given_weights.max() if seen.weighted else 1.0)
             own = Quotas.of(scaled, k, len(seen), seen.given_weights)
         # Imported late, so that a program without limits need not load their kernels.
-        if len(own.masses):
-            return import_module("kmeans_engine.size_limits.packing").WeightLabeller(seen, own)
-        return import_module("kmeans_engine.size_limits.counting").RowLabeller(seen, own.rows)
+        return import_module("kmeans_engine.size_limits.levels").LevelledLabeller(seen, own)
 
     return make
 

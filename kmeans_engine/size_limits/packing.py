@@ -22,13 +22,16 @@ _MOST_TURNS = 12
 class WeightLabeller:
     """It keeps its last labels unless it finds cheaper ones, so the cost of a fit never rises."""
 
-    def __init__(self, points: LocalPoints, quotas: Quotas) -> None:
-        n, k = len(points), len(quotas.capacities)
+    may_lose_costs = True  # the repair ends once what is left to gain is a small share of the total
+
+    def __init__(self, points: LocalPoints, quotas: Quotas, start: Array | None) -> None:
+        n = len(points)
+        k = len(quotas.capacities)
         self._points = points
         self._quotas = quotas
         self._space = space = Workspace(points, k)
         self._costs = Costs(points, space)
-        self._labels: Array | None = None
+        self._labels = start
         self._counts_rows = quotas.rows.least.any() or quotas.rows.most.min() < n
 
         # Both kinds of price are in the units of `_whole`, in which a row of the mean mass has the factor 1.

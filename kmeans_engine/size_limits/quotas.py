@@ -70,6 +70,11 @@ class Quotas(NamedTuple):
         rows = _within_capacities(rows, np.sort(masses).cumsum(), capacities)
         return cls(rows) if masses.min() == masses.max() else cls(rows, masses, capacities)
 
+    def part(self, clusters: Array, rows: Array) -> "Quotas":
+        """Those of some clusters, for the rows that they hold."""
+        limits = Range(self.rows.least[clusters], np.minimum(self.rows.most[clusters], len(rows)))
+        return Quotas(limits, self.masses[rows], self.capacities[clusters]) if len(self.masses) else Quotas(limits)
+
 
 def for_sample(limits: SizeLimits, k: int, share: float, weight_share: float, heaviest: float) -> SizeLimits:
     """The limits for a sample that has these shares of the rows and of the weight. They are rounded outwards."""

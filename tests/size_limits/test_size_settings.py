@@ -213,3 +213,25 @@ def test_rows_that_change_under_a_fit_end_in_an_error_or_a_result(limits, value)
         else:
             message = "changed after they were checked" if 0 <= labels.min() <= labels.max() < 20 else "bad labels"
     assert "changed after they were checked" in message
+
+
+@pytest.mark.parametrize("far", [1e4, 1e12, 1e20])
+@pytest.mark.parametrize(
+    "limits",
+    [SizeLimits.equal(), SizeLimits(max_rows=55), SizeLimits(min_rows=30), SizeLimits(max_weight=56)],
+    ids=repr,
+)
+def test_one_far_value_leaves_the_other_clusters_their_cheapest_labels(limits, far):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(300, 3))
+    points[7, 1] = far
+    weights = rng.uniform(0.5, 1.5, 300) if limits.max_weight else np.ones(300)
+
+    result = KMeansClustering(6, size_limits=limits).fit(points, weights if limits.max_weight else None)
+
+    rows = result.labels != result.labels[7]
+    others = np.arange(6) != result.labels[7]
+    bounds = (50, 50) if limits.equal_rows else (limits.min_rows or 0, limits.max_rows)
+    least = least_cost(squares(points[rows], result.centroids[others]), *bounds, weights[rows], limits.max_weight)
+    assert result.cluster_costs[others].sum() == pytest.approx(least, rel=0.03 if limits.max_weight else 1e-8)
+    assert result.converged
