@@ -83,7 +83,8 @@ def _resampled(clustering: KMeansClustering, points: LocalPoints, labels: Array,
     counted = np.flatnonzero(weights)
     drawn = np.sort(np.concatenate([rng.choice(counted, len(counted)), np.flatnonzero(weights == 0)]))
     resample = points.subset(drawn)
-    if can_spare(points.dtype.itemsize * len(points) * points.dimension, points.blocks.stored.data):
+    stored = points.blocks.stored
+    if not stored.sparse and can_spare(stored.array.nbytes, stored.array):
         resample = resample.gathered()  # or else each iteration copies the rows anew, which doubles its time
     refit = replace(clustering, seed=int(rng.integers(2**32))).fit_opened(resample)
     firsts = np.flatnonzero(np.diff(drawn, prepend=-1))

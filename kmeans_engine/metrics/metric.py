@@ -134,7 +134,7 @@ class Metric(ABC):
     def scaled_costs(self, rows: Any, centroids: Any, scale: Array) -> Array:
         """`costs` for unchecked rows and centroids, with these factors on the columns."""
         stored, _ = read_rows(rows)
-        check_shape("rows", stored.data.shape, len(scale))
+        check_shape("rows", stored.shape, len(scale))
         measurer = self.measurer(self.projected(as_centroids("centroids", centroids, len(scale))), scale)
         return measurer.table(self.prepared(RowBlocks(stored, WorkerPool(), scale)))
 

@@ -30,7 +30,7 @@ class NearestLabels:
             screen = passes.screen_for(rows, centroids.copy(), len(rows))
             cut = rows.cut(work)
             labelling = screen.labelling(cut.blocks, self._labels, screen.new_bounds(cut.count, cut.size), cut.workers)
-            steps = [*screen.aiming(self._centroids, cut.workers), Step(cut.reading(labelling), cut.count)]
+            steps = [*screen.aiming(self._centroids, cut.workers), Step(labelling, cut.count)]
             self._plan = Plan(steps, holding=screen)
         rows.pool.expect(len(rows) * work)
         rows.pool.run(self._plan)
