@@ -1,6 +1,6 @@
 """What every point set, its row values and its assigner must do, against plain numpy.
 
-The points in this process take the tests here. Spark's take them in tests/spark/test_spark.py, which has a session.
+The points in this process take the tests here. Spark's take them in tests/spark/local/, which has a session.
 Nearly every call is a job there, so each test makes few.
 """
 
