@@ -66,6 +66,8 @@ def warm_up() -> None:
         for d in (2, 20):
             tables = rng.random((3, 20, d), dtype)
             KMeansClustering(2).fit_many([*tables, *read_only(tables)])
+    narrow = rng.integers(100, size=(2000, 20), dtype=np.int8)
+    KMeansClustering(2, stop=MaxIterations(1)).fit(narrow).model.distances(narrow)
     KMeansClustering(2, policy=Optimal()).fit(rng.random((100, 1)))
 
 

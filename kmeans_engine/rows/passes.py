@@ -58,7 +58,7 @@ def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reus
     if isinstance(stored, MeasuredRows):
         stored.refuse_squares()
     if not stored.sparse:
-        return choose_screen(stored.data, centroids, rows.scale, rows.extent or 0.0, bounded_rows)
+        return choose_screen(stored.held, centroids, rows.scale, rows.extent or 0.0, bounded_rows)
     check_uniform(rows.scale)
     many_entries = len(stored) * stored.width >= len(rows.scale)
     return SparseScreen(centroids, rows.scale, transposed=many_entries or reused)
@@ -78,9 +78,9 @@ def labels(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None 
     """The id of each row's nearest centroid. `screens` keeps what serves later calls with the same centroids."""
     if isinstance(rows.stored, MeasuredRows):
         return rows.stored.metric.measurer(centroids, rows.scale).labels(rows)
-    data = rows.stored.data
     if not is_few(rows.stored, centroids, reused=screens is not None) or rows.picked is not None:
         return _screened_labels(rows, aimed_screen(rows, centroids, screens))
+    data = rows.stored.data
     found = np.empty(data.shape[0], np.int32)
     tile = np.empty((data.shape[1], LANES)) if data.shape[0] >= LANES else _NO_TILE
     if not label_exhaustively(data, centroids, rows.scale, found, tile):
@@ -90,7 +90,7 @@ def labels(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None 
 
 def is_few(stored: Rows, centroids: Array, *, reused: bool = True) -> bool:
     """Whether measuring every distance takes less time than a screen: a `reused` one, or one that must be built."""
-    rows = stored.data.shape[0]
+    rows = len(stored)
     most = _FEW_TERMS * (16 if rows >= LANES else 1) * (1 if reused else 3)
     return not stored.sparse and rows * (centroids.size + 4 * stored.width) <= most
 

@@ -47,7 +47,7 @@ def test_the_list_is_what_warm_up_reaches(tmp_path):
 
 def test_a_line_reads_back_as_the_types_that_python_passes(monkeypatch):
     table = np.zeros((3, 2), np.float32)
-    blocks = Blocks(read_only(table), np.zeros(3), np.zeros(2, np.uint32), True)
+    blocks = Blocks(read_only(table), np.zeros(3), np.zeros(2, np.uint32), 0, np.zeros((0, 0), np.int64))
     arguments = (blocks, (table.T, table[:, 0], None), (1, 2), (), 0.5, np.float32(1))
     types = tuple(map(numba.typeof, arguments))
     monkeypatch.setattr(signatures, "KERNELS", {"blocks.stage": type("Kernel", (), {"signatures": [types]})})

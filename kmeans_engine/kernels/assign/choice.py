@@ -57,7 +57,7 @@ def choose_screen(points: Array | Directions, centroids: Array, scale: Array, ex
     if 0 < rows * d * (k + 4) <= _EXHAUSTIVE_TERMS:
         return Exhaustive(centroids, scale)
     values = points.values if isinstance(points, Directions) else points
-    row_bytes = d * values.itemsize
+    row_bytes = d * max(4, values.itemsize)  # narrow types are read as float32
     rescaling = Rescaling.around(centroids, scale, extent, values.dtype if plain else np.dtype(np.float64))
     if plain and _tree_pays(centroids, rows):
         return KdTreeHamerly(centroids, rescaling, rows)

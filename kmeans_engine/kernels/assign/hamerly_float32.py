@@ -25,7 +25,7 @@ from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import FLOOR, ROUNDING, Screen, no_ranks
 from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, note_shift, renew, settle
 from kmeans_engine.kernels.assign.tile import fill_tile, rank_centroids
-from kmeans_engine.kernels.blocks import SIZE, Blocks, rows_of
+from kmeans_engine.kernels.blocks import SIZE, Blocks, bring, places_of, rows_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.distance import nearest_two
 from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
@@ -135,7 +135,7 @@ def _assign(
     rooms: Rooms,  # scratch: a tile, a list of rows, and four more for the tree
 ) -> int:
     """Bring a block's labels and slacks up to date. Returns how many distances were worked out."""
-    start, stop, points = rows_of(blocks, block, worker)
+    start, stop, points = places_of(blocks, block, worker)
     labels = all_labels[start:stop]
     slacks = all_slacks[block if by_block else worker]
     tile, rows, lists = room_of(rooms, worker)
@@ -145,6 +145,7 @@ def _assign(
     count = find_doubtful(slacks, labels, losses, rows)
     if count == 0:
         return 0
+    bring(blocks, block, worker, rows, count)
     if tree is not None:
         ordered, homes = sort_by_home(points, rows, labels, count, tree, lists)
         store(ordered, count, splat(ordered[count - 1]))

@@ -13,7 +13,7 @@ from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import GROW, INFINITY, Screen, no_ranks, rank
 from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, note_shift, renew, settle
 from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips_from, score_codes
-from kmeans_engine.kernels.blocks import SIZE, Blocks, rows_of
+from kmeans_engine.kernels.blocks import SIZE, Blocks, bring, bring_row, places_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.distance import is_nearer, quick_square
 from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
@@ -100,7 +100,7 @@ def _assign(
     rooms: Rooms,  # scratch: a `CodedTile`, and a list of rows
 ) -> int:
     """Bring a block's labels and slacks up to date. Returns how many distances were worked out."""
-    start, stop, points = rows_of(blocks, block, worker)
+    start, stop, points = places_of(blocks, block, worker)
     labels = all_labels[start:stop]
     own = block if by_block else worker
     slacks, norms, codes = bounds.slacks[own], bounds.norms[own], bounds.codes[own]
@@ -123,6 +123,7 @@ def _assign(
         if coded:
             store(coder.norms, 0, gather(norms, rows, first, 0))
         else:
+            bring(blocks, block, worker, rows[first:], min(LANES, count - first))
             encode(points, rows, first, signed(LANES), rescaling, coder, codes)
             if keeping:
                 scatter((norms,), rows, first, (load(coder.norms, 0),))
@@ -135,6 +136,7 @@ def _assign(
             lane = lowest_bit(ties)
             ties &= ties - 1
             row = signed(rows[first + lane])
+            bring_row(blocks, block, worker, row)
             found, rechecked = _nearest_two(points, row, lane, centroids, rescaling, tile)
             settle(kept, row, found, rescaling)
             evaluations += rechecked

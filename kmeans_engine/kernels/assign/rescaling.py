@@ -31,7 +31,7 @@ class Rescaling(NamedTuple):
         """For points of this dtype. No later centroid may have a scaled coordinate above these and `extent`."""
         table = np.empty((2, padded(len(scale))))  # the origin, then the stretch
         unit, spread, suits_float32 = _survey(centroids, scale, extent, table, np.empty((40, LANES)))
-        if suits_float32 and dtype.itemsize == 4:
+        if suits_float32 and dtype.itemsize <= 4:
             table = table.astype(np.float32)
         return cls(table[0], table[1], scale, unit, spread)
 

@@ -28,7 +28,7 @@ from kmeans_engine.kernels.assign.screen import (
     first_bits,
     follow,
 )
-from kmeans_engine.kernels.blocks import SIZE, Blocks, rows_of
+from kmeans_engine.kernels.blocks import SIZE, Blocks, bring, places_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
 from kmeans_engine.kernels.distance import is_nearer, nearest_two, quick_square
 from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
@@ -168,7 +168,7 @@ def _assign(
     rooms: Rooms,  # scratch: `Slots`, `_Ranks` and a list of rows
 ) -> int:
     """Bring a block's labels and bounds up to date. Returns how many distances were worked out."""
-    begin, end, points = rows_of(blocks, block, worker)
+    begin, end, points = places_of(blocks, block, worker)
     labels = all_labels[begin:end]
     own = block if by_block else worker
     bounds = _Bounds(all_bounds.lower[own], all_bounds.upper[own])
@@ -186,6 +186,7 @@ def _assign(
         size = min(capacity, count - first)
         for slot in range(0, size, LANES):
             store(ranks.upper, slot, gather(bounds.upper, rows, first + slot, 0))
+        bring(blocks, block, worker, rows[first:], size)
         fill_slots(points, rows, first, size, rescaling, panels, slots)
         plan_fetching(location, rows, first + size, min(first + size + capacity, count), steps, slots.fetching)
         for group in range(len(groups.loss)):
