@@ -67,6 +67,7 @@ def run(name: str, table: Table, options: Options) -> None:
         return
     path = options.out / f"{name}.md"
     report.write_table(path, table, rows, command_for(name, options))
+    report.write_index(options.out)
     print(f"{report.summary(rows)}Wrote {path} after {time.perf_counter() - began:.0f} s.", flush=True)
 
 

@@ -23,6 +23,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -139,6 +140,18 @@ def write_table(path: Path, table: Table, rows: list[Row], command: str) -> None
     paragraphs = f"# {title}", method.strip(), summary(rows) + grid, f"`{command}`", machine()
     with replacing(path) as file:
         file.write(("\n\n".join(filter(None, paragraphs)) + "\n").encode())
+
+
+def write_index(folder: Path) -> None:
+    """List the folder's tables by module, so that a page can link to those of one."""
+    lines = ["# Benchmarks", "", "`make bench` writes these tables and this list."]
+    for module, paths in groupby(sorted(folder.glob("*.*.md")), lambda path: path.name.partition(".")[0]):
+        lines += ["", f"## {module}", ""]
+        for path in paths:
+            heading = path.read_text("utf-8").partition("\n")[0]
+            lines.append(f"- [{heading.removeprefix('# ')}]({path.name})")
+    with replacing(folder / "README.md") as file:
+        file.write(("\n".join(lines) + "\n").encode())
 
 
 def write_chart(path: Path, title: str, rows: list[Row]) -> None:
