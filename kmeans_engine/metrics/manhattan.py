@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from kmeans_engine.kernels.manhattan import Measures, measure, measure_rows
+from kmeans_engine.kernels.manhattan import Measures, Tile, measure, measure_rows, rank_rows, tabulate_rows
 from kmeans_engine.kernels.queue.jobs import Rooms, Step
-from kmeans_engine.kernels.simd.memory import aligned, shaped
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.kernels.update import medians
 from kmeans_engine.kernels.update.members import Members
@@ -16,6 +15,9 @@ from kmeans_engine.rows.passes import refuse_row
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
+
+_FEW_TERMS = 2**17  # n x k x d: these take less time than setting up a job
+_MOST_INSERTED = 64  # for more of a row's nearest centroids, sorting all is quicker
 
 
 class Manhattan(BuiltIn):
@@ -82,13 +84,17 @@ class _Medians:
 
 class _ManhattanMeasurer(TableMeasurer):
     def nearest(self, rows: RowBlocks) -> tuple[Array, Array]:
-        d = rows.stored.width
+        k, d = self.centroids.shape
         found = Measures.empty(len(rows), tabled=0)
-        cut = rows.cut(1 + d / 2 + len(self.centroids) * (d + 1) / 25)
-        unlabelled = np.empty(cut.count, np.bool_)
-        tiles = Rooms.like(shaped(d, LANES, dtype=np.float64), cut.workers)
-        cut.run(measure(cut.blocks, self.centroids, self.scale, tiles, found, unlabelled))
-        if unlabelled.any():
+        if len(rows) * k * d <= _FEW_TERMS and not rows.staged:
+            labelled = measure_rows(rows.stored.data, 0, self.centroids, self.scale, Tile.empty(d), found)
+        else:
+            cut = rows.cut(self._work)
+            unlabelled = np.empty(cut.count, np.bool_)
+            tiles = Rooms.like(Tile.empty(d), cut.workers)
+            cut.run(measure(cut.blocks, self.centroids, self.scale, tiles, found, unlabelled))
+            labelled = not unlabelled.any()
+        if not labelled:
             refuse_row(rows, int(found.labels.argmin()))
         return found.labels[: len(rows)], found.costs[: len(rows)]
 
@@ -98,9 +104,43 @@ class _ManhattanMeasurer(TableMeasurer):
 
         return np.concatenate(list(rows.map(own_costs, 10 + 2 * rows.stored.width)))
 
+    def ranked(self, rows: RowBlocks, m: int) -> tuple[Array, Array]:
+        if m > _MOST_INSERTED:
+            return super().ranked(rows, m)
+        ids = np.empty((len(rows), m), np.int32)
+        costs = np.empty((len(rows), m))
+
+        def rank(block: Block) -> None:
+            own = ids[block.span]
+            lowest = np.empty((m, LANES), np.int32), np.empty((m, LANES))
+            rank_rows(block.rows, self.centroids, self.scale, *self._scratch(), *lowest, own, costs[block.span])
+            if own.min() < 0:
+                refuse_row(rows, block.start + int(own[:, -1].argmin()))
+
+        list(rows.map(rank, self._work))
+        return ids, costs
+
+    def fill_distances(self, rows: RowBlocks, out: Array) -> None:
+        def fill(block: Block) -> None:
+            done = tabulate_rows(block.rows, self.centroids, self.scale, *self._scratch(), out[block.span])
+            if done < len(block.stored):
+                refuse_row(rows, block.start + done)
+
+        list(rows.map(fill, self._work + len(self.centroids)))
+
     def block_costs(self, rows: RowBlocks, block: Block) -> Array:
-        n, d = block.rows.shape
+        n, d = block.stored.shape
         found = Measures.empty(n, tabled=len(self.centroids))
-        if not measure_rows(block.rows, 0, self.centroids, self.scale, aligned(d, LANES, dtype=np.float64), found):
+        if not measure_rows(block.rows, 0, self.centroids, self.scale, Tile.empty(d), found):
             refuse_row(rows, block.start + int(found.labels.argmin()))
         return found.table.T[:n]
+
+    @property
+    def _work(self) -> float:
+        """About the nanoseconds that a row's distances take."""
+        k, d = self.centroids.shape
+        return float(1 + d / 2 + k * (d + 1) / 25)
+
+    def _scratch(self) -> tuple[Tile, Measures]:
+        k, d = self.centroids.shape
+        return Tile.empty(d), Measures.empty(LANES, tabled=k)

@@ -44,6 +44,19 @@ def test_each_iteration_matches_numpy(seed, small_blocks):
     np.testing.assert_array_equal(KMeansModel(run.centroids, scale, metric="manhattan").distances(rows), table)
 
 
+@pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (15, 3, 5), (16, 4, 9), (333, 7, 70), (2000, 18, 30)])
+@pytest.mark.parametrize("kind", ["lattice", "heavy tails"])
+def test_the_nearest_few_match_a_stable_sort(kind, n, d, k, small_blocks):
+    rows, centroids = np.split(oracle.KINDS[kind](np.random.default_rng(n), n + k, d).astype(np.float32), [n])
+    model = KMeansModel(centroids, metric="manhattan")
+    table = distances(rows, model.centroids)
+    np.testing.assert_array_equal(model.distances(rows, dtype=np.float32), table.astype(np.float32))
+    for m in {1, min(k, 2), min(k, 64), k}:
+        ids, nearest = model.nearest(rows, m)
+        np.testing.assert_array_equal(ids, np.argsort(table, axis=1, kind="stable")[:, :m])
+        np.testing.assert_array_equal(nearest, np.sort(table, axis=1)[:, :m])
+
+
 @pytest.mark.parametrize("start", [-1e9, 0.0, 0.5, 1e9])
 @pytest.mark.parametrize("seed", range(8))
 def test_no_value_costs_less_than_the_weighted_median(seed, start):
