@@ -9,7 +9,7 @@ from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.plugins.kinds import Kind, PlainFunction
 from kmeans_engine.plugins.registry import CRITERIA
-from kmeans_engine.runtime.checks import real_number, whole_number
+from kmeans_engine.runtime.checks import real_number, truth_value, whole_number
 
 
 class ConvergenceCriterion(ABC):
@@ -149,8 +149,7 @@ class CentroidShift(ConvergenceCriterion):
 
     def __post_init__(self) -> None:
         real_number("tolerance", self.tolerance)
-        if self.relative not in (True, False):
-            raise TypeError(f"relative={self.relative!r} is not a bool; pass True or False.")
+        truth_value("relative", self.relative)
 
     def is_met(self, history: History) -> bool:
         if history and self.relative:
@@ -209,12 +208,12 @@ class Patience(ConvergenceCriterion):
 
 @dataclass(frozen=True)
 class MaxIterations(ConvergenceCriterion):
-    """A budget: met after this many iterations."""
+    """A budget: met after this many iterations. With 0, the rows are only labelled."""
 
     iterations: int = 300
 
     def __post_init__(self) -> None:
-        whole_number("iterations", self.iterations)
+        whole_number("iterations", self.iterations, least=0)
 
     @property
     def is_budget(self) -> bool:
@@ -242,3 +241,13 @@ class TimeLimit(ConvergenceCriterion):
 
     def is_met(self, history: Sequence[Iteration]) -> bool:
         return bool(history) and history[-1].elapsed >= self.seconds
+
+
+def fired_at_start(rule: ConvergenceCriterion) -> ConvergenceCriterion | None:
+    """The reason to take no iteration, if there is one. Only `MaxIterations` is asked: other rules need a history."""
+    if isinstance(rule, MaxIterations):
+        return None if rule.iterations else rule
+    if not isinstance(rule, _Joined):
+        return None
+    met = [reason for part in rule.rules if (reason := fired_at_start(part)) is not None]
+    return met[0] if met and (isinstance(rule, AnyOf) or len(met) == len(rule.rules)) else None

@@ -53,7 +53,9 @@ def triggers_of(rule: ConvergenceCriterion, history: History) -> list[Trigger]:
 def exact_triggers(rule: ConvergenceCriterion) -> list[Trigger] | None:
     """Triggers of which one goes off just when a fit under this rule ends, if there are such."""
     found = triggers_of(rule, History())
-    return None if found is ALWAYS or any(trigger.total_shift < math.inf for trigger in found) else found
+    if found is ALWAYS or criteria.fired_at_start(rule) is not None:
+        return None
+    return None if any(trigger.total_shift < math.inf for trigger in found) else found
 
 
 def _triggers(rule: Any, history: History) -> list[Trigger] | None:

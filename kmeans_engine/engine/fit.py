@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kmeans_engine.convergence.criteria import CRITERION, ConvergenceCriterion, CriterionLike
+from kmeans_engine.convergence.criteria import CRITERION, ConvergenceCriterion, CriterionLike, fired_at_start
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.engine.alternation import Alternation
 from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator
@@ -31,20 +31,22 @@ def run_fit(
 ) -> "Run":
     """Iterate from these centroids until `stop` is met, then give each row its nearest centroid.
 
-    With `stop=None` there is only that last assignment. With `last_assignment=False` the labels are those of
-    the last iteration, the centroids are their centres, and a cluster may be empty. `trace` keeps the centroids
-    of every iteration. A `labeller` takes the place of the calculators.
+    With `stop=None` or `MaxIterations(0)` there is only that last assignment. Otherwise, with `last_assignment=False`
+    the labels are those of the last iteration, the centroids are their centres, and a cluster may be empty. `trace`
+    keeps the centroids of every iteration. A `labeller` takes the place of the calculators.
     """
     if not isinstance(points, PointSet):
         raise TypeError(f"points is a {type(points).__name__}; pass PointSet(points), or use KMeansClustering.fit.")
     start = checked_centroids("centroids", centroids, points)
-    state = _starting_state(points, start, calculator, labeller, once=stop is None)
+    rule = None if stop is None else CRITERION.convert("stop", stop)
+    reason = None if rule is None else fired_at_start(rule)
+    once = rule is None or reason is not None
+    state = _starting_state(points, start, calculator, labeller, once=once)
     tracer = _Tracer(state, on_iteration) if trace else None
     history: tuple[Iteration, ...] = ()
-    reason = None
-    if stop is not None:
-        history, reason = run_until(state, CRITERION.convert("stop", stop), tracer or on_iteration)
-    if last_assignment or stop is None:
+    if rule is not None and not once:
+        history, reason = run_until(state, rule, tracer or on_iteration)
+    if last_assignment or once:
         state.finish()
     return Run(state, history, reason, None if tracer is None else tracer.trace())
 

@@ -105,6 +105,7 @@ POLICIES = Names(
         "kmeans++": "policies.plus_plus:KMeansPlusPlus",
         "kmeans||": "policies.parallel:KMeansParallel",
         "random": "policies.random_points:RandomPoints",
+        "hierarchical": "policies.hierarchical:Hierarchical",
         "optimal": "policies.optimal:Optimal",
         "given": "policies.given:GivenCentroids",
     },

@@ -79,8 +79,8 @@ class LocalPoints(PointSet):
 
     def subset(self, indices: ArrayLike) -> "LocalPoints":
         """Dense rows are not copied. Each pass reads them a block at a time."""
-        given = np.asarray(indices)
-        if not given.size or not (chosen := np.arange(len(self))[given].ravel()).size:
+        chosen = _positions(np.asarray(indices), len(self))
+        if not chosen.size:
             raise ValueError("indices picks no rows; a subset needs at least one.")
         weights = as_weights(self.given_weights[chosen], len(chosen)) if self.weighted else NO_WEIGHTS
         return LocalPoints(self.blocks.subset(chosen, weights), self.metric)
@@ -144,6 +144,14 @@ class GivenPoints(LocalPoints):
         blocks = metric.prepared(RowBlocks(stored, pool, metric.scale(stored.shape[1]), checked, None, columns))
         super().__init__(blocks.but(extent=passes.largest_value(blocks)), metric)
         self.check_range()
+
+
+def _positions(indices: Array, n: int) -> Array:
+    """The rows, from 0 to n - 1, that numpy would pick by these indices or by this mask."""
+    if indices.dtype.kind not in "iu":
+        return np.arange(n)[indices].ravel() if indices.size else indices
+    np.broadcast_to(False, n)[indices]  # numpy's own check of the range, in a time that does not grow with n
+    return np.asarray(indices.ravel().astype(np.int64) % n)
 
 
 def points_like(model: PointSet, rows: Any, weights: ArrayLike | None) -> LocalPoints:

@@ -143,7 +143,8 @@ class PointSet(ABC):
 
     def take_distinct(self, indices: ArrayLike) -> Array:
         """As `take`, but without the rows that equal an earlier one."""
-        rows = self.take(indices)
+        given = np.ravel(indices)
+        rows = self.take(given[np.sort(np.unique(given, return_index=True)[1])])  # rows are slower to compare
         self.pool.check_cancel()
         return rows[first_distinct(rows)]
 

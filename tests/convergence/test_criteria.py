@@ -136,7 +136,7 @@ def test_history_keeps_no_earlier_centroids():
     ("make", "message"),
     [
         (lambda: MovingPointRate(1.5), "rate=1.5"),
-        (lambda: MaxIterations(0), "iterations=0"),
+        (lambda: MaxIterations(-1), "iterations=-1"),
         (lambda: MaxIterations(2.5), "iterations=2.5"),
         (lambda: CentroidShift(-1), "tolerance=-1"),
         (lambda: CentroidShift(1, "yes"), "relative='yes'"),
