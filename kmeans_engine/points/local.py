@@ -17,6 +17,7 @@ from kmeans_engine.rows.arrays import NO_WEIGHTS, as_weights, check_squares, rea
 from kmeans_engine.rows.blocks import Block, RowBlocks
 from kmeans_engine.rows.frames import weights_for
 from kmeans_engine.rows.kinds import Rows, check_uniform, read_rows
+from kmeans_engine.rows.moments import peaks_of
 from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.limits import check_fit
 from kmeans_engine.runtime.types import Array
@@ -110,7 +111,7 @@ class LocalPoints(PointSet):
 
     def scaled(self, scale: Array) -> "LocalPoints":
         """The same dense set with these factors on its columns."""
-        extent = max(self.map(lambda block: float((np.abs(block.rows).max(axis=0) * scale).max())))
+        extent = float((self.fold(peaks_of, np.maximum) * scale).max())
         other = LocalPoints(self.blocks.but(scale=read_only(scale), extent=extent), self.metric)
         other.check_range()
         return other

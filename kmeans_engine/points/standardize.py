@@ -1,11 +1,13 @@
 """Scaling columns to unit variance."""
 
 import operator
+from functools import partial
 
 import numpy as np
 
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.rows.blocks import Block
+from kmeans_engine.rows.moments import moment_of, reach_of
 from kmeans_engine.runtime.types import Array
 
 _ROUNDING_STEPS = 16
@@ -20,22 +22,11 @@ def standardized(points: LocalPoints, float32: Array | None = None) -> LocalPoin
     """
     if points.sparse:
         raise ValueError("standardize=True needs dense points; scale the columns of a sparse matrix beforehand.")
-    total_weight = points.total_weight  # a function that refers to the points could not travel to Spark
     anchor = points.take(_heaviest(points) if points.weighted else 0)
-
-    def gaps(block: Block) -> Array:
-        """About one of the rows, so that a constant column is exactly zero."""
-        result: Array = block.rows - anchor
-        result[block.weights == 0] = 0
-        return result
-
-    def average(block: Block, values: Array) -> Array:
-        return np.asarray(np.einsum("i,ij->j", block.weights / total_weight, values))
-
-    reach = points.fold(lambda block: np.abs(gaps(block)).max(axis=0), np.maximum)
+    reach = points.fold(partial(reach_of, anchor=anchor), np.maximum)
     unit = np.where(reach < 1e-300, 1.0, reach)  # dividing by it keeps the squares of a tiny column in range
-    mean = points.fold(lambda block: average(block, gaps(block) / unit))
-    deviation = unit * np.sqrt(points.fold(lambda block: average(block, (gaps(block) / unit - mean) ** 2)))
+    moment = partial(moment_of, total_weight=points.total_weight, anchor=anchor, unit=unit)
+    deviation = unit * np.sqrt(points.fold(partial(moment, mean=points.fold(moment))))
     deviation[deviation <= 1e-305] = 1.0
     rounded = _only_rounded(points, np.abs(anchor) + reach, reach, float32)
     deviation[rounded] = np.maximum(1.0, np.abs(anchor[rounded]))
