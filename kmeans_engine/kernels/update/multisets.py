@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.assign.screen import fill, list_moves, lowest_label
-from kmeans_engine.kernels.blocks import ROWS, SIZE, Blocks, rows_of, span_of
+from kmeans_engine.kernels.blocks import ROWS, SIZE, Blocks, bring, places_of, span_of
 from kmeans_engine.kernels.compiler.jit import kernel, signed, unsigned
 from kmeans_engine.kernels.queue.jobs import call, job, part_of
 from kmeans_engine.kernels.simd.vector import LANES, padded
@@ -69,7 +69,7 @@ def calculate(
     labelling: int,  # read: the job that labels a block, and answers with the distances that it worked out
 ) -> int:
     """What a calculator does with a block: label it, and sum what that adds to each cluster and takes from it."""
-    start, stop, points = rows_of(blocks, block, worker)
+    start, stop, points = places_of(blocks, block, worker)
     labels = all_labels[start:stop]
     slot = block % len(slots.places)
     rows = slots.rows[worker if support is None else slot]
@@ -93,6 +93,7 @@ def calculate(
             traffic[UNLABELLED] = lowest_label(labels) < 0
             listed = 0 if traffic[UNLABELLED] else list_moves(labels, previous, rows)
     if listed:
+        bring(blocks, block, worker, rows, listed)
         weights = blocks.weights[start:stop]
         local = slots.places[slot], slots.tables[slot]
         moves = tally(points, weights, labels, rows[:listed], previous, sums.origins, support, sums.scale, *local)
