@@ -82,9 +82,15 @@ def list_support(
 
 
 @inlined
+def not_zero(values: Any) -> int:
+    """A bit for each lane that is above or below zero."""
+    return mask(values < splat(0.0)) | mask(splat(0.0) < values)
+
+
+@inlined
 def _list_columns(values: Any, first: int, cluster: int, support: Support) -> bool:
     """Add to a cluster's support those of 16 columns that are not zero. Returns whether there are any."""
-    held = mask(values < splat(0.0)) | mask(splat(0.0) < values)
+    held = not_zero(values)
     if held and support.counts[cluster] <= support.room:
         append_lanes(support.columns[cluster], support.counts[cluster], first, held, LANES)
     support.counts[cluster] += count_bits(held)
@@ -166,11 +172,16 @@ def refined_square(
 
 
 @inlined
+def trusted_share(points: Csr, row: int) -> float:
+    """The short formula is accurate enough where it gives more than this share of |x|^2 + |c|^2."""
+    entries = signed(points.starts[row + 1] - points.starts[row])
+    return (2 * entries + 8) * (ROUNDING / ACCURACY)
+
+
+@inlined
 def checked_square(points: Csr, row: int, centroids: Array, cluster: int, norms: Norms, short: float) -> float:
     """A squared distance, given what the short formula makes of it before scaling."""
-    entries = signed(points.starts[row + 1] - points.starts[row])
-    doubt = (2 * entries + 8) * ROUNDING * (points.squares[row] + norms.squares[cluster])
-    if doubt < ACCURACY * short:
+    if trusted_share(points, row) * (points.squares[row] + norms.squares[cluster]) < short:
         return short * norms.scale * norms.scale
     return refined_square(points, signed(row), centroids, signed(cluster), norms)[0]
 

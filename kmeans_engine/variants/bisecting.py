@@ -23,20 +23,22 @@ from kmeans_engine.convergence.criteria import (
     MovingPointRate,
     UnchangedCentroids,
 )
+from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
+from kmeans_engine.convergence.triggers import ALWAYS, triggers_of
 from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.engine.controller import Observer
 from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import POLICY, PolicyLike, SelectInitialCentroidsPolicy, filled
 from kmeans_engine.plugins.kinds import Converted
+from kmeans_engine.points.compact import UsedColumns, compacted, ignores_zero_columns
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.result import ClusteringResult
-from kmeans_engine.rows.arrays import read_only
-from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.variants.halving import Halves, HartiganHalves
+from kmeans_engine.variants.tree import ClusterNode, Split, SplitTree, centroids_of
 
 DEFAULT_POLICY = HartiganHalves()
 DEFAULT_STOP = (MovingPointRate(0.02) & CostImprovement(0.01)) | UnchangedCentroids() | MaxIterations(300)
@@ -47,46 +49,6 @@ class SplitOrder(StrEnum):
 
     COSTLIEST = "costliest"
     LARGEST = "largest"
-
-
-@dataclass(frozen=True, eq=False)
-class ClusterNode:
-    """A cluster in the tree of splits, as it was when it was made.
-
-    Attributes:
-        id: Its label in every cut that holds it. A first half keeps its parent's id, and a second takes the next.
-        centroid: In the data's own units.
-        weight: The total weight of its rows.
-        cost: What they cost about the centroid.
-    """
-
-    id: int
-    centroid: Array = field(repr=False)
-    weight: float
-    cost: float
-
-
-class Split(NamedTuple):
-    """One cluster and its two halves, with the rule that ended their fit."""
-
-    parent: ClusterNode
-    halves: tuple[ClusterNode, ...]
-    stop_reason: ConvergenceCriterion
-
-
-@dataclass(frozen=True, eq=False)
-class SplitTree:
-    """All the rows as one cluster, and the splits in the order in which they were made."""
-
-    root: ClusterNode
-    splits: tuple[Split, ...] = field(repr=False)
-
-    def cut(self, k: int) -> tuple[ClusterNode, ...]:
-        """The clusters after the first k - 1 splits, in order of id."""
-        if whole_number("k", k) > len(self.splits) + 1:
-            raise ValueError(f"k={k} exceeds the tree's {len(self.splits) + 1} clusters; lower k or fit a larger one.")
-        leaves = {0: self.root} | {half.id: half for split in self.splits[: k - 1] for half in split.halves}
-        return tuple(leaves.values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +68,7 @@ class BisectingResult(ClusteringResult):
         cls, tree: SplitTree, k: int, points: LocalPoints, history: tuple[Iteration, ...], seed: int
     ) -> "BisectingResult":
         """Give each row its nearest leaf, which need not be the one that the splits led it to."""
-        centroids = np.array([leaf.centroid for leaf in tree.cut(len(tree.splits) + 1)])
+        centroids = centroids_of(tree.cut(len(tree.splits) + 1))
         reasons = (split.stop_reason for split in tree.splits)
         reason = max(reasons, key=lambda reason: reason.is_budget, default=UnchangedCentroids())
         flat = ClusteringResult.of(run_fit(points, filled(centroids, k, points), None), points, seed, history, reason)
@@ -182,29 +144,51 @@ class BisectingKMeansClustering(KMeansClustering):
             history.append(iteration)
             if on_iteration is not None:
                 on_iteration(history[-1])
-        return BisectingResult._of_leaves(SplitTree(root, tuple(splits)), self.k, points, tuple(history), seed)
+        k = self._clusters_after(len(splits))
+        return BisectingResult._of_leaves(SplitTree(root, tuple(splits)), k, points, tuple(history), seed)
+
+    def _clusters_after(self, splits: int) -> int:
+        """How many the result should have. If the splits gave fewer, the farthest rows make up the rest."""
+        return self.k
 
     def _splits(self, points: LocalPoints, root: ClusterNode, rng: np.random.Generator) -> Iterator[tuple[Split, int]]:
         """Each split and the rows that it moves, for as long as a cluster has two distinct rows."""
         largest = self.split == SplitOrder.LARGEST
+        # Rules that compiled code can watch from the start read no coordinate, nor the number of columns.
+        compacting = ignores_zero_columns(self.policy) and triggers_of(self.stop, History()) is not ALWAYS
         next_id = 1
-        # An entry is a leaf, its parent's rows, and a mask of its own among those.
-        queue = SortedKeyList(key=lambda leaf: leaf[0].weight if largest else leaf[0].cost)
-        queue.add((root, points, None))
+        queue = SortedKeyList(key=lambda leaf: leaf.node.weight if largest else leaf.node.cost)
+        queue.add(_Leaf(root, points, None))
         while queue:
-            parent, rows, members = queue.pop()
-            rows = rows if members is None else rows.subset(members.nonzero()[0])
+            leaf = queue.pop()
+            rows, used = leaf.rows(compacting=compacting)
             tries = (Halves.of(rows, self.policy, self.stop, rng) for _ in range(self.restarts))
             two = min(tries, key=lambda halves: sum(halves.costs))
             if len(two.centroids) == 2:
-                halves = tuple(map(ClusterNode, (parent.id, next_id), read_only(two.centroids), two.weights, two.costs))
+                ids = leaf.node.id, next_id
+                halves = tuple(map(ClusterNode, ids, two.centroids, two.weights, two.costs, (used, used)))
                 next_id += 1
                 second = two.labels == 1
-                moved = np.count_nonzero(rows.given_weights[second] if len(rows.given_weights) else second)
-                yield Split(parent, halves, two.stop_reason), int(moved)
+                moved = np.count_nonzero(rows.given_weights[second] if rows.weighted else second)
+                yield Split(leaf.node, halves, two.stop_reason), int(moved)
                 for half, members in zip(halves, (~second, second), strict=True):
                     if half.cost > 0:
-                        queue.add((half, rows, members))
+                        queue.add(_Leaf(half, rows, members))
+
+
+class _Leaf(NamedTuple):
+    """A cluster that may be split."""
+
+    node: ClusterNode
+    parent_rows: LocalPoints  # in the node's columns
+    members: Array | None  # a mask of its own rows among those, or None for all
+
+    def rows(self, *, compacting: bool) -> tuple[LocalPoints, UsedColumns | None]:
+        """Its rows, and the columns that they are given in. The fewer sparse rows are, the fewer they use."""
+        rows = self.parent_rows if self.members is None else self.parent_rows.subset(self.members.nonzero()[0])
+        if compacting and (compact := compacted(rows, 2)):
+            return compact.points, compact.used.within(self.node.used)
+        return rows, self.node.used
 
 
 class _LeafCosts:
@@ -229,5 +213,6 @@ class _LeafCosts:
 
 def _shift(split: Split, points: LocalPoints) -> float:
     """The longer of the two steps from a cluster's centroid to those of its halves."""
-    halves = np.array([half.centroid for half in split.halves])
-    return float(points.metric.shifts(np.array([split.parent.centroid] * 2), halves, points.scale).max())
+    halves = np.array([half.coordinates for half in split.halves])
+    parent = split.parent.coordinates_in(split.halves[0].used)
+    return float(points.metric.shifts(np.array([parent, parent]), halves, points.scale[: len(parent)]).max())

@@ -57,6 +57,8 @@ class HartiganHalves(SelectInitialCentroidsPolicy):
     Sparse rows, metrics other than the Euclidean, and draws that are all the same get k-means++.
     """
 
+    ignores_zero_columns = True
+
     rows: int = 1024
 
     @classmethod

@@ -11,26 +11,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.screen import Screen, follow
+from kmeans_engine.kernels.assign.screen import Screen, first_bits, follow
 from kmeans_engine.kernels.blocks import Blocks, rows_of
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned32
+from kmeans_engine.kernels.pairwise import write_distances
 from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
 from kmeans_engine.kernels.rows import Csr
 from kmeans_engine.kernels.simd.lanes import lane, lowest_bit, mask, maximum, minimum, smallest, splat, where
-from kmeans_engine.kernels.simd.memory import load, store
+from kmeans_engine.kernels.simd.memory import aligned, load, load_first, store
 from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
 from kmeans_engine.kernels.sparse import (
     ACCURACY,
     ROUNDING,
     Norms,
-    checked_square,
     measure_centroids,
     refined_square,
+    trusted_share,
     walk,
 )
+from kmeans_engine.kernels.used_columns import Marks
 from kmeans_engine.runtime.types import Array
 
 _TRANSPOSED_AT_ONCE = 32  # columns
+_MEASURED_AT_ONCE = 16  # rows
+_LINE = 8  # values in a cache line
 _FEW_CENTROIDS = 4  # so few are compared one by one
 
 
@@ -38,8 +42,10 @@ class _Targets(NamedTuple):
     """The centroids as the kernels read them."""
 
     centroids: Array  # k x d
-    columns: Array  # d x padded k, or empty to read the centroids where they lie
     norms: Norms
+    held: Array  # h, ascending: all centroids are zero outside these columns. Empty to read them where they lie
+    table: Array  # (h + 1) x k, padded to whole cache lines: the centroids in each held column, and then zeros
+    places: Array  # d: each column's row of the table
 
 
 class _Ranking(NamedTuple):
@@ -51,13 +57,28 @@ class _Ranking(NamedTuple):
 
 
 class SparseScreen(Screen):
-    """`transposed` says whether enough rows will come to repay a transposed copy of the centroids."""
+    """`transposed` says whether enough rows will come to repay a transposed copy of the centroids.
 
-    def __init__(self, centroids: Array, scale: Array, *, transposed: bool) -> None:
+    If they are `fixed`, so that the screen is aimed at no others, the copy leaves out the columns that none uses.
+
+    Attributes:
+        norms: Those of the centroids that it is aimed at.
+    """
+
+    def __init__(self, centroids: Array, scale: Array, *, transposed: bool, fixed: bool = False) -> None:
         super().__init__(centroids)
         k, d = centroids.shape
-        columns = np.zeros((d if transposed and k > 2 else 0, padded(k)))
-        self._targets = _Targets(centroids, columns, Norms.empty(k, d, scale))
+        if transposed and k > 2 and fixed:
+            marks = Marks(d)
+            marks.add_held(centroids)
+            held = marks.listed()
+        else:
+            held = np.arange(d if transposed and k > 2 else 0, dtype=np.uint32)
+        table = aligned(len(held) + 1, padded(k, _LINE), dtype=np.float64)
+        places = np.full(d if len(held) else 0, len(held), np.uint32)
+        places[held] = np.arange(len(held))
+        self.norms = Norms.empty(k, d, scale)
+        self._targets = _Targets(centroids, self.norms, held, table, places)
 
     def aiming(self, centroids: Array, workers: int) -> list[Step]:
         parts = parts_for(centroids.size, workers)
@@ -82,8 +103,9 @@ class SparseScreen(Screen):
         np.maximum.accumulate(squares, axis=1, out=squares)  # refined squares can be slightly out of the exact order
 
     def distances(self, points: Csr, out: Array, *, root: bool) -> int:
-        """As `Pairwise.distances`."""
-        return _distances(points, self._targets, root, self._scores(), out)
+        """As `PairwiseDistances.distances`."""
+        k = len(self.centroids)
+        return _distances(points, self._targets, root, np.empty(_MEASURED_AT_ONCE * k + LANES), out.reshape(-1)) // k
 
     def _scores(self) -> Array:
         return np.empty(padded(len(self.centroids)))
@@ -102,22 +124,22 @@ def _aim(
     for cluster in range(first, stop):
         follow(centroids, targets.centroids, cluster)
     measure_centroids(centroids, first, stop, targets.norms)
-    first, stop = part_of(len(targets.columns), part, parts)
+    first, stop = part_of(len(targets.held), part, parts)
     for start in range(first, stop, _TRANSPOSED_AT_ONCE):
         for cluster in range(k):
-            for j in range(start, min(start + _TRANSPOSED_AT_ONCE, stop)):
-                targets.columns[unsigned32(j), cluster] = centroids[cluster, unsigned32(j)]
+            for at in range(start, min(start + _TRANSPOSED_AT_ONCE, stop)):
+                targets.table[unsigned32(at), cluster] = centroids[cluster, targets.held[unsigned32(at)]]
     return 0
 
 
 @inlined
 def _score(points: Csr, row: int, targets: _Targets, scores: Array) -> None:
-    """Fill `scores` by the short formula. Its padding gets infinity."""
-    columns = targets.columns
-    if not len(columns):
-        store(scores, len(scores) - LANES, splat(np.inf))
-        for first in range(0, len(targets.centroids), 2):  # two at a time, as adding to one sum is slow
-            second = min(first + 1, len(targets.centroids) - 1)
+    """Fill `scores` by the short formula, up to padded k. The padding gets no finite score."""
+    k = len(targets.centroids)
+    if not len(targets.held):
+        store(scores, (k - 1) & -LANES, splat(np.inf))
+        for first in range(0, k, 2):  # two at a time, as adding to one sum is slow
+            second = min(first + 1, k - 1)
             one = other = 0.0
             for at in range(points.starts[row], points.starts[row + 1]):
                 one += points.values[at] * targets.centroids[unsigned32(first), points.columns[at]]
@@ -125,11 +147,20 @@ def _score(points: Csr, row: int, targets: _Targets, scores: Array) -> None:
             scores[first] = points.squares[row] + targets.norms.squares[first] - 2 * one
             scores[second] = points.squares[row] + targets.norms.squares[second] - 2 * other
         return
-    for first in range(0, len(scores), LANES):
-        dots = splat(0.0)
+    table = targets.table
+    width = table.shape[1]
+    own = splat(points.squares[row])
+    for first in range(0, k, 2 * LANES):  # two vectors at a time, as the CPU mispredicts each end of a row
+        second = first + LANES
+        ones = others = splat(0.0)
         for at in range(points.starts[row], points.starts[row + 1]):
-            dots = dots + splat(points.values[at]) * load(columns, points.columns[at] * columns.shape[1] + first)
-        store(scores, first, splat(points.squares[row]) + load(targets.norms.squares, first) - (dots + dots))
+            start = targets.places[points.columns[at]] * width
+            ones = ones + splat(points.values[at]) * load_first(table, start + first, width - first)
+            if second < k:
+                others = others + splat(points.values[at]) * load_first(table, start + second, width - second)
+        store(scores, first, own + load(targets.norms.squares, first) - (ones + ones))
+        if second < k:
+            store(scores, second, own + load(targets.norms.squares, second) - (others + others))
 
 
 @inlined
@@ -143,7 +174,7 @@ def _reach(points: Csr, row: int, score: float) -> float:
 @inlined
 def _rank_within(points: Csr, row: int, targets: _Targets, scores: Array, reach: float, ranking: _Ranking) -> int:
     """Rank the centroids that score within reach, as `exact_square` would. Returns how many those are."""
-    centroids, _, norms = targets
+    centroids, norms = targets.centroids, targets.norms
     ids, squares, walked = ranking
     close = 4 * ACCURACY + (points.shape[1] + 8) * 8 * ROUNDING
     for place in range(len(ids)):
@@ -241,10 +272,19 @@ def _rank(
 
 @inlined
 def _measure(points: Csr, row: int, targets: _Targets, squares: Array) -> None:
-    """Fill `squares` with the row's squared distance to each centroid."""
+    """Fill `squares`, up to padded k, with the row's squared distance to each centroid: as `checked_square` would."""
     _score(points, row, targets, squares)
-    for cluster in range(len(targets.centroids)):
-        squares[cluster] = checked_square(points, row, targets.centroids, cluster, targets.norms, squares[cluster])
+    centroids, norms = targets.centroids, targets.norms
+    share = splat(trusted_share(points, row))
+    for first in range(0, len(centroids), LANES):
+        shorts = load(squares, first)
+        trusted = mask(share * (splat(points.squares[row]) + load(norms.squares, first)) < shorts)
+        store(squares, first, shorts * splat(norms.scale) * splat(norms.scale))
+        doubtful = ~trusted & first_bits(min(LANES, len(centroids) - first))
+        while doubtful:
+            cluster = first + lowest_bit(doubtful)
+            squares[cluster] = refined_square(points, row, centroids, cluster, norms)[0]
+            doubtful &= doubtful - 1
 
 
 @kernel
@@ -252,17 +292,19 @@ def _distances(
     points: Csr,  # read: n rows
     targets: _Targets,  # read
     root: bool,  # read: whether to write distances, or their squares
-    squares: Array,  # scratch: padded k
-    out: Array,  # written: n x k
+    squares: Array,  # scratch: 16 x k + 16
+    out: Array,  # written: n x k, flat
 ) -> int:
-    for row in range(len(out)):
-        _measure(points, row, targets, squares)
-        finite = 0
-        for cluster in range(out.shape[1]):
-            out[row, cluster] = np.sqrt(squares[cluster]) if root else squares[cluster]
-            finite += squares[cluster] < np.inf
-        if finite < out.shape[1]:
-            return row
+    """Returns how many distances come before the first that is not finite."""
+    n = points.shape[0]
+    k = len(targets.centroids)
+    for first in range(0, n, _MEASURED_AT_ONCE):
+        size = min(_MEASURED_AT_ONCE, n - first)
+        for at in range(size):
+            _measure(points, first + at, targets, squares[at * k :])
+        finite = write_distances(squares[: size * k], root, out[first * k :])
+        if finite < size * k:
+            return first * k + finite
     return len(out)
 
 

@@ -10,13 +10,13 @@ from kmeans_engine.runtime.types import Array
 
 
 @kernel
-def narrow(
+def condense(
     centroids: Array,  # read: k x d
     used: Array,  # read: u
     unused: Array,  # read: padded d, 1 for a column that is not used and else 0
     out: Array,  # written: k x (u + 1)
 ) -> None:
-    """Write each centroid's *narrow form*: its used coordinates, then the length of all the others."""
+    """Write each centroid's *condensed form*: its used coordinates, then the length of all the others."""
     k, d = centroids.shape
     for cluster in range(k):
         squares = splat(0.0)
@@ -29,14 +29,14 @@ def narrow(
 
 
 @kernel
-def widen(
+def expand(
     centroids: Array,  # read: k x d
     used: Array,  # read: u
     before: Array,  # read: k x (u + 1)
     after: Array,  # read: k x (u + 1)
     out: Array,  # written: k x d
 ) -> None:
-    """Write the centroids whose narrow form is `after`, given those whose narrow form is `before`."""
+    """Write the centroids whose condensed form is `after`, given those whose condensed form is `before`."""
     k, d = centroids.shape
     for cluster in range(k):
         length = before[cluster, len(used)]

@@ -3,13 +3,14 @@
 import numpy as np
 
 from kmeans_engine.kernels.simd.vector import padded
-from kmeans_engine.kernels.update.columns import narrow, widen
+from kmeans_engine.kernels.update.columns import condense, expand
+from kmeans_engine.kernels.used_columns import Marks
+from kmeans_engine.points.compact import renumbered
 from kmeans_engine.points.local import LocalPoints
-from kmeans_engine.rows.kinds import SparseRows
 from kmeans_engine.runtime.types import Array
 
 
-class UsedColumns:
+class Condensed:
     """Sparse rows and centroids in the columns that the rows use, and one more that stands for all the others.
 
     There the rows are zero, and a centroid has the length of its other coordinates. That keeps every
@@ -17,21 +18,18 @@ class UsedColumns:
     """
 
     def __init__(self, points: LocalPoints, centroids: Array) -> None:
-        rows = points.blocks.stored.data
-        is_used = np.zeros(padded(points.dimension), bool)
-        is_used[rows.columns] = True
-        self._wide = centroids
-        self._used = np.flatnonzero(is_used).astype(np.uint32)
-        numbers = np.empty(points.dimension, np.uint32)
-        d = len(self._used) + 1
-        numbers[self._used] = np.arange(d - 1)
-        narrowed = rows._replace(columns=numbers.take(rows.columns), shape=(len(points), d))
-        self.points = points.holding(SparseRows(narrowed), points.given_weights)
-        self.centroids = np.empty((len(centroids), d))
-        narrow(centroids, self._used, (~is_used).astype(np.float32), self.centroids)
+        marks = Marks(points.dimension)
+        marks.add(points.blocks.stored.data.columns)
+        self._whole = centroids
+        self._used = marks.listed()
+        unused = np.ones(padded(points.dimension), np.float32)
+        unused[self._used] = 0
+        self.points = renumbered(points, marks, len(self._used) + 1)
+        self.centroids = np.empty((len(centroids), self.points.dimension))
+        condense(centroids, self._used, unused, self.centroids)
 
-    def widened(self, moved: Array) -> Array:
+    def expanded(self, moved: Array) -> Array:
         """In all columns, the means that `centroids` have moved to."""
-        means = np.empty(self._wide.shape)
-        widen(self._wide, self._used, self.centroids, moved, means)
+        means = np.empty(self._whole.shape)
+        expand(self._whole, self._used, self.centroids, moved, means)
         return means

@@ -28,6 +28,8 @@ class MergedDraws(SelectInitialCentroidsPolicy):
     Sparse rows and a very large k get k-means++.
     """
 
+    ignores_zero_columns = True
+
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
         if not isinstance(points, LocalPoints) or points.sparse or not 1 < k <= _MOST_CANDIDATES // 2:
             return KMeansPlusPlus().select(k, points, rng)

@@ -1,11 +1,12 @@
 """What a stream remembers, and how a batch changes it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from kmeans_engine.engine.policy import filled
 from kmeans_engine.fitting.refit import names_after
 from kmeans_engine.kernels.queue.jobs import Rooms, Step
 from kmeans_engine.kernels.sparse import Support
@@ -21,9 +22,11 @@ from kmeans_engine.kernels.update.streaming import (
     absorb_batch,
     find_dead,
 )
+from kmeans_engine.kernels.used_columns import Marks
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel
+from kmeans_engine.points.compact import Compact, UsedColumns
 from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.local_values import LocalValues
@@ -31,7 +34,7 @@ from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import check_squares, largest_value, read_only
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.variants.streaming.columns import UsedColumns
+from kmeans_engine.variants.streaming.columns import Condensed
 from kmeans_engine.workers.plan import Plan
 
 # A cluster is dead once `_IDLE_ROWS` x k rows have passed it by, and it saves under `_DEAD_SHARE` of a cluster's cost.
@@ -51,11 +54,13 @@ class StreamState:
     """All that a stream remembers. It is never changed, so a failed update leaves no trace.
 
     Attributes:
+        centroids: In the `used` columns.
         statistics: A column for each cluster, with the rows that `kernels/update/streaming.py` names.
         largest_coordinate: No coordinate of a centroid has been larger.
         largest_weight: The total weight is no larger.
         columns: The names of the first batch's columns, if it was a frame.
         origin: The model that the stream went on from, if any, whose scaling, preparation and names it keeps.
+        used: After a sparse batch, columns outside which all centroids are zero. None stands for all.
     """
 
     centroids: Array
@@ -65,6 +70,7 @@ class StreamState:
     columns: tuple[str, ...] | None
     metric: Metric
     origin: KMeansModel | None = None
+    used: UsedColumns | None = None
 
     @classmethod
     def of(
@@ -100,6 +106,16 @@ class StreamState:
         return cls.of(points.metric.projected(centroids), np.empty((0, 0)), points.columns, points.metric)
 
     @property
+    def dimension(self) -> int:
+        return self.centroids.shape[1] if self.used is None else self.used.d
+
+    @property
+    def whole_centroids(self) -> Array:
+        """In all columns."""
+        used = self.used
+        return self.centroids if used is None or len(used.indices) == used.d else used.spread(self.centroids)
+
+    @property
     def batch_cost(self) -> float:
         """What the last batch cost about the centroids that it met."""
         return float(self.statistics[MET].sum())
@@ -117,28 +133,59 @@ class StreamState:
         if (origin := self.origin) is not None:
             kept = {"scale": origin.scale, "encoding": origin.encoding, "names": self._names_after(())}
         clusters: dict[str, Any] = {"sizes": self.statistics[SIZES], "radii": radii, "weights": weights}
-        return KMeansModel(self.centroids, columns=self.columns, metric=self.metric, **clusters, **kept)
+        return KMeansModel(self.whole_centroids, columns=self.columns, metric=self.metric, **clusters, **kept)
+
+    def meeting(self, points: LocalPoints) -> tuple["StreamState", LocalPoints]:
+        """This state and these points in the same columns: for sparse points, those that either uses."""
+        d = self.dimension
+        if not points.sparse:
+            return self if self.used is None else replace(self, centroids=self.whole_centroids, used=None), points
+        marks = Marks(d)
+        if self.used is None:
+            marks.add_held(self.centroids)
+        elif len(self.used.indices) < d:
+            marks.add(self.used.indices)
+        else:
+            return self, points
+        compact = Compact.of(points, marks)
+        if compact is None:
+            every = UsedColumns(np.arange(d, dtype=np.uint32), d)  # so that no later batch needs a look
+            return replace(self, centroids=self.whole_centroids, used=every), points
+        if self.used is None:
+            centroids = compact.used.taken(self.centroids)
+        elif len(self.used.indices) < compact.points.dimension:
+            centroids = UsedColumns(marks.places_of(self.used.indices), compact.points.dimension).spread(self.centroids)
+        else:
+            return self, compact.points
+        return replace(self, centroids=centroids, used=compact.used), compact.points
+
+    def filled_to(self, k: int, batch: LocalPoints) -> "StreamState":
+        """With more centroids from a batch that it has met, if earlier ones had too few distinct rows for k."""
+        if len(self.centroids) >= k:
+            return self
+        more = StreamState.of(filled(self.centroids, k, batch), self.statistics, self.columns, self.metric, self.origin)
+        return replace(more, used=self.used)
 
     def after(self, batch: LocalPoints, decay: float) -> "StreamState":
-        """The state once the past has decayed and each cluster has taken the rows nearest to it."""
+        """The state once the past has decayed and each cluster has taken its nearest rows. See `meeting` first."""
         batch = batch.embedded
         known = self.metric.embedded(self.centroids)
         extent = max(self.largest_coordinate, batch.extent)
         weight = self.largest_weight * decay + batch.total_weight
         check_squares("The stream", extent, batch.dimension * weight)
-        used = UsedColumns(batch, known) if batch.sparse else None
-        points = used.points if used else batch
-        old = used.centroids if used else known
+        condensed = Condensed(batch, known) if batch.sparse else None
+        points = condensed.points if condensed else batch
+        old = condensed.centroids if condensed else known
         labels = passes.labels(points.blocks, old)
         new, statistics = _absorbed(points, labels, decay, old, self.statistics)
-        centroids = used.widened(new) if used else new
+        centroids = condensed.expanded(new) if condensed else new
         dead = np.empty(len(old), np.int32)
         origin = self.origin
         if count := find_dead(centroids, statistics, batch.scale, _IDLE_ROWS * len(old), _DEAD_SHARE, dead):
             refilled = _refill(dead[:count], batch, Labelling(points, labels, new), centroids, statistics)
             origin = origin and self.model.but(names=self._names_after(refilled))
         centroids = self.metric.restored(centroids)
-        return StreamState(centroids, statistics, extent, weight, self.columns, self.metric, origin)
+        return StreamState(centroids, statistics, extent, weight, self.columns, self.metric, origin, self.used)
 
     def _names_after(self, refilled: Iterable[int]) -> tuple[str, ...] | None:
         return names_after(self.origin.names if self.origin else None, len(self.centroids), refilled)

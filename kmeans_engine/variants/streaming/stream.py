@@ -2,17 +2,19 @@
 
 import os
 import threading
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.clustering import KMeansClustering
-from kmeans_engine.engine.policy import PolicyLike, filled, initial_centroids
+from kmeans_engine.engine.policy import PolicyLike, initial_centroids
 from kmeans_engine.fitting import refit
 from kmeans_engine.kernels.update.streaming import WEIGHTS
 from kmeans_engine.metrics.names import MetricLike, as_metric
 from kmeans_engine.model import KMeansModel
+from kmeans_engine.points.compact import UsedColumns
 from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.rows.arrays import as_centroids, as_vector
 from kmeans_engine.rows.frames import weights_for
@@ -104,9 +106,11 @@ class StreamingKMeans:
     def save(self, file: storage.File) -> None:
         """Write all that `load` needs to go on exactly as this stream would. A path is replaced atomically."""
         state = self._started()
-        arrays = {"centroids": state.centroids, **dict(zip(_SAVED_STATISTICS, state.statistics, strict=False))}
+        arrays = {"centroids": state.whole_centroids, **dict(zip(_SAVED_STATISTICS, state.statistics, strict=False))}
         if state.columns is not None:
             arrays["columns"] = np.array(state.columns)
+        if state.used is not None:
+            arrays["used"] = state.used.indices
         if state.origin is not None:
             arrays |= {name: entry for name, entry in state.model.entries().items() if name in _KEPT_FROM_A_MODEL}
         entries = {"k": self.k, "decay": self.decay, "metric": str(state.metric), **arrays}
@@ -124,7 +128,8 @@ class StreamingKMeans:
             statistics = np.array([as_vector(name, entries[name], len(centroids)) for name in _SAVED_STATISTICS])
             checked = KMeansModel.of_entries({"scale": as_metric(metric).scale(centroids.shape[1]), **entries})
             origin = checked if "scale" in entries else None
-            stream._state = StreamState.of(centroids, statistics, checked.columns, as_metric(metric), origin)
+            state = StreamState.of(centroids, statistics, checked.columns, as_metric(metric), origin)
+            stream._state = _in_columns(state, entries["used"]) if "used" in entries else state
             return stream
 
     def _lock(self) -> threading.Lock:
@@ -141,12 +146,10 @@ class StreamingKMeans:
 
     def _take(self, points: LocalPoints) -> None:
         state = self._state or self._first_state(points)
-        if points.dimension != (d := state.centroids.shape[1]):
+        if points.dimension != (d := state.dimension):
             raise ValueError(f"batch has {points.dimension} columns, but the stream has {d}; pass rows that wide.")
-        if len(state.centroids) < self.k:
-            centroids = filled(state.centroids, self.k, points)
-            state = StreamState.of(centroids, state.statistics, state.columns, state.metric, state.origin)
-        self._state = state.after(points, self._decay)
+        state, points = state.meeting(points)
+        self._state = state.filled_to(self.k, points).after(points, self._decay)
 
     def _started(self) -> StreamState:
         if self._state is None:
@@ -157,3 +160,15 @@ class StreamingKMeans:
         check_fit(len(points), points.dimension, self.k, sparse=points.sparse)
         rng = np.random.default_rng(self._settings.seed)
         return StreamState.starting(initial_centroids(self._settings.policy, self.k, points, rng), points)
+
+
+def _in_columns(state: StreamState, indices: Array) -> StreamState:
+    """The state in the columns that its file lists. Sums are rounded by the places of their terms, so that counts."""
+    d = state.dimension
+    listed = indices.dtype == np.uint32 and indices.ndim == 1 and len(indices) > 0
+    if listed and indices[-1] < d and (indices[:-1] < indices[1:]).all():
+        used = UsedColumns(np.array(indices), d)
+        centroids = used.taken(state.centroids)
+        if np.count_nonzero(centroids) == np.count_nonzero(state.centroids):
+            return replace(state, centroids=centroids, used=used)
+    raise ValueError("used must be ascending columns, as uint32, outside which the centroids are zero.")
