@@ -6,14 +6,17 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from kmeans_engine.kernels.transposing import interleave
 from kmeans_engine.plugins.text import shortened
 from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 
-# Columns become rows a slice at a time, since transposing a whole table misses the cache at every value.
-_CACHED_VALUES = 2**16
-_FEWEST_ROWS = 1000
+_FEW_VALUES = 2**13  # numpy turns so few from columns into rows in less time than it takes to call a kernel
+
+# Columns of another type are converted a slice at a time: long enough to hide Python's work on each, and no longer.
+_SLICE_VALUES = 2**20
+_FEWEST_ROWS = 2**14
 
 
 def is_frame(given: Any) -> bool:
@@ -38,14 +41,29 @@ def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, 
     named = any(isinstance(name, str) for name in names)
     if named and wanted is not None and names != list(wanted):
         frame = frame[:, places_of(wanted, names)]
-    schema = frame.schema
-    kinds = set(schema.values())
-    if refused := {kind for kind in kinds if not (kind.is_numeric() or kind == nw.Boolean)}:
-        name = next(name for name, kind in schema.items() if kind in refused)
-        refuse_column(name, schema[name])
-    dtype = np.dtype(np.float32 if all(kind == nw.Float32 for kind in kinds) else np.float64)
-    check_memory(len(frame) * len(schema) * dtype.itemsize, "A copy of the frame", "pass it in parts")
-    return _numbers(frame, dtype), tuple(map(str, schema)) if named else None
+        names = frame.columns
+    kinds = _first_of_each_kind(frame)
+    for name, kind in kinds.items():
+        if not (kind.is_numeric() or kind == nw.Boolean):
+            refuse_column(name, kind)
+    table = _numbers(frame, float32=all(kind == nw.Float32 for kind in kinds.values()))
+    return table, tuple(map(str, names)) if named else None
+
+
+def plain_numbers(given: Any) -> tuple[Array, list[Any]] | None:
+    """All of a frame's columns and their names, if all are float32, or each is float64, an integer or a boolean.
+
+    As in scikit-learn, only pandas' float32 stays that.
+    """
+    nw = import_module("narwhals")
+    frame = nw.from_native(given, eager_only=True, pass_through=True)
+    if frame is given or 0 in given.shape:
+        return None
+    kinds = _first_of_each_kind(frame).values()
+    float32 = all(kind == nw.Float32 for kind in kinds)
+    if float32 or all(kind.is_integer() or kind in (nw.Float64, nw.Boolean) for kind in kinds):
+        return _numbers(frame, float32=float32 and frame.implementation.is_pandas_like()), frame.columns
+    return None
 
 
 def refuse_column(name: object, kind: object) -> NoReturn:
@@ -90,18 +108,43 @@ def places_of(wanted: Sequence[str], names: Sequence[object]) -> list[int]:
     return [places[name] for name in wanted]
 
 
-def _numbers(frame: Any, dtype: np.dtype) -> Array:
-    """A null becomes NaN, which the check of the values then reports by row and name."""
+def _first_of_each_kind(frame: Any) -> dict[Any, Any]:
+    """The name and narwhals type of the first column of each type. Translating every column's type is slow."""
+    native = frame.to_native()
+    own_kinds = native.schema.types if frame.implementation.is_pyarrow() else list(native.dtypes)
+    names = frame.columns
+    firsts = (names[own_kinds.index(kind)] for kind in dict.fromkeys(own_kinds))
+    return {name: frame.get_column(name).dtype for name in firsts}
+
+
+def _numbers(frame: Any, *, float32: bool) -> Array:
+    """In C order. A null becomes NaN, which the check of the values then reports by row and name."""
+    dtype = np.dtype(np.float32 if float32 else np.float64)
+    n, d = frame.shape
+    check_memory(n * d * dtype.itemsize, "A copy of the frame", "pass it in parts")
     native = frame.to_native()
     if frame.implementation.is_pandas_like():
-        plain = all(isinstance(kind, np.dtype) for kind in native.dtypes)  # looking for nulls takes a copy
-        return np.asarray(native.to_numpy(dtype, **({} if plain else {"na_value": np.nan})))
-    columns = [column.to_numpy() for column in (native if frame.implementation.is_polars() else native.columns)]
-    table = np.empty(frame.shape, dtype)
-    step = max(_FEWEST_ROWS, _CACHED_VALUES // max(1, len(columns)))
-    for start in range(0, len(table) if columns else 0, step):
-        table[start : start + step] = np.array([column[start : start + step] for column in columns], dtype).T
+        plain = all(isinstance(kind, np.dtype) for kind in set(native.dtypes))  # looking for nulls takes a copy
+        return in_c_order(np.asarray(native.to_numpy(dtype, **({} if plain else {"na_value": np.nan}))))
+    own_columns = native.get_columns() if frame.implementation.is_polars() else native.columns
+    columns = [column.to_numpy() for column in own_columns]
+    if n * d <= _FEW_VALUES:
+        return np.ascontiguousarray(np.array(columns, dtype).reshape(d, n).T)
+    table = np.empty((n, d), dtype)
+    step = max(_FEWEST_ROWS, _SLICE_VALUES // d)
+    for start in range(0, n, step):
+        parts = [np.ascontiguousarray(column[start : start + step], dtype) for column in columns]
+        interleave(np.array([part.ctypes.data for part in parts], np.int64), table[start : start + step])
     return table
+
+
+def in_c_order(table: Array) -> Array:
+    """A table of floats, copied if need be: several times as fast as numpy, if its columns lie in one piece each."""
+    if table.size <= _FEW_VALUES or table.flags.c_contiguous or table.strides[0] != table.itemsize:
+        return np.ascontiguousarray(table)
+    rows = np.empty(table.shape, table.dtype)
+    interleave(table.ctypes.data + table.strides[1] * np.arange(table.shape[1], dtype=np.int64), rows)
+    return rows
 
 
 def _arrow_table(given: Any, wanted: Sequence[str] | None) -> Any:

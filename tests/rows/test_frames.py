@@ -54,6 +54,13 @@ def test_long_and_wide_frames_keep_every_value_in_place(frame, n, d):
 
 
 @each_library
+def test_a_long_frame_of_mixed_types_keeps_every_value_in_place(frame):
+    array = RNG.integers(2, size=(17_000, 67)).astype(float)
+    columns = {f"x{j}": column.astype(("f8", "i2", "?", "f4")[j % 4]) for j, column in enumerate(array.T)}
+    np.testing.assert_array_equal(read_frame(frame(columns))[0], array, strict=True)
+
+
+@each_library
 @pytest.mark.parametrize("source", [list, iter])
 def test_blocks_of_frames_are_matched_by_name(frame, source):
     top, rest = ({name: values[span] for name, values in COLUMNS.items()} for span in (slice(99), slice(99, None)))
