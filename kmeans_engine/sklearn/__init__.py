@@ -1,4 +1,4 @@
-"""scikit-learn's k-means estimators and functions, on this engine. docs/scikit-learn.md lists the differences."""
+"""scikit-learn's k-means estimators and functions, on this engine. docs/from-scikit-learn.md lists the differences."""
 
 try:
     from sklearn.utils.validation import validate_data as _validate_data  # noqa: F401  (new in 1.6)

@@ -1,4 +1,4 @@
-"""What the three estimators share."""
+"""What the estimators share."""
 
 import copy
 import warnings
@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import CRITERION, ConvergenceCriterion, MaxIterations
@@ -20,10 +21,9 @@ from kmeans_engine.policies.random_points import RandomPoints
 from kmeans_engine.result import ClusteringResult, model_of
 from kmeans_engine.rows.arrays import as_centroids
 from kmeans_engine.runtime.checks import real_number, whole_number
-from kmeans_engine.runtime.forks import import_module
+from kmeans_engine.runtime.forks import cached_property, import_module
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.sklearn.parameters import (
-    ROW_FORMAT,
     CallableInit,
     check_choice,
     cluster_count,
@@ -31,7 +31,11 @@ from kmeans_engine.sklearn.parameters import (
     policy_for,
     weights_for,
 )
+from kmeans_engine.sklearn.rows import checked_rows
 from kmeans_engine.sklearn.threads import default_workers
+
+_CENTERS = "cluster_centers_"
+_SMALL_TABLE = 2**16  # k x d, up to which copying or comparing the centres takes no time to speak of
 
 
 class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -43,8 +47,25 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     _model: KMeansModel
     """The fitted centres in float64, which gave `labels_`."""
 
-    _published: Array
-    """What the fit put in `cluster_centers_`, kept to see whether the user has changed it."""
+    _dtype: np.dtype
+    """The type in which a fit gives its centres. It is set once there are some."""
+
+    @property
+    def cluster_centers_(self) -> Any:
+        """The centres. Once they have been handed out, each call must look whether they have been edited."""
+        if _CENTERS not in vars(self):
+            if not hasattr(self, "_dtype"):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {_CENTERS!r}")
+            self._hand_out_centers()
+        return vars(self)[_CENTERS]
+
+    @cluster_centers_.setter
+    def cluster_centers_(self, centers: Any) -> None:
+        vars(self)[_CENTERS] = centers
+
+    @cluster_centers_.deleter
+    def cluster_centers_(self) -> None:
+        self._forget(_CENTERS, "_published", "_dtype")
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return `labels_`."""
@@ -62,7 +83,8 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         """Each row's distance to each centre: under the cosine metric, one minus the cosine."""
         model = self._current_model()
         X = self._checked(X)
-        both_float32 = X.dtype == np.asarray(self.cluster_centers_).dtype == np.float32
+        own = np.asarray(self.cluster_centers_).dtype if _CENTERS in vars(self) else self._dtype
+        both_float32 = X.dtype == own == np.float32
         return model.distances(X, dtype=np.float32 if both_float32 else np.float64, workers=self._workers)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -92,11 +114,16 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "cluster_centers_")
+        return _CENTERS in vars(self) or hasattr(self, "_dtype")
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
+        return len(self._current_model().centroids)
+
+    @cached_property
+    def _published(self) -> Array:
+        """What the fit gives as `cluster_centers_`, kept to see whether the user has changed it."""
+        return self._fitted_centroids().astype(self._dtype, copy=False)
 
     @property
     def _workers(self) -> int:
@@ -104,10 +131,10 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
 
     def _checked(self, X: Any, *, reset: bool = False) -> Any:
         as_metric(self.metric).check_frame(X)
-        return validate_data(self, X, reset=reset, **ROW_FORMAT)
+        return checked_rows(self, X, reset=reset)
 
     def _shared_settings(self, X: Any) -> dict[str, Any]:
-        """Arguments of `KMeansClustering`, from the parameters that all three estimators have."""
+        """Arguments of `KMeansClustering`, from the parameters that all the estimators have."""
         n, d = X.shape
         k = cluster_count(self.n_clusters, n)
         whole_number("max_iter", self.max_iter)
@@ -140,16 +167,31 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
             return 1
         return restarts
 
-    def _publish_centers(self, centroids: Array, dtype: np.dtype) -> None:
-        self._published = centroids.astype(dtype, copy=False)
-        self.cluster_centers_ = self._published.copy()
+    def _fitted_centroids(self) -> Array:
+        return self._model.centroids
+
+    def _publish_centers(self, X: Any) -> None:
+        """Those of the latest fit replace any earlier ones. A large table for sparse rows waits to be read."""
+        self._forget(_CENTERS, "_published")
+        self._dtype = X.dtype
+        if not issparse(X) or self.n_clusters * X.shape[1] <= _SMALL_TABLE:
+            self._hand_out_centers()
+
+    def _hand_out_centers(self) -> None:
+        vars(self).setdefault(_CENTERS, self._published.copy())
+
+    def _forget(self, *names: str) -> None:
+        for name in names:
+            vars(self).pop(name, None)
 
     def _assigned_centers(self) -> Array | None:
         """`cluster_centers_` in float64 if the user assigned or edited it, and None if it is as the fit left it."""
-        check_is_fitted(self)
+        if _CENTERS not in vars(self):
+            if not self.__sklearn_is_fitted__():
+                check_is_fitted(self)  # for its error
+            return None
         centers = self.cluster_centers_
-        published = getattr(self, "_published", None)
-        same_type = published is not None and isinstance(centers, np.ndarray) and centers.dtype == published.dtype
+        same_type = hasattr(self, "_dtype") and isinstance(centers, np.ndarray) and centers.dtype == self._dtype
         if same_type and np.array_equal(centers, self._published):
             return None
         return as_centroids("cluster_centers_", centers)
@@ -175,7 +217,7 @@ class FullBatchEstimator(CentroidEstimator):
         if lacking := settings.k - len(result.centroids):
             known = tuple(np.pad(each, (0, lacking)) for each in known)
         self._model = model_of(points, padded(result.centroids, settings.k), *known)
-        self._publish_centers(self._model.centroids, X.dtype)
+        self._publish_centers(X)
         self.labels_ = result.labels
         self.inertia_ = result.cost
         return result

@@ -6,12 +6,14 @@ import numpy as np
 from sklearn.utils import check_array, check_random_state
 
 from kmeans_engine.clustering import KMeansClustering
+from kmeans_engine.engine.policy import initial_centroids
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.sklearn.kmeans import KMeans
-from kmeans_engine.sklearn.parameters import ROW_FORMAT, check_choice, cluster_count, draw_seed, weights_for
+from kmeans_engine.sklearn.parameters import check_choice, cluster_count, draw_seed, weights_for
+from kmeans_engine.sklearn.rows import ROW_FORMAT
 from kmeans_engine.sklearn.threads import default_workers
 
 
@@ -75,7 +77,7 @@ def kmeans_plusplus(
     rng = np.random.default_rng(draw_seed(check_random_state(random_state)))
     workers = default_workers()
     with KMeansClustering(k, workers=workers).open(X, weights) as points:
-        picked = policy.select(k, points, rng)
+        picked = initial_centroids(policy, k, points, rng)
         indices = np.resize(_indices_of(picked, X, weights, workers), k)
         return points.take(indices).astype(X.dtype, copy=False), indices
 

@@ -10,14 +10,13 @@ from typing import Any, Self
 import numpy as np
 
 from kmeans_engine.clustering import KMeansClustering
-from kmeans_engine.engine.policy import filled, initial_centroids
+from kmeans_engine.engine.policy import initial_centroids
 from kmeans_engine.metrics.names import MetricLike
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import GivenPoints, LocalPoints
-from kmeans_engine.rows import passes
 from kmeans_engine.runtime.checks import real_number, whole_number
 from kmeans_engine.runtime.limits import check_fit
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.sklearn.base import CentroidEstimator, padded
 from kmeans_engine.sklearn.parameters import check_choice, mean_variance, weights_for
 from kmeans_engine.variants.streaming.state import StreamState
@@ -72,42 +71,45 @@ class MiniBatchKMeans(CentroidEstimator):
         settings = KMeansClustering(**self._shared_settings(X))
         rng = np.random.default_rng(settings.seed)
         with settings.open(X, weights_for(sample_weight, X.shape[0])) as points:
-            state = self._first_state(settings, points, rng)
+            unweighted = points.holding(points.blocks.stored)
+            least_shift = self.tol * mean_variance(unweighted) if self.tol else 0.0
+            state, points = self._first_state(settings, points, rng).meeting(points)
             n = len(points)
             size = min(self.batch_size, n)
             batches = islice(_batches(points, size, rng), self.max_iter * n // size)
             smoothing = min(1.0, 2 * size / (n + 1))
-            least_shift = self.tol * mean_variance(points.holding(points.blocks.stored)) if self.tol else 0.0
             state, steps, batch_cost = self._learn(state, batches, smoothing, least_shift)
             self.n_steps_ = steps
             self.n_iter_ = math.ceil(steps * size / n)
             self.inertia_ = batch_cost * points.total_weight / size
-            return self._publish(state, settings.k, points, X.dtype)
+            return self._publish(state, settings.k, points, X)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from `X` as one batch, going on from `cluster_centers_` if there are any. `y` is ignored."""
-        started = hasattr(self, "cluster_centers_")
+        started = self.__sklearn_is_fitted__()
         X = self._checked(X, reset=not (started and hasattr(self, "n_features_in_")))
         with WorkerPool(self._workers) as pool:
             points = GivenPoints(X, weights_for(sample_weight, X.shape[0]), metric=self.metric, pool=pool)
             if started:
-                state = self._resumed_state(points)
-                k = len(self.cluster_centers_)
+                state, k = self._resumed_state(points)
             else:
                 settings = replace(KMeansClustering(**self._shared_settings(X)), restarts=1)
                 state = self._first_state(settings, points, np.random.default_rng(settings.seed))
                 k = settings.k
-            state = _step(state, k, points)
+            state, batch = state.meeting(points)
+            state = state.filled_to(k, batch).after(batch, decay=1.0)
             self.n_steps_ = getattr(self, "n_steps_", 0) + 1
-            return self._publish(state, k, points, X.dtype)
+            return self._publish(state, k, batch, X)
 
     @property
     def _model(self) -> KMeansModel:  # type: ignore[override]
         """Built only when it is asked for: on wide rows that takes longer than a step."""
-        k = len(self._published)
-        if len(self._state.centroids) == k:
+        if len(self._state.centroids) == self._k:
             return self._state.model
-        return KMeansModel(padded(self._state.centroids, k), metric=self._state.metric)
+        return KMeansModel(self._fitted_centroids(), metric=self._state.metric)
+
+    def _fitted_centroids(self) -> Array:
+        return padded(self._state.whole_centroids, self._k)
 
     def _first_state(self, settings: KMeansClustering, points: LocalPoints, rng: np.random.Generator) -> StreamState:
         """The best of `n_init` starts on `init_size` rows, with no weight yet."""
@@ -123,8 +125,8 @@ class MiniBatchKMeans(CentroidEstimator):
         best = starts[0] if len(starts) == 1 else min(starts, key=lambda start: points.nearest(start).total)
         return StreamState.starting(best, points)
 
-    def _resumed_state(self, points: LocalPoints) -> StreamState:
-        """The last state, at the centres that the user has since assigned, if any.
+    def _resumed_state(self, points: LocalPoints) -> tuple[StreamState, int]:
+        """The last state, at the centres that the user has since assigned, if any; and how many it should have.
 
         As in scikit-learn, each centre keeps the weight of the one whose place it takes. Another number of
         centres, or of columns, starts with no weight.
@@ -135,16 +137,17 @@ class MiniBatchKMeans(CentroidEstimator):
                 f"cluster_centers_ has {assigned.shape[1]} columns, but X has {points.dimension}; "
                 "assign centres of that width, or call fit."
             )
-        if assigned is not None and not (hasattr(self, "_state") and assigned.shape == self._published.shape):
-            return StreamState.starting(assigned, points)
-        last = self._state
+        last = getattr(self, "_state", None)
+        if assigned is not None and (last is None or assigned.shape != (self._k, last.dimension)):
+            return StreamState.starting(assigned, points), len(assigned)
+        assert last is not None
         if last.metric != points.metric:
             raise ValueError(
                 f"metric={self.metric!r}, but learning began with {str(last.metric)!r}; keep that, or call fit."
             )
         if assigned is None:
-            return last
-        return StreamState.of(points.metric.projected(assigned), last.statistics, last.columns, last.metric)
+            return last, self._k
+        return StreamState.of(points.metric.projected(assigned), last.statistics, last.columns, last.metric), self._k
 
     def _init_rows(self) -> int:
         size = 3 * whole_number("batch_size", self.batch_size)
@@ -166,7 +169,7 @@ class MiniBatchKMeans(CentroidEstimator):
         lowest = math.inf
         best_step = 0
         for step, batch in enumerate(batches, start=1):
-            state = _step(state, self.n_clusters, batch)
+            state = state.filled_to(self.n_clusters, batch).after(batch, decay=1.0)
             cost = state.batch_cost
             smoothed = cost if step <= 2 else smoothed + smoothing * (cost - smoothed)
             if self.verbose:
@@ -181,23 +184,15 @@ class MiniBatchKMeans(CentroidEstimator):
                 break
         return state, step, smoothed
 
-    def _publish(self, state: StreamState, k: int, points: LocalPoints, dtype: np.dtype) -> Self:
-        """Keep the state, and set the attributes that users read."""
+    def _publish(self, state: StreamState, k: int, points: LocalPoints, X: Any) -> Self:
+        """Keep the state, and set the attributes that users read. The state has met the points."""
         self._state = state
-        centroids = state.centroids
-        self._publish_centers(padded(centroids, k), dtype)
+        self._k = k
+        self._publish_centers(X)
         if self.compute_labels:
-            labelling = Labelling(points, passes.labels(points.blocks, centroids), centroids)
-            self.labels_ = labelling.labels
-            self.inertia_ = float(labelling.costs.sum())
+            self.labels_, costs = points.metric.measurer(state.centroids, points.scale).nearest(points.blocks)
+            self.inertia_ = float((costs * points.given_weights if points.weighted else costs).sum())
         return self
-
-
-def _step(state: StreamState, k: int, batch: LocalPoints) -> StreamState:
-    """The state after one batch. If earlier ones had too few distinct rows for k centres, this one adds more."""
-    if len(state.centroids) < k:
-        state = StreamState.of(filled(state.centroids, k, batch), state.statistics, state.columns, state.metric)
-    return state.after(batch, decay=1.0)
 
 
 def _batches(points: LocalPoints, size: int, rng: np.random.Generator) -> Iterator[LocalPoints]:

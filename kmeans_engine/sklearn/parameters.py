@@ -20,9 +20,6 @@ from kmeans_engine.rows.arrays import as_centroids, as_weights
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 
-ROW_FORMAT = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": False}
-"""For scikit-learn's checks of `X`. They need not look for NaN and infinity, which the engine refuses as it reads."""
-
 _NAMED = {"k-means++": KMeansPlusPlus(), "random": RandomPoints()}
 
 

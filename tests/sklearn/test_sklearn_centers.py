@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn import cluster
 from sklearn.datasets import make_blobs
+from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import normalize
 
 from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans
@@ -123,3 +124,17 @@ def test_unusable_centres_are_refused(method, centers, words):
     fit.cluster_centers_ = centers
     with pytest.raises(ValueError, match=words):
         getattr(fit, method)(X)
+
+
+@pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans])
+def test_wide_centres_that_wait_to_be_read_behave_like_any_others(kind):
+    rows = sparse.csr_array(np.eye(3, 30_000))
+    fit = pickle.loads(pickle.dumps(kind(3, random_state=0).fit(rows)))
+    labels = fit.predict(rows)
+    np.testing.assert_allclose(fit.cluster_centers_[labels], rows.toarray())
+    fit.cluster_centers_[:] = fit.cluster_centers_[::-1].copy()
+    np.testing.assert_array_equal(fit.predict(rows), 2 - labels)
+    np.testing.assert_array_equal(fit.fit(rows).predict(rows), labels)
+    del fit.cluster_centers_
+    with pytest.raises(NotFittedError):
+        fit.predict(rows)

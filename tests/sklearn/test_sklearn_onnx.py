@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from onnxruntime import InferenceSession
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import FloatTensorType
 from sklearn.compose import make_column_transformer
@@ -12,6 +11,8 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans
+
+InferenceSession = pytest.importorskip("onnxruntime", reason="it has no wheel for this Python").InferenceSession
 
 X = (np.random.default_rng(0).normal(size=(300, 4)) * [1, 5, 10, 20]).astype(np.float32)
 
