@@ -56,7 +56,8 @@ def checked_labels(calculator: CentroidCalculator, block: Block, centroids: Arra
     """A calculator's answer, in a form that kernels can trust."""
     labels = np.array(calculator.assign(block, centroids))
     name = f"{type(calculator).__name__}.assign"
-    rows, k = len(block.stored), len(centroids)
+    rows = len(block.stored)
+    k = len(centroids)
     if labels.shape != (rows,) or labels.dtype.kind not in "iu":
         raise ValueError(
             f"{name} returned {labels.dtype} of shape {labels.shape} for {rows} rows; return one integer for each."

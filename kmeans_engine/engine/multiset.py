@@ -136,7 +136,9 @@ class LocalMultisets:
 
     def steps(self, labels: Array, begun: Array, labelling: Job | None, wanted: Array = _NO_CLUSTERS) -> list[Step]:
         """Run `labelling` on each block, and merge the rows that it moves. Or merge whole the `wanted` clusters."""
-        cut, clusters, parts = self._cut, self._clusters, self._parts
+        cut = self._cut
+        clusters = self._clusters
+        parts = self._parts
         shared = cut.blocks, labels, clusters.sums, clusters.support, self._slots
         calculate = multisets.calculate(*shared, begun, wanted, labelling or 0)
         sparse = None if clusters.support is None else (cut.blocks, labels, clusters.support)

@@ -123,7 +123,7 @@ class LocalPoints(PointSet):
 
 
 class GivenPoints(LocalPoints):
-    """Whatever a user passes as points. A C-ordered float32 or float64 array is used in place, never changed."""
+    """Whatever a user passes as points. A C-ordered array of floats or of bytes is used in place, never changed."""
 
     def __init__(
         self,

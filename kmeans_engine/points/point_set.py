@@ -43,7 +43,7 @@ class PointSet(ABC):
     Attributes:
         dimension: The number of columns.
         columns: Their names, if the points came as a frame.
-        dtype: float32 or float64, as the rows are read.
+        dtype: float32 or float64, as the rows are read. Narrower types are read as float32.
         sparse: Whether the rows are held as a sparse matrix.
         weighted: Whether weights were given.
         total_weight: The sum of the weights.

@@ -128,7 +128,8 @@ def first_distinct(rows: Array) -> Array:
     """The position of the first copy of each distinct row, ascending."""
     # Equal rows have equal sums of bits, once doubling has dropped the sign that tells -0 from 0.
     _, keys, copies = np.unique(rows.view(np.uint64).sum(axis=1) * 2, return_inverse=True, return_counts=True)
-    first, alike = copies[keys] == 1, np.flatnonzero(copies[keys] > 1)
+    first = copies[keys] == 1
+    alike = np.flatnonzero(~first)
     # The type is named by text: given a class, numpy runs Python code in which it swallows a Ctrl-C.
     whole_rows = (rows[alike] + 0.0).view(f"V{rows.shape[1] * rows.itemsize}")
     first[alike[np.unique(whole_rows.ravel(), return_index=True)[1]]] = True

@@ -107,7 +107,7 @@ class RowBlocks:
     """Rows in this process, and the workers that pass over them. It is never changed: see `but`.
 
     Attributes:
-        stored: The rows as kernels get them, those outside a subset included.
+        stored: The rows, those outside a subset included.
         picked: Which of them are in the set, or None for all.
         indices: The set's rows among those that the user passed, or None for all.
         weights: One for each row of the set, or none if all are 1.
@@ -140,7 +140,7 @@ class RowBlocks:
 
     @property
     def staged(self) -> bool:
-        """Whether kernels get these rows only through a `Cut`, and not as `stored.data`."""
+        """Whether jobs read these rows from the workers' rooms: see `kernels/blocks.py`."""
         return self.picked is not None or self.stored.narrow
 
     def but(self, **changes: Any) -> "RowBlocks":
@@ -211,9 +211,6 @@ class Cut:
     def run(self, job: Job) -> None:
         """Run a job that reads `blocks`, once on each."""
         self._rows.pool.run(Plan([Step(job, self.count)]))
-
-    def reading(self, job: Job) -> Job:
-        return job
 
     def _staging(self) -> tuple[Any, int, Array]:
         """The workers' rooms, the address of the job that fills them, and the table through which they ask it to."""

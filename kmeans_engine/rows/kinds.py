@@ -23,7 +23,7 @@ from kmeans_engine.rows.arrays import (
     refuse_value,
 )
 from kmeans_engine.rows.frames import is_dataset, is_frame
-from kmeans_engine.rows.narrow import is_narrow, largest_narrow, widened
+from kmeans_engine.rows.narrow import from_tensor, is_narrow, largest_narrow, widened
 from kmeans_engine.rows.sources import in_one_piece, slices
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.limits import check_dense_columns
@@ -290,11 +290,14 @@ def read_rows(
         return read_rows(points)[0], names
     if type(given) is not np.ndarray and hasattr(given, "tocsr"):
         return SparseRows.of(given), None
+    given = from_tensor(given)
     if (isinstance(given, np.ndarray) and given.ndim == 2) or (wanted is None and is_frame(given)):
         check_dense_columns(given.shape[1])  # before any copy
     given, columns = in_one_piece(given, wanted, between_blocks)
     if is_narrow(given):
         check_shape("points", given.shape)
-    table = read_only(np.asarray(given)) if is_narrow(given) else as_rows("points", given)
+        table = read_only(np.asarray(given))
+    else:
+        table = as_rows("points", given)
     check_dense_columns(table.shape[1])
     return Rows(table), columns

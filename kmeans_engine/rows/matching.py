@@ -8,7 +8,7 @@ import numpy as np
 from kmeans_engine.rows.arrays import as_numbers, check_shape, holds_vectors
 from kmeans_engine.rows.frames import is_frame
 from kmeans_engine.rows.kinds import Rows, read_rows
-from kmeans_engine.rows.narrow import is_narrow
+from kmeans_engine.rows.narrow import from_tensor, is_narrow
 from kmeans_engine.rows.sources import is_source
 from kmeans_engine.runtime.limits import is_mapped
 
@@ -17,6 +17,7 @@ def read_matching(points: Any, columns: Sequence[str] | None, d: int) -> tuple[R
     """The points as a table, and whether they were a single row."""
     if columns and _is_named_row(points):
         return read_matching(points.to_frame().T.infer_objects(), columns, d)[0], True
+    points = from_tensor(points)
     if type(points) is np.ndarray and points.ndim == 2 and points.shape[1] != d:
         check_shape("points", points.shape, d)  # before any copy
     if _is_plain(points):

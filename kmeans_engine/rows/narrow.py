@@ -21,6 +21,12 @@ def is_narrow(given: Any) -> bool:
     return bool(known and given.size > _FEW_VALUES and given.strides[1] == given.itemsize)
 
 
+def from_tensor(given: Any) -> Any:
+    """Another library's table as the array that shares its memory, so that its type shows. Else what was given."""
+    is_tensor = not isinstance(given, np.ndarray) and hasattr(given, "__dlpack__") and hasattr(given, "__array__")
+    return np.asarray(given) if is_tensor and getattr(given, "ndim", 0) == 2 else given
+
+
 def widened(rows: Array) -> Array:
     """A read-only float32 copy."""
     check_memory(4 * rows.size, "A copy of points as float32", "pass it in parts")
