@@ -7,24 +7,22 @@ from kmeans_engine.convergence.triggers import Trigger
 from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.engine.labeller import Labeller
 from kmeans_engine.engine.lloyd import Lloyd
-from kmeans_engine.engine.state import RunState
+from kmeans_engine.engine.view import LloydView
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.runtime.types import Array
 
 _ROUNDING = 2.0**-50  # of the extent: rows that lie this near their centroid are copies of one
 
 
-class EmbeddedLloyd(RunState):
+class EmbeddedLloyd(LloydView):
     """Restoring a centroid rounds it, so the last assignment is to the centroids as users get them."""
 
     def __init__(self, points: PointSet, centroids: Array, *, once: bool, labeller: Labeller | None) -> None:
-        super().__init__(points)
         self._metric = points.metric
-        self._lloyd = Lloyd(
-            points.embedded, self._metric.embedded(centroids), CentroidCalculator, once=once, labeller=labeller
-        )
+        vectors = self._metric.embedded(centroids)
+        super().__init__(points, Lloyd(points.embedded, vectors, CentroidCalculator, once=once, labeller=labeller))
         self._previous = centroids
-        self._follow(centroids)
+        self.centroids = centroids
 
     def iterate(self, triggers: list[Trigger]) -> list[Iteration]:
         iterations = self._lloyd.iterate(triggers)
@@ -44,38 +42,12 @@ class EmbeddedLloyd(RunState):
             centroids[cluster] = self.points.take(lloyd.seeds[cluster])
         self._follow(centroids)
 
-    def pass_cost(self) -> float | None:
-        return self._lloyd.pass_cost()
-
-    def latest_labels(self) -> Array:
-        return self._lloyd.latest_labels()
-
     def previous_centroids(self) -> Array:
         return self._previous
 
-    def latest_sizes(self) -> Array:
-        return self._lloyd.latest_sizes()
-
-    def all_sizes(self) -> Array:
-        return self._lloyd.all_sizes()
-
-    def latest_weights(self) -> Array:
-        return self._lloyd.latest_weights()
-
-    def latest_shifts(self) -> Array:
-        return self._lloyd.latest_shifts()
-
-    def variance(self) -> float:
-        return self._lloyd.variance() * self._lloyd.points.dimension / self.points.dimension
-
     def _follow(self, centroids: Array) -> None:
-        lloyd = self._lloyd
         self.centroids = centroids
-        self.costs = lloyd.costs
-        self.cost = lloyd.cost
-        self.exact = lloyd.exact
-        self.seeds = lloyd.seeds
-        self.survivors = lloyd.survivors
+        self._catch_up()
 
     def _restored(self) -> Array:
         """The latest centroids. A cluster of copies of one row gets that very row, and so costs nothing."""

@@ -7,12 +7,14 @@ from kmeans_engine.convergence.criteria import CRITERION, ConvergenceCriterion, 
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.engine.alternation import Alternation
 from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator
+from kmeans_engine.engine.compact import CompactLloyd
 from kmeans_engine.engine.controller import Observer, run_until
 from kmeans_engine.engine.embedded import EmbeddedLloyd
 from kmeans_engine.engine.labeller import Calculators, LabellerMaker
 from kmeans_engine.engine.lloyd import Lloyd
 from kmeans_engine.engine.policy import checked_centroids
 from kmeans_engine.engine.state import RunState
+from kmeans_engine.points.compact import compacted
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.runtime.types import Array
@@ -56,6 +58,8 @@ def _starting_state(
 ) -> RunState:
     """The quickest kind of run that suits the metric. A user's calculator gets rows in the data's own units."""
     metric = points.metric
+    if calculator is CentroidCalculator and (compact := compacted(points, len(centroids), centroids)):
+        return CompactLloyd(points, compact, centroids, once=once, make=make)
     if metric.squared and make is None:
         return Lloyd(points, centroids, calculator, once=once)
     if metric.embedding is not None and make is None and calculator is CentroidCalculator:

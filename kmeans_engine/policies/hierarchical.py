@@ -29,6 +29,8 @@ class Hierarchical(SelectInitialCentroidsPolicy):
     The centroids are good as they are, so `stop=MaxIterations(0)` may follow.
     """
 
+    ignores_zero_columns = True
+
     iterations: int = 10
     rows: int = 256
 

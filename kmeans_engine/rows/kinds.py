@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from kmeans_engine.kernels.csr import copy_rows, measure_rows
 from kmeans_engine.kernels.measure import squares_to_own
 from kmeans_engine.kernels.rows import Csr, Directions
-from kmeans_engine.kernels.sparse import Norms, copy_rows, measure_centroids, measure_rows
+from kmeans_engine.kernels.sparse import Norms, measure_centroids
 from kmeans_engine.rows.arrays import (
     FLOAT32,
     FLOAT64,
-    as_numbers,
     as_rows,
     check_shape,
     largest_value,
     read_only,
     refuse_value,
 )
+from kmeans_engine.rows.csr import read_csr
 from kmeans_engine.rows.frames import is_dataset, is_frame
 from kmeans_engine.rows.narrow import from_tensor, is_narrow, largest_narrow, widened
 from kmeans_engine.rows.sources import in_one_piece, slices
@@ -189,13 +190,7 @@ class SparseRows(Rows):
 
     @classmethod
     def of(cls, given: Any) -> "SparseRows":
-        given = given.reshape(1, -1) if given.ndim == 1 else given  # one row of a sparse array
-        check_shape("points", given.shape)
-        matrix = given.tocsr(copy=True)
-        matrix.check_format()  # kernels check no index
-        matrix.data = np.array(as_numbers("points", matrix.data), FLOAT64)
-        matrix.sum_duplicates()
-        return cls._measured(matrix.data, matrix.indices.astype(np.uint32), matrix.indptr, matrix.shape)
+        return cls(read_csr(given))
 
     @classmethod
     def _measured(cls, values: Array, columns: Array, starts: Array, shape: tuple[int, int]) -> "SparseRows":
