@@ -14,6 +14,7 @@ from kmeans_engine.policies.optimal import Optimal
 from kmeans_engine.policies.parallel import KMeansParallel
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.rows.arrays import read_only
+from kmeans_engine.rows.frames import in_c_order
 from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.size_limits.limits import SizeLimits
@@ -59,6 +60,8 @@ def warm_up() -> None:
                 sparse = import_module("scipy.sparse").csr_array(rng.random((40_000, 4), dtype))
                 _use(sparse, 3, metric)
                 _use_limits(sparse[:300], metric)
+                KMeansClustering(3, metric=metric).fit(import_module("scipy.sparse").eye(9, 9999))
+        in_c_order(rng.random((100, 100), dtype).T)
         for other in ("manhattan", "haversine", _PluginMetric()):
             places = rng.random((300, 2), dtype)
             KMeansClustering(3, metric=other).fit(places).model.predict(places)

@@ -61,7 +61,7 @@ def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reus
         return choose_screen(stored.held, centroids, rows.scale, rows.extent or 0.0, bounded_rows)
     check_uniform(rows.scale)
     many_entries = len(stored) * stored.width >= len(rows.scale)
-    return SparseScreen(centroids, rows.scale, transposed=many_entries or reused)
+    return SparseScreen(centroids, rows.scale, transposed=many_entries or reused, fixed=reused)
 
 
 def aimed_screen(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None = None) -> Screen:
@@ -105,12 +105,13 @@ def _screened_labels(rows: RowBlocks, screen: Screen) -> Array:
     return found
 
 
-def squares(rows: RowBlocks, centroids: Array, labels: Array) -> Array:
-    """What each row costs about the centroid that its label names."""
+def squares(rows: RowBlocks, centroids: Array, labels: Array, screens: dict[Any, Screen] | None = None) -> Array:
+    """What each row costs about the centroid that its label names. `screens` is as in `labels`."""
     if isinstance(rows.stored, MeasuredRows):
         return rows.stored.metric.measurer(centroids, rows.scale).costs(rows, labels)
     found = np.empty(len(rows))
-    ruler = rows.stored.ruler(centroids, rows.scale)
+    screen = aimed_screen(rows, centroids, screens) if rows.stored.sparse and screens is not None else None
+    ruler = screen.norms if isinstance(screen, SparseScreen) else rows.stored.ruler(centroids, rows.scale)
     if rows.picked is None and len(rows) * rows.stored.width <= _VALUES_A_BLOCK:
         measure.squares_to_own(rows.stored.data, centroids, ruler, labels, found)
     else:
