@@ -64,8 +64,13 @@ def warm_up() -> None:
         in_c_order(rng.random((100, 100), dtype).T)
         for other in ("manhattan", "haversine", _PluginMetric()):
             places = rng.random((300, 2), dtype)
-            KMeansClustering(3, metric=other).fit(places).model.predict(places)
+            model = KMeansClustering(3, metric=other).fit(places).model
+            model.predict(np.tile(places, (100, 1)))
+            model.nearest(places, 2)
+            for wanted in (np.float32, np.float64):
+                model.distances(places, dtype=wanted)
             _use_limits(places, other)
+        KMeansClustering(2, standardize=True).fit(rng.random((100, 2), dtype))
         for d in (2, 20):
             tables = rng.random((3, 20, d), dtype)
             KMeansClustering(2).fit_many([*tables, *read_only(tables)])
