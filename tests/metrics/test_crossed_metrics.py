@@ -1,24 +1,19 @@
-"""Every feature under every metric that is no squared distance: it answers to plain numpy, or is refused."""
+"""Under each metric that is no squared distance, the features that the table in test_crossed.py does not reach."""
 
 import io
 import pickle
 
 import numpy as np
 import pytest
+from oracle import Warped
 from scipy.sparse import csr_array
 
 from kmeans_engine import (
-    BisectingKMeansClustering,
-    Breathing,
-    CentroidCalculator,
     FewerClustersWarning,
     GivenCentroids,
     KMeansClustering,
     KMeansModel,
-    Metric,
-    Optimal,
     PointSet,
-    SizeLimits,
     StreamingKMeans,
     calinski_harabasz_score,
     davies_bouldin_score,
@@ -30,23 +25,6 @@ from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.plot import scatter
 from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans
 from kmeans_engine.testing import check_metric
-
-
-class Warped(Metric):
-    """Squared distances after arcsinh. Its centre is no mean."""
-
-    rooted = True
-
-    def costs(self, rows, centroids):
-        return ((np.arcsinh(rows)[:, None] - np.arcsinh(centroids)) ** 2).sum(axis=2)
-
-    def centre(self, rows, weights):
-        return np.sinh(np.average(np.arcsinh(rows), axis=0, weights=weights))
-
-
-class Plain(CentroidCalculator):
-    pass
-
 
 CONVERGED = "unchanged-centroids"
 
@@ -67,66 +45,14 @@ def close(found, expected):
     np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-8)
 
 
-def costs_of(metric, rows, centroids, scale=1.0):
-    return as_metric(metric).costs(np.asarray(rows, float) * scale, centroids * scale)
+def costs_of(metric, rows, centroids):
+    return as_metric(metric).costs(rows, centroids)
 
 
 def assert_centred(metric, rows, weights, labels, centroids):
     for cluster, centroid in enumerate(centroids):
         own = (labels == cluster) & (weights > 0)
         close(centroid, as_metric(metric).centre(rows[own].astype(float), weights[own]))
-
-
-def drawn_settings(rng, metric):
-    settings = {
-        "policy": rng.choice(["kmeans++", "kmeans++(trials=1)", "kmeans||", "random"]).item(),
-        "stop": rng.choice([CONVERGED, "centroid-shift(1e-30, relative=true)", "patience(moving-rate(0), 2)"]).item(),
-        "restarts": rng.choice([1, 3]),
-        "sample": rng.choice([None, None, 150]),
-        "standardize": as_metric(metric).scalable and bool(rng.integers(2)),
-        "seed": rng.integers(100),
-    }
-    if rng.random() < 0.25:
-        return BisectingKMeansClustering, settings
-    return KMeansClustering, settings | {
-        "refine": rng.choice([None, None, Breathing()]),
-        "calculator": rng.choice([CentroidCalculator, CentroidCalculator, Plain]),
-    }
-
-
-@pytest.mark.parametrize("seed", range(16))
-def test_drawn_settings(metric, seed, small_blocks, tmp_path):
-    rng = np.random.default_rng(seed)
-    rows = places(rng).astype(rng.choice([np.float32, np.float64]))
-    given = rng.integers(4, size=len(rows)) / 3 if rng.integers(2) else None
-    weights = np.ones(len(rows)) if given is None else given
-    k = rng.integers(1, 9)
-    kind, settings = drawn_settings(rng, metric)
-    result = kind(k, metric=metric, workers=1, **settings).fit(rows, given)
-
-    model = result.model
-    table = costs_of(metric, rows, result.centroids, model.scale)
-    np.testing.assert_array_equal(result.labels, table.argmin(axis=1))
-    np.testing.assert_array_equal(result.labels, model.predict(rows))
-    np.testing.assert_array_equal(result.sizes, np.bincount(result.labels, minlength=k))
-    close(result.cluster_weights, np.bincount(result.labels, weights))
-    close(result.cluster_costs, np.bincount(result.labels, weights * table.min(axis=1)))
-    close([result.cost, model.cost(rows, given)], weights @ table.min(axis=1))
-    close(result.points.costs(rows, result.centroids), table)
-    if kind is KMeansClustering and settings["sample"] is None:
-        assert_centred(metric, rows, weights, result.labels, result.centroids)
-
-    distances = as_metric(metric).to_distances(table)
-    close(model.distances(rows), distances)
-    close(result.distances, distances.min(axis=1))
-    for m in {1, k}:
-        ids, nearest = model.nearest(rows, m)
-        close(nearest, np.sort(distances, axis=1)[:, :m])
-        close(np.take_along_axis(distances, ids, axis=1), nearest)
-
-    np.save(tmp_path / "rows.npy", rows)
-    again = kind(k, metric=metric, workers=4, **settings).fit(np.load(tmp_path / "rows.npy", mmap_mode="r"), given)
-    assert (again.centroids.tobytes(), again.cost) == (result.centroids.tobytes(), result.cost)
 
 
 def test_it_passes_its_own_check(metric):
@@ -181,12 +107,6 @@ def test_fit_many_and_refits_equal_a_fit(metric):
     assert pickle.loads(pickle.dumps(result.model)) == result.model
 
 
-def test_size_limits_keep_its_centres(metric):
-    result = KMeansClustering(4, stop=CONVERGED, metric=metric, size_limits=SizeLimits.equal()).fit(ROWS)
-    assert result.sizes.tolist() == [100] * 4
-    assert_centred(metric, ROWS, np.ones(len(ROWS)), result.labels, result.centroids)
-
-
 def test_the_scikit_learn_classes_and_plots(metric):
     for kind in (KMeans, BisectingKMeans):
         estimator = kind(4, metric=metric, random_state=0).fit(ROWS)
@@ -229,16 +149,9 @@ def test_batches_need_means(metric):
                 learn()
 
 
-def test_what_cannot_work_is_refused(metric):
-    with pytest.raises(ValueError, match="reads dense rows"):
-        KMeansClustering(2, metric=metric).fit(csr_array(ROWS))
+def test_a_model_refuses_sparse_rows(metric):
     with pytest.raises(ValueError, match="reads dense rows"):
         KMeansModel(ROWS[:2], metric=metric).predict(csr_array(ROWS))
-    with pytest.raises(ValueError, match=r"Euclidean|takes two"):
-        KMeansClustering(2, metric=metric, policy=Optimal()).fit(ROWS[:, :1])
-    if not as_metric(metric).scalable:
-        with pytest.raises(ValueError, match="do not go together"):
-            KMeansClustering(2, metric=metric, standardize=True)
 
 
 def test_a_file_is_too_new_for_readers_of_format_1(metric, monkeypatch):
