@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from kmeans_engine.monitoring.drift import Drift as Drift
     from kmeans_engine.points.point_set import PointSet as PointSet
     from kmeans_engine.policies.given import GivenCentroids as GivenCentroids
+    from kmeans_engine.policies.hierarchical import Hierarchical as Hierarchical
     from kmeans_engine.policies.optimal import Optimal as Optimal
     from kmeans_engine.policies.parallel import KMeansParallel as KMeansParallel
     from kmeans_engine.policies.plus_plus import KMeansPlusPlus as KMeansPlusPlus
@@ -78,6 +79,7 @@ _MODULES = {
     "FewerClustersWarning": "clustering",
     "FitCancelled": "workers.pool",
     "GivenCentroids": "policies.given",
+    "Hierarchical": "policies.hierarchical",
     "History": "convergence.history",
     "Iteration": "convergence.iteration",
     "KChoice": "evaluation.choosing",

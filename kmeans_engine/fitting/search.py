@@ -60,7 +60,7 @@ class Search:
         start = self._best_start(restarts)
         if refine is None:
             return self._on_all_rows(start)
-        deadline = Deadline.of(self.stop, spent=start.history[-1].elapsed)
+        deadline = Deadline.of(self.stop, spent=start.history[-1].elapsed if start.history else 0.0)
         best = self._on_all_rows(start)
         if not deadline.passed:
             centroids = refine.improve(self.fitted, np.array(start.centroids), self.rng, deadline)

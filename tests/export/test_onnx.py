@@ -6,10 +6,11 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
-from onnxruntime import InferenceSession
 from processes import run
 
 from kmeans_engine import KMeansClustering, KMeansModel, Metric, Preparation
+
+InferenceSession = pytest.importorskip("onnxruntime", reason="it has no wheel for this Python").InferenceSession
 
 METRICS = ["euclidean", "cosine", "manhattan", "haversine"]
 

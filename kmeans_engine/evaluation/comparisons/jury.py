@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from kmeans_engine.clustering import KMeansClustering
-from kmeans_engine.convergence.criteria import ConvergenceCriterion
+from kmeans_engine.convergence.criteria import ConvergenceCriterion, fired_at_start
 from kmeans_engine.convergence.history import History
 from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.engine.calculator import CentroidCalculator
@@ -43,6 +43,9 @@ class Jury(ConvergenceCriterion):
     def __init__(
         self, clustering: KMeansClustering, points: LocalPoints, rules: Mapping[str, ConvergenceCriterion]
     ) -> None:
+        for label, rule in rules.items():
+            if fired_at_start(rule) is not None:
+                raise ValueError(f"The rule {label} takes no iteration to judge; read a record's seeding_cost instead.")
         self.stops: dict[str, tuple[int, ConvergenceCriterion]] = {}
         self.endings: dict[int, Ending] = {}
         self._clustering = clustering
