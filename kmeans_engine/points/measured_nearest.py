@@ -17,7 +17,7 @@ class MeasuredNearest(LocalNearest):
 
     def add(self, centroids: ArrayLike) -> None:
         added = as_centroids("centroids", centroids, len(self._rows.scale))
-        self._merge(*self._metric.measurer(added, self._rows.scale).nearest(self._rows))
+        self._merge(*self._metric.measurer(added, self._rows.scale).nearest(self._rows), self.count)
         self._record(added)
 
     def candidates(self, count: int, rng: np.random.Generator) -> Candidates:
@@ -25,6 +25,9 @@ class MeasuredNearest(LocalNearest):
 
     def grow(self, k: int, trials: int, rng: np.random.Generator) -> None:
         NearestDistances.grow(self, whole_number("k", k), whole_number("trials", trials), rng)
+
+    def fill(self, k: int, rng: np.random.Generator) -> None:
+        NearestDistances.fill(self, k, rng)
 
 
 class _MeasuredCandidates(Candidates):

@@ -1,5 +1,6 @@
 """Distances to a growing set of centroids, for rows in this process."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.points.local_values import LocalValues
+from kmeans_engine.points.rounds import choose_round, rounds_pay
 from kmeans_engine.points.seeding import Seeding
 from kmeans_engine.points.values import Candidates, NearestDistances
 from kmeans_engine.rows import passes
@@ -16,12 +18,14 @@ from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 
 _TRIED_AT_ONCE = 16
+_LOGGER = logging.getLogger("kmeans_engine.seeding")
 
 
 class LocalNearest(LocalValues, NearestDistances):
     """For a metric that has means. It measures embedded rows, but takes and gives centroids in the rows' own units.
 
-    A lone first centroid is measured only when a value is needed, so that `grow` can do it in its own plan.
+    Some centroids are measured only once a value is needed: a lone first one, which `grow` takes in its own plan, and
+    those of the last round of `fill`, after which a policy wants only the centroids.
     """
 
     def __init__(self, rows: RowBlocks, metric: Metric, centroids: ArrayLike) -> None:
@@ -41,7 +45,7 @@ class LocalNearest(LocalValues, NearestDistances):
 
     @property
     def array(self) -> Array:
-        self._measure_first()
+        self._measure()
         return self._values
 
     @property
@@ -50,21 +54,15 @@ class LocalNearest(LocalValues, NearestDistances):
 
     @property
     def cluster_weights(self) -> Array:
-        self._measure_first()
+        self._measure()
         parts = self._rows.map(lambda block: np.bincount(self._owners[block.span], block.weights, self.count))
         return np.asarray(sum(parts))
 
     def add(self, centroids: ArrayLike) -> None:
         checked = self._metric.projected(as_centroids("centroids", centroids, len(self._given.scale)))
-        added = self._metric.embedded(checked)
-        self._measure_first()
-        if len(added) > 1:
-            self._lower(added)
-        elif self.count:
-            self._take(added[0], self.count)
-        else:
-            self._unmeasured = added[0]
-        self._record(checked)
+        self._add_unmeasured(checked)
+        if self.count > 1:
+            self._measure()
 
     def candidates(self, count: int, rng: np.random.Generator) -> Candidates:
         indices, _ = self.draw(count, rng)
@@ -76,10 +74,23 @@ class LocalNearest(LocalValues, NearestDistances):
         """The same rows as the interface's own loop picks, with no Python for each centroid."""
         trials = whole_number("trials", trials)
         if whole_number("k", k) > self.count:
+            if self.count > 1:
+                self._measure()
             seeding = Seeding.towards(k, trials, self._rows, self._values, self._owners)
             chosen = seeding.grow(self.count, self._unmeasured, rng)
             self._unmeasured = None
             self.record_rows(chosen)
+
+    def fill(self, k: int, rng: np.random.Generator) -> None:
+        if not rounds_pay(self._rows, whole_number("k", k)):
+            super().fill(k, rng)
+            return
+        while self.count < k:
+            chosen = choose_round(self._rows, self.array, self._owners, self._metric.embedded(self.centroids), k, rng)
+            if not len(chosen):
+                return
+            self._add_unmeasured(self._given.take(chosen))
+            _LOGGER.info("chose %s of %s centroids", f"{self.count:,}", f"{k:,}")
 
     def record_rows(self, indices: Array) -> None:
         """Count rows that the values have taken in as centroids."""
@@ -90,30 +101,37 @@ class LocalNearest(LocalValues, NearestDistances):
         self.count += len(centroids)
         self._running = None
 
-    def _measure_first(self) -> None:
-        if self._unmeasured is not None:
-            self._take(self._unmeasured, 0)
-            self._unmeasured = None
+    def _add_unmeasured(self, centroids: Array) -> None:
+        self._measure()
+        self._unmeasured = self._metric.embedded(centroids)
+        self._record(centroids)
+
+    def _measure(self) -> None:
+        if (added := self._unmeasured) is None:
+            return
+        first = self.count - len(added)
+        if len(added) == 1:
+            self._take(added[0], first)
+        else:
+            labels = passes.labels(self._rows, added)
+            self._merge(labels, passes.squares(self._rows, added, labels), first)
+        self._unmeasured = None
 
     def _take(self, centroid: Array, owner: int) -> None:
         if self._adder is None:
             self._adder = Seeding(self._rows, self._values, self._owners, stock=0, trials=0, most=0)
         self._adder.take(centroid, owner)
 
-    def _lower(self, centroids: Array) -> None:
-        labels = passes.labels(self._rows, centroids)
-        self._merge(labels, passes.squares(self._rows, centroids, labels))
-
-    def _merge(self, labels: Array, squares: Array) -> None:
-        """Take in each row's nearest among some new centroids, and its cost there."""
-        if not self.count:
+    def _merge(self, labels: Array, squares: Array, first: int) -> None:
+        """Take in each row's nearest among the centroids from id `first` on, and its cost there."""
+        if not first:
             self._values, self._owners = squares, labels
             return
-        values = self.array
+        values = self._values
 
         def lower(block: Block) -> None:
             span = block.span
-            np.copyto(self._owners[span], labels[span] + self.count, where=squares[span] < values[span])
+            np.copyto(self._owners[span], labels[span] + first, where=squares[span] < values[span])
             np.minimum(values[span], squares[span], out=values[span])
 
         list(self._rows.map(lower, 3.0))

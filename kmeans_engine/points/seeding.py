@@ -102,12 +102,12 @@ class Seeding:
         return Plan([self._trying, Step(choose, decides=True), *self._marking], repeats=True)
 
     def grow(self, count: int, first: Array | None, rng: np.random.Generator) -> Array:
-        """Go from `count` centroids to `most`, and return the rows added. `first` is a lone one not yet taken."""
+        """Go from `count` centroids to `most`, and return the rows added. `first` has a lone one not yet taken."""
         state = self.trial.state
         state[COUNT] = count
         state[SUMS] = plus_plus.DUE
         if first is not None:
-            self._load(0, first[None], [0])
+            self._load(0, first, [0])
             state[TAKING] = 1
         uniforms = np.empty(2 * len(self.stock.rows))
         plan = self.plan(uniforms)

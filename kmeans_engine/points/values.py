@@ -1,5 +1,6 @@
 """Values that stay beside the rows of a point set: what seeding methods are made of."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.kernels.plus_plus import stock_size
+from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 
 
@@ -122,6 +124,14 @@ class NearestDistances(RowValues):
             stock = self.candidates(stock_size(self.count, k, trials, d), rng)
             while self.count < k and (drawn := stock.draw(trials)) is not None:
                 stock.add(drawn[stock.gains(drawn).argmax() if trials > 1 else 0])
+
+    def fill(self, k: int, rng: np.random.Generator) -> None:
+        """`grow` with 2 + ln k trials, or a quicker way to centroids that are as good."""
+        self.grow(k, usual_trials(k), rng)
+
+
+def usual_trials(k: int) -> int:
+    return 2 + int(math.log(whole_number("k", k)))
 
 
 def first_distinct(rows: Array) -> Array:

@@ -1,12 +1,12 @@
 """k-means++."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.points.point_set import PointSet
+from kmeans_engine.points.values import usual_trials
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 
@@ -15,8 +15,8 @@ from kmeans_engine.runtime.types import Array
 class KMeansPlusPlus(SelectInitialCentroidsPolicy):
     """Draws each centroid in proportion to a row's share of the cost (Arthur and Vassilvitskii 2007).
 
-    It draws `trials` rows each time, by default 2 + ln k, and keeps the one that lowers the cost
-    most. `trials=1` is the paper's method.
+    It draws `trials` rows each time, and keeps the one that lowers the cost most. `trials=1` is the paper's method.
+    By default it draws 2 + ln k, or from k=16 on, unless the input is small, it chooses many centroids in each round.
     """
 
     trials: int | None = None
@@ -26,10 +26,14 @@ class KMeansPlusPlus(SelectInitialCentroidsPolicy):
             whole_number("trials", self.trials)
 
     def trials_for(self, k: int) -> int:
-        return self.trials or 2 + int(math.log(k))
+        """The rows drawn for each centroid, where those are chosen one at a time."""
+        return self.trials or usual_trials(k)
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
         first, _ = points.draw(1, rng)
         nearest = points.nearest(points.take(first))
-        nearest.grow(k, self.trials_for(k), rng)
+        if self.trials is None:
+            nearest.fill(k, rng)
+        else:
+            nearest.grow(k, self.trials, rng)
         return nearest.centroids
