@@ -11,6 +11,7 @@ from kmeans_engine.engine.centroid import Centroid
 from kmeans_engine.kernels.distance import largest_scaled
 from kmeans_engine.plugins.kinds import Kind, PlainFunction
 from kmeans_engine.plugins.registry import POLICIES
+from kmeans_engine.points.compact import compacted, ignores_zero_columns
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.rows.arrays import as_rows, check_squares, largest_value, read_only
 from kmeans_engine.runtime.limits import check_clusters
@@ -58,6 +59,8 @@ def initial_centroids(
     policy: SelectInitialCentroidsPolicy, k: int, points: PointSet, rng: np.random.Generator
 ) -> Array:
     """The policy's checked choice, with any shortfall filled."""
+    if ignores_zero_columns(policy) and (compact := compacted(points, k)):
+        return compact.used.spread(initial_centroids(policy, k, compact.points, rng))
     author = policy.function if isinstance(policy, FunctionPolicy) else policy
     name = f"the result of policy {getattr(author, '__name__', type(author).__name__)}"
     chosen = policy.select(k, points, rng)

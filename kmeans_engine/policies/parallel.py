@@ -21,6 +21,8 @@ class KMeansParallel(SelectInitialCentroidsPolicy):
     More follow while there are fewer than k candidates.
     """
 
+    ignores_zero_columns = True
+
     steps: int = 2
     oversampling: float = 2.0
 

@@ -19,6 +19,8 @@ class KMeansPlusPlus(SelectInitialCentroidsPolicy):
     By default it draws 2 + ln k, or from k=16 on, unless the input is small, it chooses many centroids in each round.
     """
 
+    ignores_zero_columns = True
+
     trials: int | None = None
 
     def __post_init__(self) -> None:

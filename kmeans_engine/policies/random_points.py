@@ -13,6 +13,8 @@ from kmeans_engine.runtime.types import Array
 class RandomPoints(SelectInitialCentroidsPolicy):
     """k distinct rows, drawn in proportion to their weight."""
 
+    ignores_zero_columns = True
+
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
         indices, _ = points.draw(2 * k, rng)
         chosen = points.take_distinct(indices)[:k]
