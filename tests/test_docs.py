@@ -58,6 +58,8 @@ def run_command(command, shown):
 
 
 def run_examples(text, name):
+    if "from onnxruntime" in text:
+        pytest.importorskip("onnxruntime")  # it has no wheel for the newest Python
     for language, code in examples(text):
         if language != "python":
             for command, *shown in commands_in(language, code):
