@@ -25,6 +25,7 @@ NARROW = {"float16": FLOAT16, "bfloat16": BFLOAT16, "int8": INT8, "uint8": UINT8
 """By the name of the dtype."""
 
 _AHEAD_BYTES = 2048  # how far ahead scattered rows are prefetched
+_RUN_AHEAD_BYTES = 8192  # the same for rows that follow each other
 _ROW_VALUES = 100  # taking a row by itself costs as much as this many more values
 
 
@@ -89,7 +90,6 @@ def _is_close(values: Table, listed: int, count: int, low: int, span: int) -> bo
 
 @inlined
 def _stage_run(values: Table, factors: Array, staged: Staged, first: int, base: int, count: int) -> None:
-    """A short run is likely to be followed by the next, so that is prefetched."""
     missing = 0
     for at in range(count):
         missing += staged.rows[unsigned(base + at)] != first + at
@@ -98,8 +98,6 @@ def _stage_run(values: Table, factors: Array, staged: Staged, first: int, base: 
         _copy_rows(values, first, staged.values, base, count)
         for at in range(count if len(factors) else 0):
             staged.factors[unsigned(base + at)] = factors[unsigned(first + at)]
-        for offset in range(0, count * values.stride if 1 < count <= 2 * LANES else 0, 64):
-            fetch(values.address + (first + count) * values.stride + offset)
 
 
 @inlined
@@ -149,12 +147,13 @@ def _fetch_row(table: Table, row: int) -> None:
 
 @inlined
 def _copy_rows(source: Table, row: int, target: Table, place: int, count: int) -> None:
-    """Rows with no gaps between them go as one."""
+    """Rows with no gaps between them go as one. Several are likely to be followed by the next, so those are fetched."""
+    ahead = _RUN_AHEAD_BYTES if count > 1 else 0
     joined = source.stride == source.length * source.size
     for at in range(1 if joined else count):
         start = source.address + (row + at) * source.stride
         length = source.length * (count if joined else 1)
-        _copy(source.coding, start, target.address + (place + at) * target.stride, length)
+        _copy(source.coding, start, target.address + (place + at) * target.stride, length, ahead)
 
 
 @intrinsic
@@ -169,10 +168,13 @@ def _element(_: Any, address: Any, at: Any) -> Any:
 
 
 @intrinsic
-def _copy(_: Any, coding: Any, source: Any, target: Any, count: Any) -> Any:
-    """Turn one value or more at an address into words at another. The last vector may overlap the one before."""
+def _copy(_: Any, coding: Any, source: Any, target: Any, count: Any, ahead: Any) -> Any:
+    """Turn one value or more at an address into words at another. The last vector may overlap the one before.
 
-    def write(e: Emitter, coding: Any, source: Any, target: Any, count: Any) -> None:
+    It prefetches what lies `ahead` bytes past each value.
+    """
+
+    def write(e: Emitter, coding: Any, source: Any, target: Any, count: Any, ahead: Any) -> None:
         build = e.builder
         word = count.type
 
@@ -189,11 +191,12 @@ def _copy(_: Any, coding: Any, source: Any, target: Any, count: Any) -> Any:
                     with build.if_then(suits), e.loop(steps) as step:
                         at = build.mul(step, word(lanes))
                         at = build.select(build.icmp_signed("<", at, last), at, last)
+                        e.prefetch(pointer(build.add(source, ahead), bits, at, lanes))
                         words = ir.VectorType(INT, lanes)
                         wide = widened(build, build.load(pointer(source, bits, at, lanes), align=1), words)
                         build.store(build.bitcast(wide, words), pointer(target, 32, at, lanes), align=1)
 
-    return emitting(types.void(*[types.int64] * 4), write)
+    return emitting(types.void(*[types.int64] * 5), write)
 
 
 def _floats(words: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from kmeans_engine.kernels.distance import largest_magnitude
+from kmeans_engine.rows.frames import in_c_order
 from kmeans_engine.runtime.limits import check_clusters, check_memory, check_table
 from kmeans_engine.runtime.types import Array
 
@@ -51,6 +52,8 @@ def as_numbers(name: str, given: Any) -> Array:
     dtype = FLOAT32 if array.dtype.itemsize <= (4 if array.dtype.kind == "f" else 2) else FLOAT64
     if not (array.dtype == dtype and array.flags.c_contiguous):
         check_memory(array.size * dtype.itemsize, f"A copy of {name} as C-ordered floats", "pass it in parts")
+    if array.dtype == dtype and array.ndim == 2 and array.flags.aligned:
+        return read_only(in_c_order(array))
     try:
         with np.errstate(over="ignore"):
             return read_only(np.require(array, dtype, ["C", "A"]))

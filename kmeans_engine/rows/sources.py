@@ -73,9 +73,9 @@ def in_one_piece(
     return points, None
 
 
-def slices(rows: Array, values: int = _SLICE_VALUES) -> Iterator[Array]:
+def slices(rows: Array, values: int | None = None) -> Iterator[Array]:
     """Views of a table, of about this many values each: by default, a few megabytes."""
-    step = 1 + values // max(1, rows.shape[1])
+    step = 1 + (values or _SLICE_VALUES) // max(1, rows.shape[1])
     return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
