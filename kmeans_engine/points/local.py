@@ -111,7 +111,7 @@ class LocalPoints(PointSet):
 
     def scaled(self, scale: Array) -> "LocalPoints":
         """The same dense set with these factors on its columns."""
-        extent = float((self.fold(peaks_of, np.maximum) * scale).max())
+        extent = max(float((peaks * scale).max()) for peaks in self.map(peaks_of))
         other = LocalPoints(self.blocks.but(scale=read_only(scale), extent=extent), self.metric)
         other.check_range()
         return other

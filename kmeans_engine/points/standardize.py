@@ -23,7 +23,7 @@ def standardized(points: LocalPoints, float32: Array | None = None) -> LocalPoin
     if points.sparse:
         raise ValueError("standardize=True needs dense points; scale the columns of a sparse matrix beforehand.")
     anchor = points.take(_heaviest(points) if points.weighted else 0)
-    reach = points.fold(partial(reach_of, anchor=anchor), np.maximum)
+    reach = points.fold(partial(reach_of, anchor=anchor), lambda one, other: np.maximum(one, other))
     unit = np.where(reach < 1e-300, 1.0, reach)  # dividing by it keeps the squares of a tiny column in range
     moment = partial(moment_of, total_weight=points.total_weight, anchor=anchor, unit=unit)
     deviation = unit * np.sqrt(points.fold(partial(moment, mean=points.fold(moment))))

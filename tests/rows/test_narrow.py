@@ -4,6 +4,7 @@ import gc
 import tracemalloc
 
 import numpy as np
+import processes
 import pytest
 from commands import run
 
@@ -51,6 +52,21 @@ def test_every_value_is_widened_exactly(name, d):
         wide = rows.astype(np.float32)
         np.testing.assert_array_equal(widened(rows), wide)
         np.testing.assert_array_equal(np.signbit(widened(rows)), np.signbit(wide))
+
+
+def test_float16_is_widened_exactly_without_an_instruction_for_it(monkeypatch):
+    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+    script = """
+        import numpy as np
+        from kmeans_engine.kernels.compiler.levels import FAMILY
+        from kmeans_engine.rows.narrow import widened
+        for d in (1, 4, 16):
+            rows = np.arange(2**16).astype(np.uint16).view(np.float16).reshape(-1, d)[::-1]
+            assert np.array_equal(widened(rows), rows.astype(np.float32), equal_nan=True)
+            assert np.array_equal(np.signbit(widened(rows)), np.signbit(rows))
+        print(FAMILY)
+    """
+    assert processes.run(script) == "portable"
 
 
 @pytest.mark.parametrize("name", TYPES)
