@@ -12,6 +12,7 @@ from kmeans_engine.evaluation.scores import squared_silhouette_score
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.policies.optimal import Optimal
 from kmeans_engine.policies.parallel import KMeansParallel
+from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.refinement.breathing import Breathing
 from kmeans_engine.rows.arrays import read_only
 from kmeans_engine.rows.frames import in_c_order
@@ -90,7 +91,8 @@ def _use(points: Any, k: int, metric: str) -> None:
     model = result.model
     KMeansClustering(2, stop=MaxIterations(1), metric=metric, calculator=_Plugin).fit(result.points.subset(range(50)))
     squared_silhouette_score(points, result.labels, metric=metric)
-    KMeansClustering(k, policy=KMeansParallel(), stop=MaxIterations(1), metric=metric).fit(points)
+    for policy in (KMeansParallel(), KMeansPlusPlus(trials=2)):
+        KMeansClustering(k, policy=policy, stop=MaxIterations(1), metric=metric).fit(points)
     KMeansClustering(2, stop=MaxIterations(1), metric=metric, refine=Breathing()).fit(points[:100])
     BisectingKMeansClustering(3, metric=metric).fit(points)
     StreamingKMeans(min(k, 40), metric=metric).update(points)

@@ -72,6 +72,7 @@ KINDS = {
     "duplicates": lambda rng, n, d: rng.normal(size=(n // 4, d))[rng.integers(n // 4, size=n)],
     "far away": lambda rng, n, d: _clustered(rng, n, d) + 1e6,
     "islands": lambda rng, n, d: rng.normal(size=(n, d)) + 1e5 * rng.integers(3, size=(n, 1)),
+    "fill values": lambda rng, n, d: np.where(rng.random((n, d)) < 0.05 / d, 9.97e36, rng.normal(size=(n, d))),
     "mixed units": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.integers(-12, 12, size=d),
     "mixed sizes": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.integers(-30, 30, size=(n, 1)),
 }

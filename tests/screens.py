@@ -1,15 +1,19 @@
 """Each screen, driven as the engine drives it, but on any shape and any cut into blocks."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kmeans_engine.kernels.assign.exhaustive import Exhaustive
-from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
-from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
+from kmeans_engine.kernels.assign.hamerly_coded import CodedHamerly
+from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly
+from kmeans_engine.kernels.assign.hamerly_tree import TreeHamerly
+from kmeans_engine.kernels.assign.projection import Axes
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import WORD_ROWS, label_once
 from kmeans_engine.kernels.assign.yinyang import Yinyang
+from kmeans_engine.kernels.compiler.levels import MULTIPLIES_BYTES
 from kmeans_engine.kernels.queue.jobs import Step
 from kmeans_engine.kernels.simd.vector import padded
 from kmeans_engine.kernels.update import multisets
@@ -20,14 +24,24 @@ from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.workers.plan import Plan
 from kmeans_engine.workers.pool import WorkerPool
 
+
+def _projected(centroids, rescaling):
+    columns = 16 * (1 + centroids.shape[1] % 3)
+    return TreeHamerly(centroids, rescaling, 2000, Axes.along(centroids[:20], rescaling, columns))
+
+
 BOUNDED = {
-    "hamerly": (lambda centroids, rescaling: Float32Hamerly(centroids, rescaling, rows=5000), 70),
-    "kd-tree": (lambda centroids, rescaling: KdTreeHamerly(centroids, rescaling, rows=2000), 8),
-    "int16": (lambda centroids, rescaling: Int16Hamerly(centroids, rescaling, rows=0, keep_codes=False), 70),
-    "int16-kept": (lambda centroids, rescaling: Int16Hamerly(centroids, rescaling, rows=5000, keep_codes=True), 70),
-    "one-group": (lambda centroids, rescaling: Yinyang(centroids, rescaling, groups=1), 70),
-    "yinyang": (lambda centroids, rescaling: Yinyang(centroids, rescaling, groups=5), 70),
+    "hamerly": (partial(Float32Hamerly, rows=5000), 70),
+    "tree": (partial(TreeHamerly, rows=2000, axes=Axes.none()), 20),
+    "projected": (_projected, 70),
+    "int16": (partial(CodedHamerly, rows=0, keep_codes=False), 70),
+    "int16-kept": (partial(CodedHamerly, rows=5000, keep_codes=True), 70),
+    "one-group": (partial(Yinyang, groups=1, keep_codes=False), 70),
+    "yinyang": (partial(Yinyang, groups=5, keep_codes=True), 70),
 }
+if MULTIPLIES_BYTES:
+    BOUNDED["bytes"] = partial(CodedHamerly, rows=5000, keep_codes=True, bytewise=True), 140
+    BOUNDED["yinyang-bytes"] = partial(Yinyang, groups=5, keep_codes=True, bytewise=True), 140
 SCREENS = BOUNDED | {"exhaustive": (lambda centroids, rescaling: Exhaustive(centroids, rescaling.scale), 70)}
 """How to make each, and a limit on its columns."""
 

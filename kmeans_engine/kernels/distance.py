@@ -26,20 +26,19 @@ def exact_square(points: Any, row: int, centroids: Array, cluster: int, scale: A
 def quick_square(points: Any, row: int, centroids: Array, cluster: int, scale: Array) -> float:
     """The same terms added 16 at a time: the same bits on every CPU, but not those of `exact_square`."""
     d = points.shape[1]
+    if d < LANES:
+        return exact_square(points, unsigned(row), centroids, unsigned(cluster), scale)
     whole = d - d % LANES
-    square = 0.0
-    if whole:
-        squares = splat(0.0)
-        for j in range(0, whole, LANES):
-            values = as_read(points, row, load(stored(points), row * d + j))
-            gaps = (values - load(centroids, cluster * d + j)) * load(scale, j)
-            squares = squares + gaps * gaps
-        square = total(squares)
-    for rest in range(d - whole):
-        j = unsigned(whole + rest)
-        gap = (as_read(points, row, stored(points)[unsigned(row), j]) - centroids[unsigned(cluster), j]) * scale[j]
-        square += gap * gap
-    return square
+    squares = splat(0.0)
+    for j in range(0, whole, LANES):
+        values = as_read(points, row, load(stored(points), row * d + j))
+        gaps = (values - load(centroids, cluster * d + j)) * load(scale, j)
+        squares = squares + gaps * gaps
+    if whole < d:
+        values = as_read(points, row, load_first(stored(points), row * d + whole, d - whole))
+        gaps = (values - load_first(centroids, cluster * d + whole, d - whole)) * load_first(scale, whole, d - whole)
+        squares = squares + gaps * gaps
+    return total(squares)
 
 
 @inlined
@@ -55,6 +54,15 @@ def is_nearer(
         other = exact_square(points, row, centroids, label, scale)
         return bool(own < other or (own == other and cluster < label))
     return square < best
+
+
+@inlined
+def contest(points: Any, row: int, centroids: Array, cluster: int, square: float, found: Any, scale: Array) -> Any:
+    """Add a centroid and its `quick_square` to what is `found`: a label and the two lowest squares so far."""
+    label, best, second = found
+    if is_nearer(points, row, centroids, cluster, square, label, best, scale):
+        return cluster, square, min(second, best)
+    return label, best, min(second, square)
 
 
 @inlined

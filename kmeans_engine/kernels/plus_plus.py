@@ -12,15 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import GROW, INFINITY, WORD_ROWS, first_bits
-from kmeans_engine.kernels.assign.strips import Strips, fill_strips, score_rows
+from kmeans_engine.kernels.assign.screen import GROW, WORD_ROWS, first_bits
+from kmeans_engine.kernels.assign.strips import Strips, fill_strips, first_strips, score_rows
 from kmeans_engine.kernels.blocks import ROWS, SIZE, Blocks, bring_row, find_row, places_of, rows_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
 from kmeans_engine.kernels.draws import locate, word_total
 from kmeans_engine.kernels.measure import any_square
 from kmeans_engine.kernels.queue.jobs import GO_ON, STOP, Rooms, job, part_of, room_of
 from kmeans_engine.kernels.rows import Csr, as_read, by_kind, stored
-from kmeans_engine.kernels.simd.dots import STRIP
 from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, minimum, splat, to_float32, to_float64, total, where
 from kmeans_engine.kernels.simd.memory import load, load_first, load_strided, store
 from kmeans_engine.kernels.simd.vector import LANES
@@ -335,15 +334,14 @@ def mark_block(
     start, stop, points = rows_of(blocks, block, worker)
     tile = room_of(tiles, worker)
     count = trial.state[STOCKED]
-    strips = Strips(room.codes[: -(-count // STRIP)], room.norms, room.offsets, room.margins)
+    strips = first_strips(room, count)
     area = splat(rescaling.unit * rescaling.unit * GROW)
     for first in range(start, stop, LANES):
         score_rows(points, first - start, rescaling, strips, tile)
         reach = to_float32(load_first(trial.squares, first, stop - first) * area)
-        unjudged = mask(load(tile.coder.norms, 0) < splat(INFINITY)) ^ 0xFFFF  # rows too long to have scores
         marks = trial.marks[first // WORD_ROWS]
         shift = first % WORD_ROWS
         for candidate in range(count):
-            near = mask(load(tile.scores, candidate * LANES) <= reach) | unjudged
+            near = mask(load(tile.scores, candidate * LANES) <= reach)
             marks[candidate] = (marks[candidate] if shift else 0) | near << shift
     return 0

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from kmeans_engine.kernels import measure
-from kmeans_engine.kernels.assign.choice import choose_screen
+from kmeans_engine.kernels.assign.choice import Choice, choose_screen
 from kmeans_engine.kernels.assign.exhaustive import label_exhaustively
 from kmeans_engine.kernels.assign.screen import Screen, label_once
 from kmeans_engine.kernels.assign.sparse import SparseScreen
@@ -20,6 +20,7 @@ from kmeans_engine.rows.arrays import magnitude_bits
 from kmeans_engine.rows.blocks import RowBlocks, labelling_work
 from kmeans_engine.rows.kinds import Rows, check_uniform
 from kmeans_engine.rows.measured import MeasuredRows, RunnersUp
+from kmeans_engine.rows.trials import TRIED_ROWS, best_screen, trials_pay
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
@@ -27,6 +28,7 @@ _VALUES_A_BLOCK = 2**17
 """Reading this many values takes so little time that no job is made for fewer."""
 
 _FEW_TERMS = 24_000  # n x k x d, for rows that are taken one at a time
+_REUSED_ROWS = 100_000  # what the later calls of a model are taken to come to
 _NO_TILE = np.empty((0, LANES))
 
 
@@ -58,7 +60,11 @@ def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reus
     if isinstance(stored, MeasuredRows):
         stored.refuse_squares()
     if not stored.sparse:
-        return choose_screen(stored.held, centroids, rows.scale, rows.extent or 0.0, bounded_rows)
+        task = stored.held, centroids, rows.scale, rows.extent or 0.0, bounded_rows
+        visits = max(len(rows), _REUSED_ROWS * reused)
+        if trials_pay(rows, len(centroids), visits, fitting=bounded_rows > 0):
+            return best_screen(rows, Choice(*task), visits)
+        return choose_screen(*task)
     check_uniform(rows.scale)
     many_entries = len(stored) * stored.width >= len(rows.scale)
     return SparseScreen(centroids, rows.scale, transposed=many_entries or reused, fixed=reused)
@@ -66,7 +72,7 @@ def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reus
 
 def aimed_screen(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None = None) -> Screen:
     """A screen that is ready to label rows of this kind: one that `screens` has kept, or a new one."""
-    kind = type(rows.stored), rows.stored.dtype
+    kind = type(rows.stored), rows.stored.dtype, rows.stored.sparse or len(rows) >= TRIED_ROWS
     if screens is not None and kind in screens:
         return screens[kind]
     screen = screen_for(rows, centroids, reused=screens is not None)

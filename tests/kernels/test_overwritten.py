@@ -95,7 +95,7 @@ def screens():
                 assert_within(method.labels, -1, k)
                 assert_within(moves.rows, 0, n)
                 assert_within(moves.previous, -1, k)
-                assert 0 <= moves.evaluations <= 2 * n * k
+                assert 0 <= moves.evaluations <= 2 * n * k + n
                 assert (method.fence == UNWRITTEN).all()
                 centroids = spoil(rng.normal(size=centroids.shape), rng)
 
@@ -203,15 +203,17 @@ def test_no_value_leads_a_kernel_astray(check):
     assert run(script, cwd=Path(__file__).parent) == "held"
 
 
-def test_doubt_in_a_spare_lane_sends_the_last_row_to_a_recheck():
-    """As when that row turns into NaN between the reads for two lanes, which a real race seldom hits."""
+def test_spare_lanes_leave_no_trace():
+    """They repeat the last row, but may differ from it: it can change between two reads."""
 
     @numba.njit
-    def ties(kept, rows, upper, lower, losses):
-        return renew(kept, rows, 0, 3, True, (load(kept[1], 0), load(upper, 0), load(lower, 0)), losses)
+    def ties(kept, rows, labels, upper, lower, losses):
+        return renew(kept, rows, 0, 3, (load(labels, 0), load(upper, 0), load(lower, 0)), losses)
 
     kept = np.zeros(16, np.float32), np.zeros(16, np.int32)
     rows = np.minimum(np.arange(16, dtype=np.uint32), 2)
     upper, lower = np.zeros(16, np.float32), np.ones(16, np.float32)
     upper[15] = np.nan
-    assert ties(kept, rows, upper, lower, Losses(upper, upper, 1.0, 0)) == 0b100
+    assert ties(kept, rows, np.arange(16, dtype=np.int32), upper, lower, Losses(upper, upper, 1.0, 0)) == 0
+    assert kept[1][:3].tolist() == [0, 1, 2]
+    assert kept[0][2] == kept[0][0] > 0.9

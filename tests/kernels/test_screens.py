@@ -38,6 +38,48 @@ def test_labels_stay_exact_as_centroids_move(screen, kind, dtype):
             before = labels
 
 
+@pytest.mark.parametrize("kind", ["uniform", "correlated", "lattice", "heavy tails", "fill values"])
+@pytest.mark.parametrize(("screen", "d", "k"), [("tree", 3, 1100), ("tree", 2, 17_000), ("projected", 20, 1300)])
+def test_trees_of_several_levels(screen, d, k, kind):
+    rng = np.random.default_rng(k)
+    points, centroids = np.split(KINDS[kind](rng, 150 + k, d), [150])
+    method = Driven(screen, read_only(points), centroids)
+    for pull in (0, 1e-3, 0.5):
+        centroids = centroids * (1 - pull) + rng.permutation(centroids) * pull
+        method.assign(centroids)
+        np.testing.assert_array_equal(method.labels, nearest(points, centroids))
+
+
+@pytest.mark.parametrize("size", [2.0**38, 2.0**47, 2.0**58, 2.0**60, 2.0**70, 1e30, 1e140])
+@pytest.mark.parametrize("screen", SCREENS)
+def test_a_centroid_goes_beyond_float32_and_comes_back(screen, size):
+    """Usual centroids are rescaled to about 2^-10, so these sizes lie on both sides of each limit."""
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(200, 6))
+    points[:60] = size * rng.normal(size=(60, 6)) * 2 ** rng.uniform(-2, 2, (60, 1))
+    centroids = np.r_[points[:3], points[100:130]]
+    method = Driven(screen, read_only(points), centroids)
+    for _ in range(8):
+        method.assign(centroids)
+        np.testing.assert_array_equal(method.labels, nearest(points, centroids))
+        centroids = centroids.copy()
+        centroids[rng.choice([0, 1, 2, 32])] = points[rng.integers(120)]
+
+
+@pytest.mark.parametrize("screen", [name for name in SCREENS if "bytes" in name])
+def test_bytes_whose_roundings_all_go_one_way(screen):
+    """Each coordinate lies almost half a step from its code, and all of that favours the wrong centroid."""
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1.0, 1.0], 128)
+    signs[0] = 0
+    centroids = np.r_[[100 * signs], np.zeros((4, 128)) + np.arange(4)[:, None] * 1e-3 * signs, [-100 * signs]]
+    whole = rng.permuted(np.tile(np.r_[np.full(64, 49), np.full(63, 50)], (300, 1)), axis=1)
+    points = np.c_[np.full(300, 127.0), whole + rng.uniform(0.3, 0.7, (300, 1))] * np.r_[1, signs[1:]]
+    points[:, 1:] += signs[1:] * (rng.random((300, 127)) < 0.02)
+    assert len(set(nearest(points, centroids))) > 1
+    np.testing.assert_array_equal(labelled(screen, read_only(points), centroids), nearest(points, centroids))
+
+
 @pytest.mark.parametrize("screen", SCREENS)
 def test_points_a_hair_either_side_of_a_boundary(screen):
     rng = np.random.default_rng(0)

@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 from oracle import KINDS
-from screens import BOUNDED, SCREENS, Driven
+from screens import BOUNDED, Driven
 
 from kmeans_engine import KMeansClustering
 from kmeans_engine.kernels.assign import choice
 from kmeans_engine.kernels.assign.exhaustive import Exhaustive
-from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
-from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
+from kmeans_engine.kernels.assign.hamerly_coded import CodedHamerly
+from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly
+from kmeans_engine.kernels.assign.hamerly_tree import TreeHamerly
 from kmeans_engine.kernels.assign.yinyang import Yinyang
 from kmeans_engine.kernels.rows import Directions
 from kmeans_engine.rows.arrays import read_only
@@ -49,19 +50,19 @@ def work(screen, points, *centroids, words=5):
         (100_000, 100, 2, Float32Hamerly),
         (100_000, 100, 8, Float32Hamerly),
         (100_000, 8, 16, Float32Hamerly),
-        (100_000, 1000, 5, Float32Hamerly),
+        (100_000, 1000, 5, Yinyang),
         (500, 10, 64, Float32Hamerly),
-        (100_000, 300, 2, KdTreeHamerly),
-        (100_000, 2000, 5, KdTreeHamerly),
-        (100_000, 8, 64, Int16Hamerly),
-        (100_000, 64, 16, Int16Hamerly),
-        (100_000, 64, 512, Int16Hamerly),
+        (100_000, 500, 2, TreeHamerly),
+        (100_000, 2000, 4, TreeHamerly),
+        (100_000, 8, 64, CodedHamerly),
+        (100_000, 64, 16, CodedHamerly),
+        (100_000, 64, 512, CodedHamerly),
         (100_000, 600, 8, Yinyang),
         (100_000, 100, 128, Yinyang),
         (0, 300, 2, Float32Hamerly),
         (0, 10, 512, Float32Hamerly),
-        (0, 1000, 2, KdTreeHamerly),
-        (0, 1000, 128, Int16Hamerly),
+        (0, 1000, 2, TreeHamerly),
+        (0, 1000, 128, CodedHamerly),
     ],
 )
 def test_each_shape_gets_its_screen(rows, k, d, expected):
@@ -69,31 +70,33 @@ def test_each_shape_gets_its_screen(rows, k, d, expected):
 
 
 def test_directions_get_a_screen_that_reads_them():
-    assert type(chosen(normal(300, 2), 100_000, directions=True)) is Int16Hamerly
+    assert type(chosen(normal(30, 2), 100_000, directions=True)) is CodedHamerly
+    assert type(chosen(normal(300, 2), 100_000, directions=True)) is TreeHamerly
     assert type(chosen(normal(3, 4), 150, directions=True)) is Exhaustive
 
 
-def test_centroids_that_int16_cannot_tell_apart_get_float32():
-    centroids = normal(64, 32)
-    assert type(chosen(centroids, 100_000)) is Int16Hamerly
-    centroids[:, 0] = 1e6 * (np.arange(64) % 8)
-    assert type(chosen(centroids, 100_000)) is Float32Hamerly
-
-
-@pytest.mark.parametrize(("spare", "groups", "coded"), [(True, 16, 128), (False, 8, 0)])
+@pytest.mark.parametrize(("spare", "groups", "coded"), [(True, 16, True), (False, 4, False)])
 def test_bounds_and_codes_take_what_memory_allows(monkeypatch, spare, groups, coded):
     monkeypatch.setattr(choice, "can_spare", lambda *_: spare)
-    assert chosen(normal(256, 64), 100_000).new_bounds(3, 128).lower.shape[:2] == (3, groups)
-    _, norms, _ = chosen(normal(32, 64), 100_000).new_bounds(3, 128)
-    assert norms.shape == (3, coded)
+    bounds = chosen(normal(256, 32), 10**6).new_bounds(3, 128)
+    assert bounds.lower.shape[:2] == (3, groups)
+    assert bool(bounds.kept.codes.size) is coded
+    assert bool(chosen(normal(32, 64), 10**6).new_bounds(3, 128).kept.codes.size) is coded
 
 
-@pytest.mark.parametrize("screen", SCREENS)
+def test_codes_are_not_kept_where_they_would_be_as_large_as_the_rows():
+    assert not chosen(normal(32, 64), 10**6, np.float16).new_bounds(3, 128).kept.codes.size
+
+
+UNSEARCHED = [screen for screen in BOUNDED if screen not in ("tree", "projected")]
+
+
+@pytest.mark.parametrize("screen", [*UNSEARCHED, "tree", "exhaustive"])
 def test_padding_is_not_counted(screen):
     assert work(screen, *blobs(101, 7, 5)) == [101 * 5]
 
 
-@pytest.mark.parametrize("screen", BOUNDED)
+@pytest.mark.parametrize("screen", [*UNSEARCHED, "tree"])
 def test_rechecks_are_counted(screen):
     """Each point is equally far from both centroids, so it is scored against both and rechecked against both."""
     points = read_only(np.c_[np.zeros(21), np.arange(21.0)])
@@ -103,14 +106,16 @@ def test_rechecks_are_counted(screen):
 @pytest.mark.parametrize("screen", BOUNDED)
 def test_bounds_skip_every_point_after_a_small_shift(screen):
     points, centroids = blobs(1000, 7, 40)
-    first, *later = work(screen, points, centroids, centroids + 0.1, centroids + 0.2)
+    points = read_only(points + 10 * normal(1000, 7))  # a tree's slack is at most a share of the distance
+    first, *later = work(screen, points, centroids, centroids + 0.01, centroids + 0.02)
     assert first > 1000
     assert later == [0, 0]
 
 
-@pytest.mark.parametrize("screen", ["hamerly", "kd-tree", "int16-kept"])
+@pytest.mark.parametrize("screen", ["hamerly", "tree", "int16-kept"])
 def test_a_far_centroid_spoils_no_bound_however_fast_it_moves(screen):
     points, centroids = blobs(1000, 7, 40)
+    points = read_only(points + 10 * normal(1000, 7))
     before, after = (np.r_[centroids, np.full((1, 7), place)] for place in (3000, 4000))
     assert work(screen, points, before, after)[1] == 0
 
@@ -118,7 +123,7 @@ def test_a_far_centroid_spoils_no_bound_however_fast_it_moves(screen):
 @pytest.mark.parametrize(("d", "share"), [(2, 0.1), (4, 0.2)])
 def test_the_tree_skips_most_centroids_from_the_first_pass(d, share):
     points, centroids = np.split(np.random.default_rng(0).random((9024, d)), [8000])
-    counts = work("kd-tree", read_only(points), centroids, centroids + 0.1, words=125)  # one block
+    counts = work("tree", read_only(points), centroids, centroids + 0.01, words=125)  # one block
     assert 8000 < min(counts) <= max(counts) < share * 8000 * 1024
 
 

@@ -1,16 +1,19 @@
-"""Which screen suits which shape, by measurement. The choice never shows in a result."""
+"""Which screen suits which shape, by measurement. The choice never shows in a result.
+
+For long work, `rows/trials.py` tries that screen on some of the rows, beside others that might be better.
+"""
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.codes import Margins
+from kmeans_engine.kernels.assign.codes import Coding
 from kmeans_engine.kernels.assign.exhaustive import Exhaustive
-from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly, KdTreeHamerly
-from kmeans_engine.kernels.assign.hamerly_int16 import Int16Hamerly
+from kmeans_engine.kernels.assign.hamerly_coded import CodedHamerly
+from kmeans_engine.kernels.assign.hamerly_float32 import Float32Hamerly
+from kmeans_engine.kernels.assign.hamerly_tree import TreeHamerly
+from kmeans_engine.kernels.assign.projection import Axes
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import Screen
 from kmeans_engine.kernels.assign.yinyang import Yinyang
-from kmeans_engine.kernels.compiler.jit import kernel
-from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.rows import Directions
 from kmeans_engine.runtime.limits import can_spare
 from kmeans_engine.runtime.types import Array
@@ -18,22 +21,27 @@ from kmeans_engine.runtime.types import Array
 # No screen
 _EXHAUSTIVE_TERMS = 50_000  # n x d x (k + 4), up to which preparing bounds takes longer than they save
 
-# The k-d tree
-_TREE_COLUMNS = 5  # with more columns, the boxes of most leaves lie near every point
-_TREE_CENTROIDS = 48  # times 2^d: a point has about 2^d leaves around it, and the tree must rule out several times more
-_TREE_CENTROIDS_ONCE = 128  # the same for a single pass, which alone must repay building the tree
+# The k-d tree, whatever the data
+_TREE_COLUMNS = 4  # with more columns, the boxes of most leaves may lie near every point
+_TREE_CENTROIDS = 480  # in a fit, from which a search costs less than scoring all of them
+_TREE_CENTROIDS_ONCE = 560  # the same for a single pass
 
 # Yinyang
-_MANY_CENTROIDS = 512  # so many that some always move fast, which uses up Hamerly's single bound
+_MANY_CENTROIDS = 384  # so many that some always move fast, which uses up Hamerly's single bound
 _GROUPED_CENTROIDS = 96  # six groups of 16: with fewer, skipping groups saves too little
-_GROUPED_VALUES = 12_000  # k x d, from which the scores that are skipped cost more than keeping the bounds
-_ROOMY_SHARE = 2  # the bounds may take half as much memory as the points
-_TIGHT_SHARE = 16  # or a sixteenth, where memory is short
+_GROUPED_VALUES = 5000  # k x d, from which the scores that are skipped cost more than keeping the bounds
+_GROUPED_ROWS = 6  # for each centroid, which must repay coding it into a panel in every pass
+_MANY_ROWS = 4000  # or so many in all
+_ROOMY_SHARE = 1 / 2  # of the points' memory, which the bounds may take
+_KEPT_SHARE = 5 / 8  # or the bounds and the codes together, if the bounds then get half of their share
+_SMALL_BYTES = 2**24  # which they may take in any case
+_TIGHT_SHARE = 1 / 16  # where memory is short
 
 # int16 against float32, in a single pass
 _CODING_CENTROIDS = 14  # coding a row costs as much as scoring it against this many centroids in float32
-_SCORING_COLUMNS = 8  # turning an int16 product into a score costs as much as this many columns
+_SCORING_COLUMNS = 10  # turning an int16 product into a score costs as much as this many columns
 _CODING_VALUES = 800  # what is left of k x d after those two must repay the fixed cost of a row
+_FETCHED_COLUMNS = 200  # longer rows take longer to read than to code, and codes fetch them better
 
 # int16 against float32, in a fit
 _CODED_COLUMNS = 12  # up to here a float32 score is as quick
@@ -41,81 +49,81 @@ _CODED_WORK = 2e6  # n x k x d, below which a pass is too short to repay coding 
 _LONG_ROW = 160  # bytes: longer rows are slow to read, and their codes are a half or a quarter as long
 _LONG_SCORING = 2600  # k x bytes of a row: above it the products take most of the time, and int16 halves them
 
-# Centroids that int16 cannot tell apart
-_CROWD_CENTROIDS = 16  # with fewer, rechecking all of them in float64 costs little
-_CROWD_VALUES = 8000  # k x d, above which float32 is slower than int16 even with its rechecks
-_CROWD_WIDTHS = 4  # a centroid is crowded if another lies within this many widths of the int16 error bound
-
 
 def choose_screen(points: Array | Directions, centroids: Array, scale: Array, extent: float, rows: int) -> Screen:
-    """A screen that takes over these centroids, for dense points of the same kind as these and of this extent.
-
-    `rows` is how many points will keep bounds from pass to pass: none, if each is seen only once.
-    """
+    """The screen for this shape. See `Choice` for the arguments."""
     k, d = centroids.shape
-    plain = isinstance(points, np.ndarray)  # only the int16 screens read directions
     if 0 < rows * d * (k + 4) <= _EXHAUSTIVE_TERMS:
         return Exhaustive(centroids, scale)
-    values = points.values if isinstance(points, Directions) else points
-    row_bytes = d * max(4, values.itemsize)  # narrow types are read as float32
-    rescaling = Rescaling.around(centroids, scale, extent, values.dtype if plain else np.dtype(np.float64))
-    if plain and _tree_pays(centroids, rows):
-        return KdTreeHamerly(centroids, rescaling, rows)
-    if rows and _groups_pay(k, d):
-        bound_bytes = min(k // 4, row_bytes // _ROOMY_SHARE)  # four bytes for each group of 16 centroids
-        share = _ROOMY_SHARE if can_spare(rows * bound_bytes, values) else _TIGHT_SHARE
-        return Yinyang(centroids, rescaling, groups=1 + row_bytes // (4 * share))
-    if plain and (not _codes_pay(k, d, rows, row_bytes) or _too_crowded_for_codes(centroids, rescaling)):
-        return Float32Hamerly(centroids, rescaling, rows)
-    return Int16Hamerly(centroids, rescaling, rows, keep_codes=rows > 0 and can_spare(2 * rows * d, values))
+    return Choice(points, centroids, scale, extent, rows).by_shape()
 
 
-def _tree_pays(centroids: Array, rows: int) -> bool:
-    """Unit vectors, such as places on the Earth, have as few leaves around them as with one column less."""
-    k, d = centroids.shape
-    if d > _TREE_COLUMNS:
-        return False
-    least = (_TREE_CENTROIDS if rows else _TREE_CENTROIDS_ONCE) * 2**d
-    return bool(k >= least or (2 * k >= least and np.allclose(np.einsum("ij,ij->i", centroids, centroids), 1)))
+class Choice:
+    """Makes screens that take over these centroids, for dense points of the same kind as these and of this extent.
 
-
-def _groups_pay(k: int, d: int) -> bool:
-    return d > _TREE_COLUMNS and (k >= _MANY_CENTROIDS or (k >= _GROUPED_CENTROIDS and k * d >= _GROUPED_VALUES))
-
-
-def _codes_pay(k: int, d: int, rows: int, row_bytes: int) -> bool:
-    if not rows:
-        return d > _SCORING_COLUMNS and (k - _CODING_CENTROIDS) * (d - _SCORING_COLUMNS) > _CODING_VALUES
-    if d <= _CODED_COLUMNS or rows * k * d <= _CODED_WORK:
-        return False
-    return row_bytes > _LONG_ROW or k * row_bytes > _LONG_SCORING
-
-
-def _too_crowded_for_codes(centroids: Array, rescaling: Rescaling) -> bool:
-    """Whether int16 would leave many ties, as when one column outweighs the rest, and float32 is not much slower.
-
-    The first three centroids stand for all, and two of them must be crowded.
+    Attributes:
+        rows: How many points will keep bounds from pass to pass: none, if each is seen only once.
+        plain: Whether the points are an array. `Float32Hamerly` cannot read directions.
     """
-    k, d = centroids.shape
-    if not _CROWD_CENTROIDS <= k <= _CROWD_VALUES // d:
-        return False
-    return _count_crowded(centroids, rescaling, _CROWD_WIDTHS * Margins.of(d).width) >= 2
 
+    def __init__(self, points: Array | Directions, centroids: Array, scale: Array, extent: float, rows: int) -> None:
+        self.centroids = centroids
+        self.rows = rows
+        self.plain = isinstance(points, np.ndarray)
+        self._values = points.values if isinstance(points, Directions) else points
+        self._row_bytes = centroids.shape[1] * max(4, self._values.itemsize)  # narrow types are read as float32
+        self.rescaling = Rescaling.around(centroids, scale, extent, self._values.dtype if self.plain else scale.dtype)
 
-@kernel
-def _count_crowded(
-    centroids: Array,  # read: k x d
-    rescaling: Rescaling,  # read
-    share: float,  # read: of a centroid's squared distance from the origin, within which another crowds it
-) -> int:
-    count = 0
-    for first in range(3):
-        nearest = np.inf
-        for other in range(3, len(centroids)):
-            nearest = min(nearest, quick_square(centroids, first, centroids, other, rescaling.scale))
-        own = 0.0
-        for j in range(centroids.shape[1]):
-            gap = (centroids[first, j] - rescaling.origin[j]) * rescaling.scale[j]
-            own += gap * gap
-        count += nearest < share * own
-    return count
+    def by_shape(self) -> Screen:
+        if self.tree_pays():
+            return self.tree(Axes.none())
+        return self.coded(bytewise=False) if self.codes_pay() else self.in_float32()
+
+    def tree_pays(self) -> bool:
+        k, d = self.centroids.shape
+        return d <= _TREE_COLUMNS and k >= (_TREE_CENTROIDS if self.rows else _TREE_CENTROIDS_ONCE) / (2 - self.plain)
+
+    def groups_pay(self) -> bool:
+        k, d = self.centroids.shape
+        many = k >= _MANY_CENTROIDS or (k >= _GROUPED_CENTROIDS and k * d >= _GROUPED_VALUES)
+        return self.rows >= min(_GROUPED_ROWS * k, _MANY_ROWS) and d > _TREE_COLUMNS and many
+
+    def codes_pay(self) -> bool:
+        k, d = self.centroids.shape
+        if not self.plain or self.groups_pay():
+            return True
+        if not self.rows:
+            saved = (k - _CODING_CENTROIDS) * (d - _SCORING_COLUMNS)
+            return d > _SCORING_COLUMNS and (saved > _CODING_VALUES or (d > _FETCHED_COLUMNS and saved > 0))
+        if d <= _CODED_COLUMNS or self.rows * k * d <= _CODED_WORK:
+            return False
+        return self._row_bytes > _LONG_ROW or k * self._row_bytes > _LONG_SCORING
+
+    def in_float32(self) -> Float32Hamerly:
+        return Float32Hamerly(self.centroids, self.rescaling, self.rows)
+
+    def tree(self, axes: Axes) -> TreeHamerly:
+        return TreeHamerly(self.centroids, self.rescaling, self.rows, axes)
+
+    def coded(self, *, bytewise: bool) -> Screen:
+        k, d = self.centroids.shape
+        code_bytes = 4 * Coding.of(d, bytewise=bytewise).width
+        if not self.groups_pay():
+            keep_codes = self.rows > 0 and self._can_keep(code_bytes, 0)
+            return CodedHamerly(self.centroids, self.rescaling, self.rows, keep_codes=keep_codes, bytewise=bytewise)
+        wanted = k / 4  # a float32 for each group of 16 centroids
+        bound_bytes = min(wanted, self._row_bytes * _ROOMY_SHARE / 2)
+        keep_codes = self._can_keep(code_bytes, bound_bytes)
+        if not keep_codes:
+            roomy = self._can_spare(min(wanted, self._row_bytes * _ROOMY_SHARE))
+            bound_bytes = self._row_bytes * (_ROOMY_SHARE if roomy else _TIGHT_SHARE)
+        groups = 1 + int(bound_bytes) // 4
+        return Yinyang(self.centroids, self.rescaling, groups, keep_codes=keep_codes, bytewise=bytewise)
+
+    def _can_keep(self, code_bytes: int, bound_bytes: float) -> bool:
+        both = code_bytes + bound_bytes
+        stored_bytes = self.centroids.shape[1] * self._values.itemsize
+        return self.rows * both <= _SMALL_BYTES or (both <= stored_bytes * _KEPT_SHARE and self._can_spare(both))
+
+    def _can_spare(self, bytes_a_row: float) -> bool:
+        return can_spare(int(self.rows * bytes_a_row), self._values)

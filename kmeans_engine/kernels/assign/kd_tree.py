@@ -1,159 +1,153 @@
-"""A k-d tree of centroids, with which a tile skips most of them.
+"""A k-d tree of centroids, kept as boxes: 16 centroids to a leaf, and 16 boxes to a *node* of the level above.
 
-Points are taken in the tree's order, so that a tile's 16 lie close together. A leaf is skipped
-when its box is further from each lane's point than that lane's second-best centroid. Rounding is
-monotonic, so no score in that leaf would have been lower. Most leaves are ruled out sooner, against
-a box around the whole tile.
+A centroid or a point enters as its *place*: its float32 coordinates, rescaled or projected. A point is measured
+against the 16 boxes of a node at once, or the 16 centroids of a leaf. Rounding is monotonic, so no centroid scores
+lower than a box around it. The tree is arranged once; as the centroids move, only the boxes follow.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.screen import ZERO, no_ranks
-from kmeans_engine.kernels.assign.tile import rank_centroids
+from kmeans_engine.kernels.assign.arranging import arranged
+from kmeans_engine.kernels.assign.screen import INFINITY, ZERO
 from kmeans_engine.kernels.compiler.jit import inlined, unsigned
-from kmeans_engine.kernels.simd.lanes import fma, from_bits, largest, lowest_bit, mask, maximum, smallest, splat
-from kmeans_engine.kernels.simd.memory import load
-from kmeans_engine.kernels.simd.vector import LANES, padded
+from kmeans_engine.kernels.simd.lanes import (
+    fma,
+    largest,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    where,
+)
+from kmeans_engine.kernels.simd.memory import aligned, load, store
+from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES
 from kmeans_engine.runtime.types import Array
 
-LEAF = 8  # centroids in a leaf
-_QUADS = LEAF // 4
+SLOT_SHIFT = 24
+"""A *pair* is a slot, shifted by this many bits, plus a leaf or a node of some level."""
+
+INDEX = (1 << SLOT_SHIFT) - 1
+
+_TOP_NODES = 4  # up to so many, measuring all the nodes of a level takes less time than one more level
 
 
 class Tree(NamedTuple):
-    """The tree has no nodes: each split is stored at the first leaf of its right half, as for a binary search."""
-
-    columns: Array  # by leaf: the column that is split
-    thresholds: Array  # by leaf: a point above it goes right. It is infinite where the right half is empty
-    boxes: Array  # (lowest, highest) x column x leaf
-    positions: Array  # k: each cluster's place in the tree's order
+    ids: Array  # k: the cluster at each position
+    positions: Array  # k + 1, by label + 1: zero for no label
+    leaves: Array  # leaf x column x lane, padded with infinitely distant centroids
+    boxes: Array  # node x boxed column x (lowest, highest) x lane, from the level of the leaves up
+    starts: Array  # by level, and one more: its first node
+    counts: Array  # by level: its boxes
 
     @classmethod
-    def arranging(cls, ids: Array, centroids: Array, scale: Array) -> "Tree":
-        """Build the tree, and put `ids` into its order."""
-        k, d = centroids.shape
-        leaves = 1 << ((k - 1) // LEAF).bit_length()
-        boxes = np.empty((2, d, padded(leaves)), np.float32)
-        boxes[0], boxes[1] = np.inf, -np.inf  # an empty leaf's box is infinitely far from any point
-        tree = cls(np.zeros(leaves, np.uint32), np.full(leaves, np.inf), boxes, np.empty(k, np.uint32))
-        size = leaves * LEAF
-        while size > LEAF:  # split every node of one level across its widest column
-            starts = np.arange(0, k, size)
-            node = np.arange(k) // size
-            members = centroids[ids[:k]]
-            widths = np.maximum.reduceat(members, starts) - np.minimum.reduceat(members, starts)
-            columns = (widths * scale).argmax(axis=1)
-            values = members[np.arange(k), columns[node]]
-            order = np.lexsort((values, node))
-            ids[:k] = ids[order]
-            values = values[order]
-            size = size // 2
-            middles = np.arange(size, k, 2 * size)
-            tree.columns[middles // LEAF] = columns[: len(middles)]
-            tree.thresholds[middles // LEAF] = (values[middles - 1] + values[middles]) / 2
-        tree.positions[ids[:k]] = np.arange(k)
-        return tree
+    def arranging(cls, places: Array, columns: int, boxed: int) -> "Tree":
+        """For centroids at these places, padded to whole vectors. Boxes cover the first `boxed` of the `columns`."""
+        k = len(places)
+        counts = [-(-k // LANES)]
+        while counts[-1] > _TOP_NODES * LANES:
+            counts.append(-(-counts[-1] // LANES))
+        starts = np.cumsum([0, *(-(-count // LANES) for count in counts)])
+        ids = arranged(places, LANES, LANES ** len(counts), boxed)
+        positions = np.zeros(k + 1, np.int32)
+        positions[ids + 1] = np.arange(k)
+        boxes = aligned(starts[-1], boxed, 2, LANES)
+        boxes.fill(np.inf)
+        return cls(ids, positions, aligned(counts[0], columns, LANES), boxes, starts, np.array(counts))
 
 
 @inlined
-def fit_box(quads: Array, k: int, leaf: int, boxes: Array) -> None:
-    """Put a box around the centroids of a leaf."""
-    for j in range(boxes.shape[1]):
-        low, high = np.float32(np.inf), np.float32(-np.inf)
-        for position in range(leaf * LEAF, min(k, leaf * LEAF + LEAF)):
-            value = quads[position // 4, j, position % 4]
-            low, high = min(low, value), max(high, value)
-        boxes[0, j, leaf] = low
-        boxes[1, j, leaf] = high
+def fill_leaf(tree: Tree, leaf: int, places: Array) -> None:
+    """Take the places of a leaf's centroids, and put a box around them."""
+    size = min(LANES, len(tree.ids) - leaf * LANES)
+    for j in range(tree.leaves.shape[1]):
+        for at in range(LANES):
+            tree.leaves[leaf, j, at] = places[at, j] if at < size else INFINITY
+    for j in range(tree.boxes.shape[1]):
+        column = load(tree.leaves[leaf, j], 0)
+        _fit_box(tree, leaf, j, column, column, size)
 
 
 @inlined
-def sort_by_home(points: Array, rows: Array, labels: Array, count: int, tree: Tree, lists: Array) -> Any:
-    """A counting sort of `rows[:count]` into the tree's order. Returns them and their homes, as rows of `lists`.
-
-    A row's *home* is the position of its centroid or, before it has one, of the leaf that it falls in.
-    """
-    ordered = lists[0]
-    sorted_homes = lists[1]
-    homes = lists[2]
-    starts = lists[3]
-    k = len(tree.positions)
-    labelled = labels[rows[0]] >= 0
-    for at in range(count):
-        homes[at] = tree.positions[np.uint32(max(labels[rows[at]], 0))] if labelled else 0
-    step = 0 if labelled else len(tree.columns) // 2 * LEAF
-    while step >= LEAF:
-        for at in range(count):
-            split = np.uint32(homes[at] + step) // np.uint32(LEAF)
-            homes[at] += step * (points[rows[at], tree.columns[split]] > tree.thresholds[split])
-        step //= 2
-    for position in range(k + 1):
-        starts[position] = 0
-    for at in range(count):
-        starts[homes[at] + 1] += 1
-    for position in range(k):
-        starts[position + 1] += starts[position]
-    for at in range(count):
-        home = homes[at]
-        row = rows[at]
-        to = starts[home]
-        ordered[to] = row
-        sorted_homes[to] = home
-        starts[home] = to + 1
-    return ordered, sorted_homes
+def fit_upper_boxes(tree: Tree) -> None:
+    """Once every leaf is filled, put a box around each node below the top."""
+    for level in range(len(tree.counts) - 1):
+        for node in range(tree.counts[level + 1]):
+            size = min(LANES, tree.counts[level] - node * LANES)
+            for j in range(tree.boxes.shape[1]):
+                sides = tree.boxes[tree.starts[level] + node, j]
+                _fit_box(tree, tree.starts[level + 1] * LANES + node, j, load(sides, 0), load(sides, LANES), size)
 
 
 @inlined
-def rank_nearby(tile: Array, quads: Array, ids: Array, boxes: Array, k: int, low: int, high: int) -> Any:
-    """Rank the leaves from `low` to `high`, where the tile's points are at home, then the others that could matter.
-
-    Returns the ranks, and how many centroids were scored.
-    """
-    _, d, leaves = boxes.shape
-    no_prefetch = (tile, 0, 0)
-    ranks = rank_centroids(tile, quads, ids, low * _QUADS, high * _QUADS, no_ranks(), no_prefetch)
-    scored = min(high * LEAF, k) - low * LEAF
-    for j in range(d):  # the tile's two spare vectors get the box around its points
-        y = load(tile, j * LANES)
-        tile[d, j] = smallest(y)
-        tile[d + 1, j] = largest(y)
-    reach = from_bits(splat(largest(ranks[1])))  # the highest second-best score of any lane
-    for first in range(0, leaves, LANES):
-        squares = splat(ZERO)
-        for j in range(d):
-            before = load(boxes, j * leaves + first) - splat(tile[d + 1, j])
-            squares = _add_gap(squares, before, splat(tile[d, j]) - load(boxes, (d + j) * leaves + first))
-        near = mask(squares <= reach)
-        while near:
-            leaf = first + lowest_bit(near)
-            near &= near - 1
-            if (
-                (leaf < low or leaf >= high)
-                and leaf * LEAF < len(ids)
-                and (d < 4 or _matters(leaf, tile, boxes, ranks))
-            ):
-                ranks = rank_centroids(tile, quads, ids, leaf * _QUADS, (leaf + 1) * _QUADS, ranks, no_prefetch)
-                scored += min(LEAF, k - leaf * LEAF)
-                reach = from_bits(splat(largest(ranks[1])))
-                near &= mask(squares <= reach)
-    return ranks, scored
+def _fit_box(tree: Tree, box: int, j: int, lows: Any, highs: Any, size: int) -> None:
+    present = load(LANE_NUMBERS, 0) < splat(np.int32(size))
+    tree.boxes[box // LANES, j, 0, box % LANES] = smallest(lows)
+    tree.boxes[box // LANES, j, 1, box % LANES] = largest(where(present, highs, splat(-INFINITY)))
 
 
 @inlined
-def _matters(leaf: int, tile: Array, boxes: Array, ranks: Any) -> bool:
-    """Whether a leaf's box is as near to some lane's point as that lane's second-best centroid."""
-    squares = splat(ZERO)
-    at = unsigned(leaf)
-    for j in range(boxes.shape[1]):
-        y = load(tile, j * LANES)
-        squares = _add_gap(squares, splat(boxes[0, j, at]) - y, y - splat(boxes[1, j, at]))
-    return bool(mask(squares <= from_bits(ranks[1])))
+def score_leaves(tree: Tree, places: Array, pairs: Array, count: int, squares: Array) -> None:
+    """Fill the rows of `squares` for the first pairs of slots and leaves. Up to three more rows are spoilt."""
+    for at in range(0, count, 4):
+        a, b, c, d = _four(tree.leaves, places, pairs, at, count)
+        sum_a = sum_b = sum_c = sum_d = splat(ZERO)
+        for j in range(tree.leaves.shape[1]):
+            sum_a = _add_gap(sum_a, a, j)
+            sum_b = _add_gap(sum_b, b, j)
+            sum_c = _add_gap(sum_c, c, j)
+            sum_d = _add_gap(sum_d, d, j)
+        _store_four(squares, at, sum_a, sum_b, sum_c, sum_d)
 
 
 @inlined
-def _add_gap(squares: Any, before: Any, after: Any) -> Any:
-    """Add one column of a squared distance to a box, given how far the point lies before and after it."""
-    gap = maximum(maximum(before, after), splat(ZERO))
-    return fma(gap, gap, squares)
+def score_nodes(tree: Tree, level: int, places: Array, pairs: Array, count: int, squares: Array) -> None:
+    """The same for pairs of slots and nodes of this level."""
+    for at in range(0, count, 4):
+        a, b, c, d = _four(tree.boxes[tree.starts[level] :], places, pairs, at, count)
+        sum_a = sum_b = sum_c = sum_d = splat(ZERO)
+        for j in range(tree.boxes.shape[1]):
+            sum_a = _add_box_gap(sum_a, a, j)
+            sum_b = _add_box_gap(sum_b, b, j)
+            sum_c = _add_box_gap(sum_c, c, j)
+            sum_d = _add_box_gap(sum_d, d, j)
+        _store_four(squares, at, sum_a, sum_b, sum_c, sum_d)
+
+
+@inlined
+def _four(table: Array, places: Array, pairs: Array, at: int, stop: int) -> Any:
+    """For each of four pairs, its slot's place and its part of the table. The last pair stands in for any past it."""
+    a = pairs[unsigned(at)]
+    b = pairs[unsigned(min(at + 1, stop - 1))]
+    c = pairs[unsigned(min(at + 2, stop - 1))]
+    d = pairs[unsigned(min(at + 3, stop - 1))]
+    return (
+        (places[unsigned(a >> SLOT_SHIFT)], table[unsigned(a & INDEX)]),
+        (places[unsigned(b >> SLOT_SHIFT)], table[unsigned(b & INDEX)]),
+        (places[unsigned(c >> SLOT_SHIFT)], table[unsigned(c & INDEX)]),
+        (places[unsigned(d >> SLOT_SHIFT)], table[unsigned(d & INDEX)]),
+    )
+
+
+@inlined
+def _add_gap(squares: Any, pair: Any, j: int) -> Any:
+    place, leaf = pair
+    gaps = load(leaf, j * LANES) - splat(place[unsigned(j)])
+    return fma(gaps, gaps, squares)
+
+
+@inlined
+def _add_box_gap(squares: Any, pair: Any, j: int) -> Any:
+    place, node = pair
+    y = splat(place[unsigned(j)])
+    gaps = minimum(maximum(y, load(node, 2 * j * LANES)), load(node, (2 * j + 1) * LANES)) - y
+    return fma(gaps, gaps, squares)
+
+
+@inlined
+def _store_four(squares: Array, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    store(squares, at * LANES, a)
+    store(squares, (at + 1) * LANES, b)
+    store(squares, (at + 2) * LANES, c)
+    store(squares, (at + 3) * LANES, d)

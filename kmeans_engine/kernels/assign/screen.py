@@ -30,6 +30,9 @@ SHRINK, GROW = np.float32(1 - 16 * ROUNDING), np.float32(1 + 16 * ROUNDING)
 FLOOR = np.float32(2.0**-50)
 """The absolute term of the error bounds: it covers squares that underflow."""
 
+FAR = np.float32(2.0**120)
+"""No bound below a square is higher than this, so none is infinite."""
+
 ZERO = np.float32(0)
 INFINITY = np.float32(np.inf)
 
@@ -112,7 +115,7 @@ def no_ranks() -> Any:
 
     The scores are held as their bits, because integers compare faster.
     """
-    far = to_bits(splat(np.float32(2.0**120)))
+    far = to_bits(splat(FAR))
     return far, far, splat(np.int32(0))
 
 

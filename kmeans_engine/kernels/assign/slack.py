@@ -29,7 +29,7 @@ from kmeans_engine.kernels.assign.screen import (
 from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.distance import quick_square
 from kmeans_engine.kernels.queue.jobs import Step, job, part_of, parts_for
-from kmeans_engine.kernels.simd.lanes import from_bits, mask, maximum, minimum, splat, to_bits
+from kmeans_engine.kernels.simd.lanes import from_bits, lane, mask, maximum, minimum, splat, to_bits
 from kmeans_engine.kernels.simd.memory import load, load_first, pick, scatter, store
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
@@ -51,7 +51,7 @@ class Losses(NamedTuple):
     def empty(cls, k: int, rescaling: Rescaling, rows: int) -> "Losses":
         """`rows` is how many points will keep slacks."""
         movers = min(192, max(0, rows - 1000) // (6 * k))
-        ring_factor = 2.0 ** (_RINGS - 6 - max(-60, math.frexp(rescaling.spread)[1]))
+        ring_factor = 2.0 ** (_RINGS - 9 - max(-60, math.frexp(rescaling.spread)[1]))
         return cls(np.zeros((k + 1, _RINGS), np.float32), np.empty(k, np.float32), ring_factor, movers)
 
     def setting(self, centroids: Array, rescaling: Rescaling, workers: int) -> Step:
@@ -139,7 +139,7 @@ def find_doubtful(slacks: Array, labels: Array, losses: Losses, rows: Array) -> 
 
 
 @inlined
-def renew(kept: Any, rows: Array, first: int, size: int, ascending: bool, ranked: Any, losses: Losses) -> int:
+def renew(kept: Any, rows: Array, first: int, size: int, ranked: Any, losses: Losses) -> int:
     """Store the slacks and labels of `rows[first : first + size]`. Returns a bit for each lane that is a near tie.
 
     `kept` is the block's slacks and labels. `ranked` holds the new labels, a bound above the distance to those
@@ -149,16 +149,14 @@ def renew(kept: Any, rows: Array, first: int, size: int, ascending: bool, ranked
     squares = (lower + upper) * (lower + upper) * splat(np.float32(losses.ring_factor * GROW))
     within = minimum(maximum(squares, splat(np.float32(1))), splat(np.float32(2.0 ** (_RINGS - 1))))
     slacks = _with_rings(lower - upper, (to_bits(within) >> splat(np.int32(23))) + splat(np.int32(-127)))
-    if ascending and size == LANES and rows[first + LANES - 1] == rows[first] + LANES - 1:
+    if size == LANES and rows[first + LANES - 1] == rows[first] + LANES - 1:
         store(kept[0], rows[first], slacks)
         store(kept[1], rows[first], labels)
     else:
         scatter(kept, rows, first, (slacks, labels))
-    ties = mask(upper < lower) ^ 0xFFFF
-    if size < LANES and ties >> size:
-        # The spare lanes repeat the last row and were stored over it. If it was overwritten, only they may be in doubt.
-        ties = (ties & first_bits(size)) | (1 << (size - 1))
-    return ties
+        last = rows[first + size - 1]  # the spare lanes repeat it, and were stored over it
+        kept[0][last], kept[1][last] = lane(slacks, size - 1), lane(labels, size - 1)
+    return ~mask(upper < lower) & first_bits(size)
 
 
 @inlined

@@ -7,7 +7,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import ZERO, rank
+from kmeans_engine.kernels.assign.screen import ZERO, no_ranks, rank
 from kmeans_engine.kernels.compiler.jit import inlined
 from kmeans_engine.kernels.simd.lanes import fma, splat, to_float32, transpose
 from kmeans_engine.kernels.simd.memory import gather, gather_quads, load, repeat_quad, store
@@ -49,24 +49,22 @@ def fill_tile(tile: Array, starts: Array, points: Array, rows: Array, first: int
 
 
 @inlined
-def rank_centroids(tile: Array, quads: Array, ids: Array, start: int, stop: int, ranks: Any, ahead: Any) -> Any:
-    """Add to the ranks the centroids of `quads[start:stop]`, which is laid out as quad x column x 4.
+def rank_centroids(tile: Array, quads: Array, ahead: Any) -> Any:
+    """The ranks of all the centroids, which are laid out as quad x column x 4.
 
     Memory is idle meanwhile, so each step also prefetches. `ahead` says what: an array, the element to start at, and
     the bytes to advance by in a step.
     """
-    for quad in range(start, stop):
-        at = np.uint32(4 * quad)
-        a, b, c, d = _scores(tile, quads, quad, ahead[0], ahead[1], ahead[2])
-        ranks = rank(ranks, a, ids[at])
-        ranks = rank(ranks, b, ids[at + 1])
-        ranks = rank(ranks, c, ids[at + 2])
-        ranks = rank(ranks, d, ids[at + 3])
+    ranks = no_ranks()
+    for quad in range(len(quads)):
+        four = score_quad(tile, quads, quad, ahead[0], ahead[1], ahead[2])
+        for at in range(4):
+            ranks = rank(ranks, four[at], np.int32(4 * quad + at))
     return ranks
 
 
 @intrinsic
-def _scores(_: Any, tile: Any, quads: Any, quad: Any, later: Any, place: Any, pace: Any) -> Any:
+def score_quad(_: Any, tile: Any, quads: Any, quad: Any, later: Any, place: Any, pace: Any) -> Any:
     """The squared distances from the tile's points to each centroid of a quad."""
 
     def write(e: Emitter, _: Any, __: Any, quad: Any, ___: Any, place: Any, pace: Any) -> Any:

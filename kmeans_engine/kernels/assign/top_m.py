@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.codes import ceilings
+from kmeans_engine.kernels.assign.codes import NORM, ceilings, three_terms, three_terms_of
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import INFINITY, first_bits
 from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips_from, score_rows
-from kmeans_engine.kernels.compiler.jit import inlined, kernel
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
 from kmeans_engine.kernels.distance import is_nearer, quick_square
 from kmeans_engine.kernels.queue.jobs import Rooms, room_of
-from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, maximum, minimum, splat, where
+from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, maximum, minimum, splat
 from kmeans_engine.kernels.simd.memory import load, store
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
@@ -98,14 +98,15 @@ def _rank(
 @inlined
 def _reach(k: int, strips: Strips, tile: CodedTile, lowest: Array) -> Any:
     """Each lane's m-th lowest ceiling. `lowest` is scratch for m vectors."""
-    norms = load(tile.coder.norms, 0)
+    points = three_terms(tile.coder.terms, NORM, signed(0))
     last = (len(lowest) - 1) * LANES
     for at in range(0, last + 1, LANES):
         store(lowest, at, splat(INFINITY))
     for cluster in range(k):
-        ceiling = ceilings(load(tile.scores, cluster * LANES), norms, splat(strips.norms[cluster]), strips.margins)
+        centroid = three_terms_of(strips.terms, NORM, cluster)
+        ceiling = ceilings(load(tile.scores, cluster * LANES), points, centroid, strips.coding)
         for at in range(0, last + 1 if mask(ceiling < load(lowest, last)) else 0, LANES):
             held = load(lowest, at)
             store(lowest, at, minimum(ceiling, held))
             ceiling = maximum(ceiling, held)
-    return where(norms < splat(INFINITY), load(lowest, last), norms)
+    return load(lowest, last)

@@ -49,6 +49,9 @@ def _family() -> str:
 FAMILY = _family()
 """That of the CPU which numba compiles for."""
 
+MULTIPLIES_BYTES = FAMILY in FAMILIES and FAMILIES[FAMILY][1].needs <= _TARGET
+"""Whether that CPU has VNNI, which adds up products of bytes."""
+
 _HOST = set(host_features().split(","))
 
 SUPPORTED = [level for family in FAMILIES.values() for level in family if level.needs <= _HOST]

@@ -112,6 +112,18 @@ def call(_: Any, address: Any, block: Any, worker: Any) -> Any:
     return emitting(types.int64(types.int64, types.int64, types.int64), write)
 
 
+def answer_of(job: Job) -> int:
+    """Run a job on its first block, in this thread and with no queue."""
+    return _answer(job.address)
+
+
+@kernel
+def _answer(
+    address: int,  # read: of a job
+) -> int:
+    return call(address, 0, 0)
+
+
 class Rooms(NamedTuple):
     """Scratch for each worker: zeros at first, and on cache lines of its own. A job gets one through `room_of`."""
 

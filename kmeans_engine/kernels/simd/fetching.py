@@ -39,6 +39,13 @@ def fetch_short(location: tuple[int, int], rows: Array, start: int, stop: int) -
 
 
 @inlined
+def fetch_row(location: tuple[int, int], row: int) -> None:
+    address, size = location
+    for offset in range(0, size + 63, 64):
+        fetch(address + row * size + offset)
+
+
+@inlined
 def plan_fetching(
     location: tuple[int, int], rows: Array, start: int, stop: int, steps: int, fetching: Fetching
 ) -> None:

@@ -124,6 +124,16 @@ def count_bits(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def evens_and_odds(_: Any, a: Any, b: Any) -> Any:
+    """Of two vectors laid end to end: the even lanes, and the odd ones."""
+
+    def write(e: Emitter, a: Any, b: Any) -> Any:
+        return e.tuple_of([e.shuffle(a, b, range(at, 2 * LANES, 2)) for at in (0, 1)])
+
+    return emitting(types.UniTuple(a, 2)(a, b), write)
+
+
+@intrinsic
 def transpose(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     """Within each four lanes, transpose the 4 x 4 numbers of four vectors."""
 
