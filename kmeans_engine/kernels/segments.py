@@ -88,6 +88,25 @@ def total_cost(
     return total
 
 
+@kernel
+def spread_to_ends(
+    values: Array,  # read: n, ascending
+    weights: Array,  # read: n
+    places: Array,  # read: ascending from 0 to n, with a stretch of values between each two
+    ends: Array,  # written: stretch x 2, its lowest and its highest value
+    end_weights: Array,  # written: stretch x 2, which have the stretch's weight and its mean
+) -> None:
+    for stretch in range(len(ends)):
+        low = ends[stretch, 0] = values[places[stretch]]
+        high = ends[stretch, 1] = values[places[stretch + 1] - 1]
+        at_low = at_high = 0.0
+        for at in range(unsigned(places[stretch]), unsigned(places[stretch + 1])):
+            at_low += weights[at] * ((high - values[at]) / (high - low) if low < high else 0.5)
+            at_high += weights[at] * ((values[at] - low) / (high - low) if low < high else 0.5)
+        end_weights[stretch, 0] = at_low
+        end_weights[stretch, 1] = at_high
+
+
 @inlined
 def _first_win(sums: Array, totals: Array, penalty: float, later: int, earlier: int, lost: int) -> int:
     """The first end at which the later start wins. It is seldom far past `lost`, so steps double and then halve."""

@@ -5,6 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from kmeans_engine import FewerClustersWarning, KMeansClustering, Optimal
+from kmeans_engine.policies.one_column import thinning
 
 KINDS = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -37,9 +38,11 @@ def least_cost(values, weights, k):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("weighted", [False, True])
-def test_the_cost_is_the_least(kind, weighted):
+@pytest.mark.parametrize("thinned", [False, True])
+def test_the_cost_is_the_least(kind, weighted, thinned, monkeypatch):
+    monkeypatch.setattr(thinning, "_FEWEST_VALUES", 64 if thinned else 10**9)
     rng = np.random.default_rng(0)
-    for n, k in [(1700, 3), (1100, 2), *zip(rng.integers(40, 150, 12), range(1, 13), strict=True)]:
+    for n, k in [(700, 3), (500, 2), (600, 7), *zip(rng.integers(40, 150, 12), range(1, 13), strict=True)]:
         values = KINDS[kind](rng, n)
         weights = rng.exponential(size=n) ** 2 * (rng.random(n) > 0.1) if weighted else np.ones(n)
 
@@ -47,6 +50,25 @@ def test_the_cost_is_the_least(kind, weighted):
 
         assert result.cost == pytest.approx(least_cost(values, weights, k), rel=1e-9, abs=0)
         assert (np.diff(result.centroids[:, 0]) > 0).all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_thinning_changes_no_cost(kind, monkeypatch):
+    rng = np.random.default_rng(0)
+    for k in (1, 2, 3, 5, 13, 40):
+        column = KINDS[kind](rng, 6000)[:, None]
+        weights = rng.exponential(size=6000) ** 4 if k % 5 == 0 else None
+        costs = []
+        for fewest in (1500, 10**9):
+            monkeypatch.setattr(thinning, "_FEWEST_VALUES", fewest)
+            costs.append(KMeansClustering(min(k, len(np.unique(column))), policy=Optimal()).fit(column, weights).cost)
+        assert costs[0] == pytest.approx(costs[1], rel=1e-10, abs=0)
+
+
+@pytest.mark.parametrize("kind", ["normal", "tight and far apart", "fill values"])
+def test_thinning_leaves_few_values(kind):
+    values = np.sort(KINDS[kind](np.random.default_rng(0), 50_000))
+    assert len(thinning.thinned(values, np.ones(50_000), 5, lambda: None)[0]) < 10_000
 
 
 def test_every_k_where_many_tie():

@@ -1,0 +1,1 @@
+"""What `Optimal` is made of."""
