@@ -1,11 +1,12 @@
 """`fit_many` beside a loop over OpenCV's `kmeans`, the quickest peer on small datasets."""
 
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks import cases, peers, report
+from benchmarks import cases
+from benchmarks.report import Options, Row
 from benchmarks.timing import OURS, race
 from kmeans_engine import KMeansClustering
 from kmeans_engine.runtime.types import Array
@@ -21,48 +22,47 @@ WORK = [
 """The kind of rows, how many datasets, the range of their rows, d and k. The last is product quantization."""
 
 
-def _ours(datasets: list[Array], k: int, **settings: int) -> float:
-    return sum(result.cost for result in KMeansClustering(k, **settings).fit_many(datasets))
+def _ours(tables: list[Array], k: int, **settings: int) -> float:
+    return sum(result.cost for result in KMeansClustering(k, **settings).fit_many(tables))
 
 
-def _our_loop(datasets: list[Array], k: int) -> float:
-    return sum(result.cost for result in map(KMeansClustering(k).fit, datasets))
+def _our_loop(tables: list[Array], k: int) -> float:
+    return sum(result.cost for result in map(KMeansClustering(k).fit, tables))
 
 
-def _opencv(datasets: list[Array], k: int) -> float:
+def _opencv(tables: list[Array], k: int) -> float:
     """From its k-means++, until its centres stay, or for the 100 iterations that are its limit."""
-    cv2 = peers.cv2
+    import cv2
+
     stop = cv2.TERM_CRITERIA_MAX_ITER + cv2.TERM_CRITERIA_EPS, 100, 1e-4
-    return sum(cv2.kmeans(rows, k, None, stop, 1, cv2.KMEANS_PP_CENTERS)[0] for rows in datasets)
+    return sum(cv2.kmeans(rows, k, None, stop, 1, cv2.KMEANS_PP_CENTERS)[0] for rows in tables)
 
 
-def main(_: Path | None = None) -> None:
-    if peers.cv2 is None:
-        print("OpenCV is not installed, so fit_many has no peer.")
-        return
-    headings = (
-        "Datasets",
-        "k",
-        "OpenCV",
-        "Loop of `fit`",
-        "`fit_many`, 1 worker",
-        "`fit_many`",
-        "Speed-up",
-        "Cost ratio",
-    )
-    print(report.line(headings))
+def datasets(_: Options) -> Iterator[Row]:
+    """`fit_many` beside a loop over OpenCV's `kmeans`
+
+    Milliseconds for all the datasets, in float32: the median of 3 rounds, in turns. Both start from their k-means++.
+    """
     rng = np.random.default_rng(0)
     for kind, count, (least, most), d, k in WORK:
         sizes = np.exp(rng.uniform(np.log(least), np.log(most), count)).round().astype(int)
-        datasets = [cases.generate(kind, n, d, k, np.float32, seed) for seed, n in enumerate(sizes)]
-        _ours(datasets, k)  # loads the kernels
+        tables = [cases.generate(kind, n, d, k, np.float32, seed) for seed, n in enumerate(sizes)]
+        _ours(tables, k)  # loads the kernels
         fits = {"OpenCV": _opencv, "loop": _our_loop, "alone": partial(_ours, workers=1), OURS: _ours}
-        timings = race({name: partial(fit, datasets, k) for name, fit in fits.items()}, rounds=3, drop_beaten=False)
-        ours, theirs = timings[OURS], timings["OpenCV"]
+        timings = race({name: partial(fit, tables, k) for name, fit in fits.items()}, rounds=3, drop_beaten=False)
+        ours = timings[OURS]
+        theirs = timings["OpenCV"]
         rows = f"{least:,}" if least == most else f"{least:,} to {most:,}"
-        ratios = theirs.median / ours.median, f"{ours.outcome / theirs.outcome:.4f}"
-        print(report.line([f"{count:,} {kind}, {rows} x {d}", k, *timings.values(), *ratios]), flush=True)
+        yield {
+            "Datasets": f"{count:,} {kind}, {rows} x {d}",
+            "k": k,
+            "OpenCV": theirs,
+            "Loop of `fit`": timings["loop"],
+            "`fit_many`, 1 worker": timings["alone"],
+            "`fit_many`": ours,
+            "Speed-up": theirs.median / ours.median,
+            "Cost ratio": f"{ours.outcome / theirs.outcome:.4f}",
+        }
 
 
-if __name__ == "__main__":
-    main()
+TABLES = [datasets]

@@ -14,8 +14,7 @@ from kmeans_engine.kernels.assign.screen import fill
 from kmeans_engine.kernels.blocks import ROWS
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
 from kmeans_engine.kernels.plus_plus import Stock, Trial, as_centroid
-from kmeans_engine.kernels.queue.jobs import call, job, moved_to
-from kmeans_engine.kernels.queue.loop import begin
+from kmeans_engine.kernels.queue.jobs import STOP, call, job, moved_to
 from kmeans_engine.kernels.queue.system import add, now
 from kmeans_engine.kernels.update import review
 from kmeans_engine.kernels.update.multisets import Sums, summarise
@@ -29,7 +28,6 @@ NEXT_DATASET, NEXT_ENTRY = range(2)
 
 _SAFE_EXTENT = 1e100  # up to it, and down to its inverse, no check of the values can fail
 _TURN_NANOSECONDS = 10_000_000
-_FOR_EVER = 2**62
 
 
 class Datasets(NamedTuple):
@@ -91,7 +89,6 @@ def fit_datasets(
     rows: Array,  # scratch: the buffer
     seeding: SeedingSeat,  # scratch
     lloyd: LloydSeat,  # scratch
-    queue: Array,  # scratch: for this seat alone
     restarts: int,  # read
 ) -> int:
     """Fit the datasets that no other seat has taken, for some milliseconds."""
@@ -108,7 +105,7 @@ def fit_datasets(
         seeding.trial.state[plus_plus.USED] = 0
         for _ in range(restarts):
             safe = 1 / _SAFE_EXTENT < extent < _SAFE_EXTENT
-            if not (safe and _seed(rows, n, seeding, queue) and _iterate(rows, n, seeding.stock.chosen, lloyd, queue)):
+            if not (safe and _seed(rows, n, seeding) and _iterate(rows, n, seeding.stock.chosen, lloyd)):
                 summary[ENTRIES] = 0
                 break
             cost = summarise(lloyd.sums, lloyd.costs)[0]
@@ -116,6 +113,22 @@ def fit_datasets(
                 summary[COST] = cost
                 _copy_out(lloyd, datasets, number)
     return 0
+
+
+@inlined
+def _run_alone(plan: Array, repeats: bool) -> None:
+    """Take the steps of a `Plan`'s table. The queue's atomics and its clock would take as long as these jobs."""
+    step = 0
+    while step < len(plan):
+        address, count, first, decides = plan[step]
+        answer = 0
+        for block in range(first, first + count):
+            answer = call(address, block, 0)
+        if decides and answer == STOP:
+            return
+        step += 1 + (answer if decides else 0)
+        if repeats and step >= len(plan):
+            step -= len(plan)
 
 
 @inlined
@@ -131,7 +144,7 @@ def _copy_in(given: Array, n: int, rows: Array) -> float:
 
 
 @inlined
-def _seed(rows: Array, n: int, seat: SeedingSeat, queue: Array) -> bool:
+def _seed(rows: Array, n: int, seat: SeedingSeat) -> bool:
     """`KMeansPlusPlus.select`. Returns whether it found k rows."""
     state = seat.trial.state
     used = state[plus_plus.USED]
@@ -144,12 +157,12 @@ def _seed(rows: Array, n: int, seat: SeedingSeat, queue: Array) -> bool:
     state[plus_plus.SUMS] = plus_plus.DUE
     state[plus_plus.USED] = used + 1
     state[plus_plus.GIVEN] = len(seat.uniforms)
-    begin(queue, seat.plan, True, _FOR_EVER)
+    _run_alone(seat.plan, True)
     return bool(state[plus_plus.COUNT] == len(seat.stock.chosen))
 
 
 @inlined
-def _iterate(rows: Array, n: int, chosen: Array, seat: LloydSeat, queue: Array) -> bool:
+def _iterate(rows: Array, n: int, chosen: Array, seat: LloydSeat) -> bool:
     """`run_fit` from these rows. Returns whether it came to its end."""
     k, d = seat.centroids.shape
     for cluster in range(k):
@@ -163,11 +176,11 @@ def _iterate(rows: Array, n: int, chosen: Array, seat: LloydSeat, queue: Array) 
     state[review.COST] = np.inf
     state[review.BEGAN] = now()
     state[review.TOTAL_WEIGHT] = n
-    begin(queue, seat.iterating, True, _FOR_EVER)
+    _run_alone(seat.iterating, True)
     moved, _, _, max_shift, _, _, troubled = seat.log.table[signed(state[review.ENTRIES]) - 1]
     if troubled or state[review.ENTRIES] == len(seat.log.table):
         return False
-    begin(queue, seat.finishing[0 if moved or max_shift else -1 :], False, _FOR_EVER)
+    _run_alone(seat.finishing[0 if moved or max_shift else -1 :], False)
     _, _, stale, empty = summarise(seat.sums, seat.costs)
     return not (stale or empty)
 

@@ -14,7 +14,6 @@ from kmeans_engine.engine.threads import CompiledAssigner, assigner_for
 from kmeans_engine.kernels import plus_plus, small_fits
 from kmeans_engine.kernels.assign.exhaustive import Exhaustive
 from kmeans_engine.kernels.queue.jobs import Job, Step
-from kmeans_engine.kernels.queue.loop import new_queue
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.kernels.update.review import ENTRY
 from kmeans_engine.many.results import SmallResult
@@ -134,5 +133,5 @@ def _seat(buffer: Array, recipe: Recipe, uniforms: Array, datasets: small_fits.D
         iterating=plans[1].table,
         finishing=plans[2].table,
     )
-    job = small_fits.fit_datasets(datasets, buffer, seeding_seat, lloyd_seat, new_queue(1), recipe.restarts)
+    job = small_fits.fit_datasets(datasets, buffer, seeding_seat, lloyd_seat, recipe.restarts)
     return Job(job.address, job, plans)
