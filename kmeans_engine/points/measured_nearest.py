@@ -8,7 +8,6 @@ from kmeans_engine.points.nearest import LocalNearest
 from kmeans_engine.points.values import Candidates, NearestDistances
 from kmeans_engine.rows.arrays import as_centroids
 from kmeans_engine.rows.blocks import Block, RowBlocks
-from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 
 
@@ -23,11 +22,9 @@ class MeasuredNearest(LocalNearest):
     def candidates(self, count: int, rng: np.random.Generator) -> Candidates:
         return _MeasuredCandidates(self, self._rows, self._metric, self.draw(count, rng)[0], rng)
 
-    def grow(self, k: int, trials: int, rng: np.random.Generator) -> None:
-        NearestDistances.grow(self, whole_number("k", k), whole_number("trials", trials), rng)
-
-    def fill(self, k: int, rng: np.random.Generator) -> None:
-        NearestDistances.fill(self, k, rng)
+    # The compiled ones work out squared distances.
+    grow = NearestDistances.grow
+    fill = NearestDistances.fill
 
 
 class _MeasuredCandidates(Candidates):

@@ -74,7 +74,8 @@ def _unseen_merit(merits: Array) -> float:
 
 
 def _proposals(rows: RowBlocks, squares: Array, owners: Array, centroids: Array, rng: np.random.Generator) -> Proposals:
-    clusters, d = centroids.shape
+    clusters = len(centroids)
+    d = len(rows.scale)
     samples = Samples.empty(len(rows), clusters)
     sample_clusters(squares, owners, rows.weights, rng.random(clusters), np.zeros((clusters, TALLY)), samples)
     count = len(samples.clusters)

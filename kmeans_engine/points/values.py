@@ -119,6 +119,8 @@ class NearestDistances(RowValues):
 
     def grow(self, k: int, trials: int, rng: np.random.Generator) -> None:
         """Add rows until there are k centroids or no cost is left: each time, the best of `trials` drawn by cost."""
+        k = whole_number("k", k)
+        trials = whole_number("trials", trials)
         d = self.centroids.shape[1]
         while self.count < k and self.total > 0:
             stock = self.candidates(stock_size(self.count, k, trials, d), rng)

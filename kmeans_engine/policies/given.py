@@ -10,6 +10,7 @@ from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.rows.arrays import as_centroids, read_only
 from kmeans_engine.rows.frames import is_frame, read_frame
+from kmeans_engine.runtime.naming import column_names
 from kmeans_engine.runtime.types import Array
 
 
@@ -21,8 +22,8 @@ class GivenCentroids(SelectInitialCentroidsPolicy):
 
     def __init__(self, centroids: ArrayLike | Sequence[Centroid], columns: Sequence[str] | None = None) -> None:
         given, names = read_frame(centroids, columns) if is_frame(centroids) else (centroids, columns)
-        self._columns = None if names is None else tuple(names)
-        self._centroids = as_centroids("centroids", given, None if names is None else len(names))
+        self._centroids = as_centroids("centroids", given)
+        self._columns = None if names is None else column_names(names, self._centroids.shape[1])
 
     @property
     def columns(self) -> tuple[str, ...] | None:

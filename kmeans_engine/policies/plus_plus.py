@@ -10,13 +10,16 @@ from kmeans_engine.points.values import usual_trials
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 
+_MOST_TRIALS = 10_000
+
 
 @dataclass(frozen=True)
 class KMeansPlusPlus(SelectInitialCentroidsPolicy):
     """Draws each centroid in proportion to a row's share of the cost (Arthur and Vassilvitskii 2007).
 
     It draws `trials` rows each time, and keeps the one that lowers the cost most. `trials=1` is the paper's method.
-    By default it draws 2 + ln k, or from k=16 on, unless the input is small, it chooses many centroids in each round.
+    The default is 2 + ln k. But from k=16 on, unless the input is small or sparse, it chooses many centroids at once
+    from samples of each cluster, which is much quicker and ends at a cost as low.
     """
 
     ignores_zero_columns = True
@@ -24,8 +27,8 @@ class KMeansPlusPlus(SelectInitialCentroidsPolicy):
     trials: int | None = None
 
     def __post_init__(self) -> None:
-        if self.trials is not None:
-            whole_number("trials", self.trials)
+        if self.trials is not None and whole_number("trials", self.trials) > _MOST_TRIALS:
+            raise ValueError(f"trials={self.trials} is too large; pass at most {_MOST_TRIALS:,}.")
 
     def trials_for(self, k: int) -> int:
         """The rows drawn for each centroid, where those are chosen one at a time."""

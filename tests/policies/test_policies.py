@@ -83,6 +83,14 @@ def test_plus_plus_draws_with_the_exact_distribution(trials):
     assert_distributed(counts, plus_plus_odds(rows, weights, 4, trials))
 
 
+def test_bad_settings_are_refused():
+    with pytest.raises(ValueError, match="trials=2147483648 is too large"):
+        KMeansPlusPlus(2**31)
+    for columns in (3, "xy", ["x"]):
+        with pytest.raises(ValueError, match="columns must be 2 strings"):
+            GivenCentroids([[1, 2]], columns)
+
+
 def test_distinct_rows_are_told_by_value():
     rows = np.array([[1, 2], [2, 1], [0.0, 3], [-0.0, 3], [1, 2], [-1, 2], [5, 5]])
     assert first_distinct(rows).tolist() == [0, 1, 2, 5, 6]
