@@ -18,6 +18,7 @@ PUBLIC_KS = {
     "europe": [256],
     "shuttle": [25],
     "letter": [26],
+    "pendigits": [10],
     "spam": [50],
     "fashion_mnist": [10, 256],
     "glosses": [100, 1024, 4096],

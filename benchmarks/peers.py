@@ -57,6 +57,9 @@ _RABITQ_LEAST_COLUMNS = 64
 _QG_GRAPH_DEGREE = 32  # k must exceed it
 _OPENCV_MOST_UPDATES = 100  # in one call; it lowers a larger count without a word
 _PREVIEW_ITERATIONS = 3
+_PREVIEW_TERMS = 2e10  # n x k x (d + 16), from which a preview takes only a quarter of the rows
+_PRUNING = "SuperKMeans", "RaBitQKMeans"
+_STEADY = "scikit-learn", "sklearnex", "FAISS", "OpenCV"
 
 
 def lloyd(points: Array, start: Array, iterations: int) -> dict[str, Runner]:
@@ -86,16 +89,19 @@ def lloyd(points: Array, start: Array, iterations: int) -> dict[str, Runner]:
     if cv2:
         cv2.setNumThreads(available_cpus())
         runners["OpenCV"] = partial(_opencv, points32, k, KMeansModel(start).predict(points), iterations)
-    return runners
+    return dict(sorted(runners.items(), key=lambda item: item[0] not in _PRUNING))  # a preview needs a time to beat
 
 
 def lloyd_previews(points: Array, start: Array, iterations: int) -> dict[str, Preview]:
-    """A few iterations of the peers that have no set-up and skip no work, and so take as long over each."""
-    share = _PREVIEW_ITERATIONS / iterations
+    """A few iterations of the peers that skip no work, and so take as long over each pass and each row."""
+    share = (_PREVIEW_ITERATIONS + 1) / (iterations + 1)
     if share > 1 / 4:  # too little would be saved
         return {}
+    if len(points) * (start.size + 16 * len(start)) > _PREVIEW_TERMS and len(points) >= 8 * len(start):
+        points = np.ascontiguousarray(points[::4])
+        share /= 4
     runners = lloyd(points, start, _PREVIEW_ITERATIONS)
-    return {name: Preview(runners[name], share) for name in ("FAISS", "OpenCV") if name in runners}
+    return {name: Preview(runners[name], share) for name in _STEADY if name in runners}
 
 
 def shortcuts(points: Array, k: int) -> dict[str, Runner]:

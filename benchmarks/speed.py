@@ -29,7 +29,7 @@ _MOST_PASS_TERMS = 1e10  # n x k x d, from which the peers need minutes to conve
 _MOST_FIT_TERMS = 4e11  # iterations x n x k x (d + 16), likewise
 
 
-def _from_start(points: Array, k: int, iterations: int, **settings: Any) -> Runner:
+def from_start(points: Array, k: int, iterations: int, **settings: Any) -> Runner:
     policy = GivenCentroids(start_for(points, k))
     return partial(KMeansClustering(k, policy=policy, stop=MaxIterations(iterations), **settings).fit, points)
 
@@ -40,7 +40,7 @@ def _cost(points: Array, outcome: Any) -> float:
 
 
 def _against_all(points: Array, k: int, most_iterations: int) -> Row | None:
-    ours = _from_start(points, k, most_iterations)
+    ours = from_start(points, k, most_iterations)
     iterations = len(ours().history)  # no peer is made to run longer than it takes to converge
     if most_iterations > 20 and iterations * k * (points.size + 16 * len(points)) > _MOST_FIT_TERMS:
         return None
