@@ -77,7 +77,7 @@ def warm_up() -> None:
             KMeansClustering(2).fit_many([*tables, *read_only(tables)])
     narrow = rng.integers(100, size=(2000, 20), dtype=np.int8)
     KMeansClustering(2, stop=MaxIterations(1)).fit(narrow).model.distances(narrow)
-    KMeansClustering(2, policy=Optimal()).fit(rng.random((100, 1)))
+    KMeansClustering(2, policy=Optimal()).fit(rng.random((2000, 1)))
 
 
 def _use_limits(points: Any, metric: str | Metric) -> None:
