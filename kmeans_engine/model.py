@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from kmeans_engine.codebook import Codebook
 from kmeans_engine.metrics.names import MetricLike, check_named
-from kmeans_engine.monitoring.baseline import Baseline, required
+from kmeans_engine.monitoring.baseline import Baseline, as_counts, required
 from kmeans_engine.monitoring.drift import Drift
 from kmeans_engine.preparation.encoding import Encoding
 from kmeans_engine.preparation.settings import Preparation
-from kmeans_engine.rows.arrays import as_vector, read_only
+from kmeans_engine.rows.arrays import as_vector
 from kmeans_engine.rows.frames import weights_for
 from kmeans_engine.runtime import storage
 from kmeans_engine.runtime.forks import import_module
@@ -71,7 +71,7 @@ class KMeansModel(Codebook):
         if baseline is not None and baseline.k != k:
             raise ValueError(f"baseline is of {baseline.k} clusters, but there are {k} centroids; pass baseline=None.")
         vars(self).update(
-            sizes=None if sizes is None else read_only(as_vector("sizes", sizes, k).astype(np.int64)),
+            sizes=None if sizes is None else as_counts("sizes", sizes, k),
             radii=None if radii is None else as_vector("radii", radii, k),
             weights=None if weights is None else as_vector("weights", weights, k),
             names=None if names is None else checked_names(names, k),
@@ -173,7 +173,7 @@ class KMeansModel(Codebook):
         optional |= {name: entries[name].tolist() for name in ("columns", "names") if name in entries}
         if "encoding" in entries:
             optional["encoding"] = Encoding.from_json(str(entries["encoding"]))
-        optional["baseline"] = Baseline.read(entries, len(entries["centroids"]))
+        optional["baseline"] = Baseline.read(entries, len(np.atleast_1d(entries["centroids"])))
         return cls(entries["centroids"], entries["scale"], metric=str(entries["metric"]), **optional)
 
     def _arguments(self) -> dict[str, Any]:

@@ -28,9 +28,9 @@ CHOICES = {  # the first of each goes with everything, and None leaves a setting
     "metric": [None, "cosine", "manhattan", "haversine", "own"],
     "standardize": [None, True],
     "prepare": [None, "log", "categories"],
-    "policy": [None, "kmeans++(trials=1)", "kmeans||", "random", "optimal", "given", "own"],
+    "policy": [None, "kmeans++(trials=1)", "kmeans||", "random", "optimal", "hierarchical", "given", "own"],
     "stop": [
-        *(None, CONVERGED, "max-iterations(2)", "centroid-shift(0.01, relative=true)"),
+        *(None, CONVERGED, "max-iterations(0)", "max-iterations(2)", "centroid-shift(0.01, relative=true)"),
         *("patience(cost-improvement(0.01), 2)", "own"),
     ],
     "calculator": [None, "own"],

@@ -11,22 +11,19 @@ from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.fitting.refit import settings_of
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.model import KMeansModel
+from kmeans_engine.plugins.kinds import Kind
 from kmeans_engine.plugins.registry import Names
-from kmeans_engine.plugins.text import parse, shortened
+from kmeans_engine.plugins.text import shortened
 from kmeans_engine.refinement.breathing import Breathing
 
 CALCULATORS = Names("calculator", "kmeans_engine.calculators", {"nearest": "engine.calculator:CentroidCalculator"})
 REFINEMENTS = Names("refinement", "kmeans_engine.refinements", {"breathing": "refinement.breathing:Breathing"})
+REFINEMENT: Kind[Breathing] = Kind(REFINEMENTS, Breathing, None, (), "breathing(effort=2)", bare=0)
 
 
 def as_refinement(given: Any) -> Breathing | None:
     """From the object, or from its text form."""
-    if isinstance(given, str):
-        hint = "write a refinement as in 'breathing(effort=2)'."
-        given = parse(given, lambda name, values, keywords: REFINEMENTS.load(name)(*values, **keywords), hint)
-    if not isinstance(given, Breathing | None):
-        raise TypeError(f'refine={given!r} is not a refinement; pass Breathing(), "breathing" or None.')
-    return given
+    return None if given is None else REFINEMENT.convert("refine", given)
 
 
 def as_calculator(given: Any) -> Any:

@@ -13,7 +13,11 @@ from kmeans_engine.monitoring.sample import Fitted, measured
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.preparation.columns import Category
 from kmeans_engine.rows.arrays import NO_WEIGHTS, as_numbers, as_vector, as_weights, read_only
+from kmeans_engine.runtime.checks import real_number
+from kmeans_engine.runtime.storage import single
 from kmeans_engine.runtime.types import Array
+
+_LARGEST = 1e300  # of a distance, so that drift can take multiples of it
 
 
 class Digest(NamedTuple):
@@ -72,14 +76,15 @@ class Baseline:
         if "quantiles" not in entries:
             return None
         quantiles = as_numbers("quantiles", entries["quantiles"]).astype(np.float64)
-        if quantiles.shape != (k, len(LEVELS)) or not np.isfinite(quantiles).all():
+        if quantiles.shape != (k, len(LEVELS)) or not quantiles.max() < _LARGEST:
             raise ValueError(f"quantiles must be {k} x {len(LEVELS)} finite distances.")
         if quantiles.min() < 0 or (quantiles[:, 1:] < quantiles[:, :-1]).any():
             raise ValueError("quantiles must not fall from one level to the next, nor be negative.")
-        sizes, weights = (as_vector(name, entries[name], k) for name in ("baseline_sizes", "baseline_weights"))
-        rows = float(entries["baseline_rows"])
-        if not (sizes.any() and weights.any() and 0 < rows < np.inf):
-            raise ValueError("baseline_sizes, baseline_weights and baseline_rows must describe at least one row.")
+        sizes = as_counts("baseline_sizes", entries["baseline_sizes"], k)
+        weights = as_vector("baseline_weights", entries["baseline_weights"], k)
+        rows = real_number("baseline_rows", single(entries, "baseline_rows"), least=0.5, most=2.0**62)
+        if not (sizes.any() and 0 < weights.max() < 1e308 / k):
+            raise ValueError("baseline_sizes and baseline_weights must be those of at least one row, with finite sums.")
         return cls(k, Digest(read_only(quantiles), Tally(sizes, weights, rows)))
 
     def entries(self) -> dict[str, Array]:
@@ -118,6 +123,14 @@ class Baseline:
         if not isinstance(summary, Digest):
             summary = self._summary = summary()  # threads that race get equal ones
         return summary
+
+
+def as_counts(name: str, given: ArrayLike, k: int) -> Array:
+    """The rows in each cluster, as read-only int64."""
+    counts = as_vector(name, given, k)
+    if counts.max() > 2.0**62 / k:
+        raise ValueError(f"{name} must be numbers of rows, but has {counts.max():.3g}.")
+    return read_only(counts.astype(np.int64))
 
 
 def required(baseline: Baseline | None) -> Baseline:

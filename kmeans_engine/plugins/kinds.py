@@ -26,7 +26,7 @@ class PlainFunction:
 
 @dataclass(frozen=True)
 class Kind(Generic[Plugin]):
-    """Policies, criteria or metrics.
+    """Policies, criteria, metrics or refinements.
 
     Attributes:
         names: Their registered names.

@@ -58,6 +58,14 @@ def shortened(text: str, most: int = 80) -> str:
     return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
+def _number(word: str) -> float:
+    return int(word) if word.lstrip("+-").isdigit() else float(word)
+
+
+def _string(word: str) -> str:
+    return str(json.loads(word)) if word[0] == '"' else word[1:-1]
+
+
 class _Parser:
     def __init__(self, text: str, make: Make, hint: str) -> None:
         self._text = text
@@ -114,10 +122,13 @@ class _Parser:
         word = self.token[0]
         if self._accept("["):
             return self._items(self._value, "]")
-        if kind == "number":
-            return (int if word.lstrip("+-").isdigit() else float)(self._advance())
-        if kind == "string":
-            return json.loads(self._advance()) if word[0] == '"' else self._advance()[1:-1]
+        if kind in ("number", "string"):
+            try:
+                literal = _number(word) if kind == "number" else _string(word)
+            except ValueError:
+                raise self.error(f"a valid {kind}") from None
+            self._advance()
+            return literal
         if word.lower() in _CONSTANTS:
             return _CONSTANTS[self._advance().lower()]
         if kind != "name" and word != "(":

@@ -16,7 +16,7 @@ from kmeans_engine.rows.arrays import as_weights
 from kmeans_engine.rows.frames import is_dataset
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.limits import check_dense_columns, check_memory
-from kmeans_engine.runtime.naming import column_names
+from kmeans_engine.runtime.naming import check_distinct, column_names
 from kmeans_engine.runtime.types import Array
 
 
@@ -113,11 +113,22 @@ class Encoding:
 
     @classmethod
     def from_json(cls, text: str) -> "Encoding":
-        saved = json.loads(text, parse_int=float)
-        columns = (
-            Category(str(each["name"]), tuple(map(str, each["values"])), bool(each["filled"]))
-            if "values" in each
-            else Number(str(each["name"]), bool(each["logged"]), each["fill"])
-            for each in saved["columns"]
-        )
-        return cls(Preparation(**saved["preparation"]), tuple(columns), bool(saved["named"]))
+        """The inverse of `to_json`. Other text gets a ValueError."""
+        try:
+            saved = json.loads(text, parse_int=float)
+            columns = tuple(map(_column_of, saved["columns"]))
+            encoding = cls(Preparation(**saved["preparation"]), columns, bool(saved["named"]))
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
+            raise ValueError(f"encoding must be the JSON that a model writes ({error!r}).") from None
+        categories = {column.name for column in columns if isinstance(column, Category) and column.values}
+        logged = {column.name for column in columns if isinstance(column, Number) and column.logged}
+        if (categories, logged) != (set(encoding.preparation.categories), set(encoding.preparation.log)):
+            raise ValueError("encoding must be one whose columns are those that its preparation names.")
+        check_distinct([column.name for column in columns])
+        return encoding
+
+
+def _column_of(saved: dict[str, Any]) -> Number | Category:
+    if "values" in saved:
+        return Category(str(saved["name"]), tuple(map(str, saved["values"])), bool(saved["filled"]))
+    return Number(str(saved["name"]), bool(saved["logged"]), saved["fill"])

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ def real_number(name: str, value: Any, least: float = 0.0, most: float = math.in
     wanted = f"a number from {least:g} to {most:g}" if most < math.inf else f"a finite number of at least {least:g}"
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name}={value!r} is not a number; pass {wanted}.")
-    if not (math.isfinite(value) and least <= float(value) <= most):
+    past_floats = isinstance(value, int) and abs(value) > sys.float_info.max
+    if past_floats or not (math.isfinite(value) and least <= float(value) <= most):
         raise ValueError(f"{name}={value} is out of range; pass {wanted}.")
     return float(value)

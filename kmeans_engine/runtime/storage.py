@@ -9,12 +9,12 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import lru_cache
-from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
+from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.files import is_stream, open_to_read, replacing
 from kmeans_engine.runtime.types import Array
 
@@ -57,13 +57,18 @@ def reading(file: File, kind: str) -> Iterator[dict[str, Array]]:
             yield arrays
         except KeyError as error:
             cause = f"it has no entry {error}. Pass a file that `save` wrote"
-        except (zipfile.BadZipFile, TokenError, EOFError, OSError, RuntimeError) as error:
-            cause = f"it is cut short, damaged or not an .npz file ({error}). Restore it, or save it again"
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, OSError) as error:
             cause = str(error).rstrip(".")
         else:
             return
     raise ValueError(f"{name} cannot be loaded as a kmeans_engine {kind}: {cause}.")
+
+
+def single(entries: Mapping[str, Array], name: str) -> Any:
+    """An entry that must be one number or one text."""
+    if entries[name].size != 1:
+        raise ValueError(f"{name} must be a single value, but has shape {entries[name].shape}")
+    return entries[name].item()
 
 
 def _binary(file: IO[bytes]) -> nullcontext[IO[bytes]]:
@@ -84,19 +89,35 @@ def _read(source: IO[bytes], kind: str) -> dict[str, Array]:
     source.seek(0, os.SEEK_END)
     size = source.tell()
     _check_size(size)
-    with zipfile.ZipFile(source) as archive:
-        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
-        header = members["format"], members["version"]
-        if any(member.compress_type for member in members.values()):  # it could unpack to any size
-            raise ValueError("it is compressed. Pass the uncompressed file that `save` wrote")
+    with _parsing():
+        archive = zipfile.ZipFile(source)
+    members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+    leading = {name: members[name] for name in ("format", "version")}
+    if any(member.compress_type for member in members.values()):  # it could unpack to any size
+        raise ValueError("it is compressed. Pass the uncompressed file that `save` wrote")
+    with _parsing():
         if sum(member.compress_size for member in members.values()) > size:
             raise zipfile.BadZipFile("its entries claim more bytes than it has")
-        found, version = (_array(archive, member).item() for member in header)
-        if found != f"kmeans_engine.{kind}":
-            raise ValueError(f"its format is {str(found)[:40]!r}. Pass a file that this class's `save` wrote")
-        if not 1 <= version <= VERSION:
-            raise ValueError(f"its format version is {version}, and this release reads up to {VERSION}. Upgrade")
-        return {name: _array(archive, member) for name, member in members.items()}
+        arrays = {name: _array(archive, member) for name, member in leading.items()}
+    if (found := single(arrays, "format")) != f"kmeans_engine.{kind}":
+        raise ValueError(f"its format is {str(found)[:40]!r}. Pass a file that this class's `save` wrote")
+    if (version := whole_number("version", single(arrays, "version"))) > VERSION:
+        raise ValueError(f"its format version is {version}, and this release reads up to {VERSION}. Upgrade")
+    with _parsing():
+        return {name: _array(archive, member) for name, member in members.items() if name not in leading}
+
+
+@contextmanager
+def _parsing() -> Iterator[None]:
+    """zipfile and numpy meet damaged bytes with errors of many types."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(
+            f"it is cut short, damaged or not an .npz file ({error}). Restore it, or save it again"
+        ) from None
 
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:

@@ -97,6 +97,9 @@ def test_values_come_back(value):
         ("moving_rate", "No criterion is named 'moving_rate'; pass one of: moving-rate, .*time-limit"),
         ("__import__('os').getcwd()", "No criterion is named '__import__'"),
         ("max-iterations(2**3)", r"'\*' at character 17"),
+        ("time-limit(infe5)", "character 12, where a valid number"),
+        ('moving-rate("\\x")', "character 13, where a valid string"),
+        pytest.param(f"max-iterations({'9' * 5000})", "where a valid number", id="digits"),
         pytest.param("(" * 100_000, "more than 32 brackets", id="deep"),
         pytest.param("moving-rate | " * 100_000, "more than 256 names", id="long"),
     ],
@@ -116,6 +119,8 @@ def test_bad_text_says_what_is_wrong(text, message):
         ({"policy": BUDGET}, "is not a policy"),
         ({"policy": np.eye(2)}, "GivenCentroids"),
         ({"policy": lambda points: 0}, r"called with \(k, points, rng\)"),
+        ({"stop": f"time-limit({10**400})"}, "is out of range"),
+        ({"refine": "breathing(1, 2, 3)"}, r"breathing takes \(effort=1, sample=None\)"),
         ({"stop": None}, "stop=None is not a criterion"),
     ],
 )

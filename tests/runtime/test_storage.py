@@ -112,6 +112,15 @@ def test_a_damaged_header_of_a_long_entry_is_refused():
             KMeansModel.load(io.BytesIO(content[:at] + b"[" + content[at + 1 :]))
 
 
+@pytest.mark.parametrize("header", [b"'<,8'", b"'<O8'", b"-'<f'"])
+def test_a_senseless_header_under_a_right_checksum_is_refused(header):
+    np.save(entry := io.BytesIO(), MODEL.scale)
+    with zipfile.ZipFile(file := altered(scale=None), "a") as archive:
+        archive.writestr("scale.npy", entry.getvalue().replace(b"'<f8'", header))
+    with pytest.raises(ValueError, match="damaged"):
+        KMeansModel.load(file)
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
@@ -119,9 +128,16 @@ def test_a_damaged_header_of_a_long_entry_is_refused():
         ({"format": "other"}, "format is 'other'"),
         ({"version": 3}, "version is 3.*Upgrade"),
         ({"names": ["one"]}, "1 names for 2 clusters"),
-        ({"encoding": "{"}, "Expecting"),
+        ({"version": "one"}, "version='one' is not a whole number"),
+        ({"version": [1, 1]}, "version must be a single value"),
+        ({"sizes": [1e19, 1]}, "sizes must be numbers of rows"),
+        ({"scale": [1e308, 1]}, "pass the range of float64"),
+        ({"centroids": 1.0}, "centroids has shape"),
+        ({"encoding": "{"}, "encoding must be the JSON"),
+        ({"encoding": "[" * 5000}, "encoding must be the JSON"),
+        ({"encoding": '{"preparation": {"log": "x"}, "named": true, "columns": []}'}, "that its preparation names"),
         ({"encoding": '{"preparation": {}, "named": true, "columns": []}'}, "gives 0 coordinates"),
-        ({"encoding": '{"preparation": {}, "named": true, "columns": [7]}'}, "cannot be loaded"),
+        ({"encoding": '{"preparation": {}, "named": true, "columns": [7]}'}, "encoding must be the JSON"),
         ({"metric": "chebyshev"}, "chebyshev"),
         ({"centroids": None}, "no entry 'centroids'"),
         ({"centroids": [[np.nan, 1], [2, 3]]}, "centroids has NaN"),
