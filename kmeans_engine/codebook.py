@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from kmeans_engine.kernels.distance import largest_scaled
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.metrics.names import MetricLike, as_metric, as_setting
 from kmeans_engine.points.local import GivenPoints
@@ -53,7 +54,7 @@ class Codebook:
         own = chosen.projected(as_centroids("centroids", centroids))
         d = own.shape[1]
         factors = chosen.scale(d) if scale is None else _checked_scale(scale, d, chosen)
-        check_squares("centroids", float(np.abs(own * factors).max()), d)
+        check_squares("centroids", largest_scaled(own, factors), d)
         vars(self).update(
             centroids=read_only(own),
             scale=factors,

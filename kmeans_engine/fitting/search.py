@@ -12,6 +12,7 @@ from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.labeller import LabellerMaker
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy, filled, initial_centroids
 from kmeans_engine.many.sharing import side_by_side, suits_one_worker
+from kmeans_engine.points.compact import compacted
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.refinement.breathing import Breathing
@@ -63,12 +64,19 @@ class Search:
         deadline = Deadline.of(self.stop, spent=start.history[-1].elapsed if start.history else 0.0)
         best = self._on_all_rows(start)
         if not deadline.passed:
-            centroids = refine.improve(self.fitted, np.array(start.centroids), self.rng, deadline)
+            centroids = self._improved(refine, np.array(start.centroids), deadline)
             refined = self._on_all_rows(self._iterated(centroids, deadline.limiting(self.stop)))
             if isinstance(self.policy, GivenCentroids):
                 refined = self._with_ids_of(self.policy.matched_to(self.points), refined)
             best = min(best, refined, key=_BY_COST)
         return replace(best, stop_reason=TimeLimit(deadline.seconds)) if deadline.passed else best
+
+    def _improved(self, refine: Breathing, centroids: Array, deadline: Deadline) -> Array:
+        """Sparse rows are searched in the columns that they use."""
+        compact = compacted(self.fitted, self.k, centroids)
+        if compact is None:
+            return refine.improve(self.fitted, centroids, self.rng, deadline)
+        return compact.used.spread(refine.improve(compact.points, compact.used.taken(centroids), self.rng, deadline))
 
     def _best_start(self, restarts: int) -> ClusteringResult:
         fitted = self.fitted

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kmeans_engine.metrics.metric import even_scale
 from kmeans_engine.metrics.squared import Squared
-from kmeans_engine.rows.arrays import check_squares, read_only
+from kmeans_engine.rows.arrays import check_squares
 from kmeans_engine.rows.blocks import RowBlocks
 from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.runtime.types import Array
@@ -42,7 +43,7 @@ class Cosine(Squared):
 
     def scale(self, d: int) -> Array:
         """Between unit rows, half the squared distance is one minus the cosine."""
-        return read_only(np.full(d, math.sqrt(0.5)))
+        return even_scale(d, math.sqrt(0.5))
 
 
 def unit_factors(rows: Rows, start: int, columns: Sequence[str] | None) -> Array:

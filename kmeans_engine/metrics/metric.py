@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,6 +22,12 @@ Centring = Callable[[Members, Array, Array], Array]
 """Given the members, the ids of clusters that have some, and all centroids: moves those, and returns their costs."""
 
 _ONES = read_only(np.ones(1024))  # a view of these is quicker to make
+
+
+@lru_cache(maxsize=2)
+def even_scale(d: int, factor: float) -> Array:
+    """Kept, since for a batch of hashed text it would take longer to make than the batch takes to cluster."""
+    return read_only(np.full(d, factor))
 
 
 class Metric(ABC):
@@ -96,7 +102,7 @@ class Metric(ABC):
 
     def scale(self, d: int) -> Array:
         """The factor on each of d columns, unless a fit standardizes."""
-        return _ONES[:d] if d <= len(_ONES) else read_only(np.ones(d))
+        return _ONES[:d] if d <= len(_ONES) else even_scale(d, 1.0)
 
     def embedded(self, centroids: Array) -> Array:
         """Centroids as the `embedding` takes them, if there is one."""

@@ -44,7 +44,7 @@ class SquareMeasurer(Measurer):
         return passes.labels(rows, self.centroids, self._screens)
 
     def costs(self, rows: RowBlocks, labels: Array) -> Array:
-        return passes.squares(rows, self.centroids, labels)
+        return passes.squares(rows, self.centroids, labels, self._screens)
 
     def ranked(self, rows: RowBlocks, m: int) -> tuple[Array, Array]:
         ranker = self._sparse_screen(rows) or self._top_m
