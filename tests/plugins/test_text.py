@@ -120,6 +120,7 @@ def test_bad_text_says_what_is_wrong(text, message):
         ({"policy": np.eye(2)}, "GivenCentroids"),
         ({"policy": lambda points: 0}, r"called with \(k, points, rng\)"),
         ({"stop": f"time-limit({10**400})"}, "is out of range"),
+        ({"stop": f"max-iterations({10**400})"}, "is out of range"),
         ({"refine": "breathing(1, 2, 3)"}, r"breathing takes \(effort=1, sample=None\)"),
         ({"stop": None}, "stop=None is not a criterion"),
     ],
