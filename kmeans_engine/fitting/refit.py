@@ -11,7 +11,6 @@ from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.local import GivenPoints, LocalPoints, at_scale
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.given import GivenCentroids
-from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.preparation.points import EncodedPoints, encoding_of
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.rows.frames import weights_for
@@ -26,7 +25,7 @@ class ModelCentroids(GivenCentroids):
         if k == len(self.centroids):
             return self.centroids
         nearest = points.nearest(self.centroids)
-        nearest.grow(k, KMeansPlusPlus().trials_for(k), rng)
+        nearest.fill(k, rng)
         return nearest.centroids
 
 
