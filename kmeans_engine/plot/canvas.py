@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MOST_PANELS = 36
+
 
 def new_figure(width: float, height: float) -> "Figure":
     """An empty figure of this many inches. It bypasses pyplot, so it needs no display and leaves no global state."""

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.plot.canvas import literal, new_figure
+from kmeans_engine.plot.canvas import MOST_PANELS, literal, new_figure
 from kmeans_engine.plot.colours import PALETTE, colours_of
 from kmeans_engine.plot.plane import Plane, Side
 from kmeans_engine.plot.ruler import Ruler
 from kmeans_engine.plugins.text import shortened
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.runtime.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-MOST_PANELS = 36
 MOST_NUMBERED = len(PALETTE)
 """More centroids are drawn without their ids, and so without a legend."""
 
@@ -180,7 +180,7 @@ def _legend_lines(result: ClusteringResult) -> list[str]:
     lines = []
     for cluster, size in enumerate(result.sizes[:MOST_NUMBERED].tolist()):
         name = "" if result.names is None else f" {shortened(result.names[cluster], _LONGEST_NAME)}"
-        lines.append(f"{cluster}{name}: {size:,} row{'' if size == 1 else 's'}")
+        lines.append(f"{cluster}{name}: {counted(size, 'row')}")
     return lines
 
 

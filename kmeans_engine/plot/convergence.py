@@ -9,14 +9,12 @@ import numpy as np
 
 from kmeans_engine.evaluation.comparisons.records import Comparison
 from kmeans_engine.evaluation.comparisons.summaries import by_seed, estimate
-from kmeans_engine.plot.canvas import literal, new_figure
+from kmeans_engine.plot.canvas import MOST_PANELS, literal, new_figure
 from kmeans_engine.plugins.text import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-MOST_PANELS = 36
 
 _CONFIDENCE = 0.95
 _GREY = "0.45"

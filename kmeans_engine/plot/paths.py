@@ -8,6 +8,7 @@ import numpy as np
 from kmeans_engine.plot.clusters import scatter
 from kmeans_engine.plot.plane import Plane
 from kmeans_engine.result import ClusteringResult
+from kmeans_engine.runtime.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,7 +40,6 @@ def centroid_paths(
     across, up = parted.transpose(1, 2, 0).reshape(2, -1)
     ax.plot(across, up, color="black", linewidth=size / 3, marker="o", markersize=0.8 * size, zorder=2.5)
     ax.plot(*steps[0], color="black", linestyle="none", marker="x", markersize=2.5 * size, zorder=2.5)
-    iterations = len(steps) - 1
-    key = f"crosses: the start; dots: {iterations:,} iteration{'' if iterations == 1 else 's'}"
+    key = f"crosses: the start; dots: {counted(len(steps) - 1, 'iteration')}"
     ax.set_title(f"{ax.get_title()}\n{key}", fontsize="medium")
     return figure

@@ -7,7 +7,8 @@ import numpy as np
 
 from kmeans_engine.preparation.points import encoding_of
 from kmeans_engine.report.findings import Findings
-from kmeans_engine.report.wording import counted, fitted, percent
+from kmeans_engine.report.wording import fitted, percent
+from kmeans_engine.runtime.wording import counted
 from kmeans_engine.summary.markup import Content, Html, tag
 from kmeans_engine.summary.measure import Measure
 

@@ -7,6 +7,7 @@ from kmeans_engine.metrics.euclidean import EUCLIDEAN
 from kmeans_engine.plugins.text import shortened
 from kmeans_engine.preparation.points import encoding_of
 from kmeans_engine.report.findings import Findings
+from kmeans_engine.runtime.wording import by_reason
 from kmeans_engine.summary.markup import Content, Html, tag
 
 _MOST_LISTED = 40
@@ -16,10 +17,7 @@ def method(findings: Findings) -> Html:
     origin = findings.origin
     columns = findings.summary.columns
     used = [columns[place].name for place in range(min(len(columns), _MOST_LISTED))]
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in origin.left_out.items():
-        by_reason.setdefault(reason, []).append(name)
-    left_out = [f"{_listed(names, len(names))} ({reason})" for reason, names in by_reason.items()]
+    left_out = [f"{_listed(names, len(names))} ({reason})" for reason, names in by_reason(origin.left_out).items()]
     rows = f"{len(findings.result.labels):,} were clustered. " + (
         f"Left out for a missing value: {origin.dropped_rows:,}." if origin.dropped_rows else "None was left out."
     )

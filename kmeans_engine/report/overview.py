@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from kmeans_engine.evaluation.stability import DISSOLVED, FIRM, firmness
 from kmeans_engine.report.findings import Findings
-from kmeans_engine.report.wording import counted, fitted, percent
+from kmeans_engine.report.wording import fitted, percent
+from kmeans_engine.runtime.wording import counted
 from kmeans_engine.summary.markup import Content, Html, tag
 from kmeans_engine.summary.summary import NO_TRAITS
 

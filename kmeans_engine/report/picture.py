@@ -8,7 +8,7 @@ from kmeans_engine.plot.clusters import MOST_NUMBERED, View, draw_clusters
 from kmeans_engine.plot.plane import Plane
 from kmeans_engine.plugins.text import shortened
 from kmeans_engine.report.findings import Findings
-from kmeans_engine.report.wording import counted
+from kmeans_engine.runtime.wording import counted
 from kmeans_engine.summary.markup import Html, tag
 
 

@@ -12,7 +12,8 @@ from kmeans_engine.plugins.text import shortened
 from kmeans_engine.preparation.columns import Category
 from kmeans_engine.report.findings import Findings
 from kmeans_engine.report.texts import EMPTY
-from kmeans_engine.report.wording import counted, fitted, percent
+from kmeans_engine.report.wording import fitted, percent
+from kmeans_engine.runtime.wording import counted
 from kmeans_engine.summary.grid import Grid
 from kmeans_engine.summary.markup import Content, Html, tag
 from kmeans_engine.summary.measure import Measure

@@ -8,10 +8,6 @@ from kmeans_engine.summary.markup import Html, joined, tag
 _PIECE = re.compile(r"(?=.).*?(?:_+|[^\s_]{18}(?=[^\s_]{4})|\Z)", re.DOTALL)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 

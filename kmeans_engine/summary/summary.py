@@ -1,6 +1,6 @@
 """The clusters of a fit as a table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.preparation.columns import Category
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.runtime.wording import numbered_apart
 from kmeans_engine.summary.columns import Column, Columns
 from kmeans_engine.summary.grid import Grid
 from kmeans_engine.summary.markup import joined, tag
@@ -120,7 +121,7 @@ class Summary(Sequence[dict[str, Any]]):
         keys = ["cluster", *([] if self.names is None else ["name"]), "rows", "share", "traits"]
         for column in self.columns.all():
             keys += [column.name, f"{column.name} share"] if isinstance(column.kind, Category) else [column.name]
-        return _unique(keys)
+        return numbered_apart(keys)
 
     def _parts(self, most: int) -> list[Grid | str]:
         """The tables of the first clusters, and notes on what they leave out."""
@@ -165,14 +166,3 @@ def _as_text(parts: Sequence[Grid | str], width: int | None) -> str:
         part.text(width if place else None) if isinstance(part, Grid) else part for place, part in enumerate(parts)
     )
     return "\n\n".join(texts)
-
-
-def _unique(keys: Iterable[str]) -> list[str]:
-    taken: dict[str, int] = {}
-    for key in keys:
-        own = key
-        while own in taken:
-            taken[key] += 1
-            own = f"{key} ({taken[key]})"
-        taken[own] = 1
-    return list(taken)
