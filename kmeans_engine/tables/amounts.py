@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.tables.arrow import from_mask, matching, replaced, to_numpy
+from kmeans_engine.tables.arrow import from_numpy, matching, replaced, to_numpy
 from kmeans_engine.tables.spelling import CURRENCY, DIGITS, GAP, SPACERS
 
 PERCENT = "%"
@@ -22,7 +22,7 @@ _FORMS = [
     r"U \( N \)|\( N \) U",
     "U N-|N- U|N U-",
     "[0-9][0-9.,]*[.,][0-9]{2}-",
-    "U N--|N-- U|[0-9][0-9.,]*[.,]--?",
+    "U N--|N-- U|(U )?N[.,]--?( U)?",
     "U --?|--? U",
 ]
 """U is the unit and N the number. Brackets or a trailing minus make a loss, a lone dash is zero, and 12,- is 12."""
@@ -56,12 +56,12 @@ def split_amounts(cells: pa.Array, number_like: Array) -> Amounts:
     is_amount = number_like & ~matching(cells, _ONLY_DIGITS)
     if not is_amount.any():
         return Amounts(cells, units)
-    given = cells.filter(from_mask(is_amount))
+    given = cells.filter(from_numpy(is_amount))
     shapes = pc.replace_substring_regex(pc.replace_substring_regex(given, "[\u2013\u2014]", "-"), _UNIT, "¤")
     is_known = matching(shapes, _AMOUNT)
     is_amount[is_amount] = is_known
-    given = given.filter(from_mask(is_known))
-    shapes = shapes.filter(from_mask(is_known))
+    given = given.filter(from_numpy(is_known))
+    shapes = shapes.filter(from_numpy(is_known))
 
     spellings = pc.replace_substring_regex(given, f"^.*?{_UNIT}.*$|^.*$", r"\1").dictionary_encode()
     names = np.array([_unit_name(spelled) for spelled in spellings.dictionary.to_pylist()], object)

@@ -1,6 +1,7 @@
 """Between Arrow and numpy. Arrow's own conversions import pandas where it is installed, which takes 0.3 s."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -17,17 +18,15 @@ def to_numpy(values: pa.Array) -> Array:
 
 
 def from_numpy(values: Array) -> pa.Array:
-    """A contiguous vector of numbers."""
+    """A contiguous vector of numbers or booleans."""
+    if values.dtype == bool:
+        return pa.Array.from_buffers(pa.bool_(), len(values), [None, pa.py_buffer(np.packbits(values, None, "little"))])
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
-
-
-def from_mask(mask: Array) -> pa.Array:
-    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, pa.py_buffer(np.packbits(mask, bitorder="little"))])
 
 
 def with_nulls(values: Array, present: Array) -> pa.Array:
     """A contiguous vector of numbers, with a null wherever the mask `present` is false."""
-    buffers = [from_mask(present).buffers()[1], pa.py_buffer(values)]
+    buffers = [from_numpy(present).buffers()[1], pa.py_buffer(values)]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
@@ -37,9 +36,20 @@ def from_floats(values: Array) -> pa.Array:
 
 
 def from_texts(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
-    starts = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.Array.from_buffers(pa.string(), len(texts), [None, pa.py_buffer(starts), pa.py_buffer(b"".join(encoded))])
+    joined = "".join(texts)
+    sizes = map(len, texts if joined.isascii() else map(str.encode, texts))
+    starts = np.fromiter(chain([0], sizes), np.int64, len(texts) + 1).cumsum()
+    buffers = [None, pa.py_buffer(starts), pa.py_buffer(joined.encode())]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers).cast(pa.string())
+
+
+def without_nulls(text: pa.Array) -> pa.Array:
+    """A null becomes an empty cell."""
+    return pc.coalesce(text, from_texts([""])[0]) if text.null_count else text
+
+
+def columns_of(table: pa.Table) -> list[pa.Array]:
+    return [pa.concat_arrays(part.chunks) if part.num_chunks > 1 else part.chunk(0) for part in table.columns]
 
 
 def matching(cells: pa.Array, pattern: str) -> Array:
@@ -55,10 +65,9 @@ def may_contain(cells: pa.Array, character: str) -> bool:
 def as_text(cells: pa.Array) -> pa.Array:
     """A null becomes an empty cell, and what has no text form, such as a record, the name of its type."""
     try:
-        text = cells.cast(pa.string())
+        return without_nulls(cells.cast(pa.string()))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        text = pa.repeat(f"<{cells.type}>", len(cells))
-    return text.fill_null("") if text.null_count else text
+        return from_texts([f"<{cells.type}>"] * len(cells))
 
 
 def extension_of(field: pa.Field) -> str:
@@ -74,10 +83,13 @@ def is_number(kind: pa.DataType) -> bool:
 def to_floats(numbers: pa.Array) -> Array:
     """Numbers of any type, with NaN for a null. They are float32 if their type has no more digits."""
     is_narrow = numbers.type in (pa.float16(), pa.float32())
-    floats = numbers.cast(pa.float32() if is_narrow else pa.float64(), safe=False)
-    return np.asarray(floats.to_numpy(zero_copy_only=False)) if floats.null_count else to_numpy(floats)
+    kind = pa.float32() if is_narrow else pa.float64()
+    floats = numbers if numbers.type == kind else numbers.cast(kind, safe=False)
+    if floats.null_count:
+        floats = pc.coalesce(floats, from_numpy(np.full(1, np.nan, np.float32 if is_narrow else np.float64))[0])
+    return to_numpy(floats)
 
 
 def replaced(cells: pa.Array, mask: Array, new: pa.Array) -> pa.Array:
     """The cells, with the new ones in the places of the mask."""
-    return pc.replace_with_mask(cells, from_mask(mask), new)
+    return pc.replace_with_mask(cells, from_numpy(mask), new)

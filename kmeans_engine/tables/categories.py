@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmeans_engine.tables.arrow import as_text, from_mask, matching
+from kmeans_engine.tables.arrow import as_text, from_numpy, matching
 from kmeans_engine.tables.spelling import MISSING
 from kmeans_engine.tables.table import Table
 
@@ -49,4 +49,4 @@ def _as_categories(cells: pa.Array) -> pa.Array:
     text = pc.replace_substring_regex(text, r"^(-?[0-9]+)\.0{1,2}$", r"\1")
     text = pc.if_else(pc.match_substring_regex(text, "(?i)^(true|false)$"), pc.utf8_lower(text), text)
     is_missing = np.logical_and(matching(text, MISSING), ~matching(text, "(?i)^none$"))
-    return pc.if_else(from_mask(is_missing), pa.nulls(len(text), pa.string()), text).take(encoded.indices)
+    return pc.if_else(from_numpy(is_missing), pa.nulls(len(text), pa.string()), text).take(encoded.indices)

@@ -147,7 +147,7 @@ def _beside_vectors(table: Table, settled: set[int]) -> dict[int, str]:
     found = [f"{table.columns[index].name!r} ({table.vectors[index]})" for index in vectors]
     usable = [table.columns[index].name for index in [*vectors, *others] if index in others or _has_parts(table, index)]
     if not usable:
-        raise ValueError(f"The file has vectors, in {listing(found)}. Make them all one length.")
+        raise ValueError(f"The file has vectors, in {listing(found)}. {table.vectors[vectors[0]].remedy}.")
     raise ValueError(
         f"The file has vectors, in {listing(found)}, so it is not clear what to cluster. "
         f"Name one or more of these with --columns: {listing(usable)}."

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables import spelling
 from kmeans_engine.tables.amounts import PERCENT, Amounts, customary_decimal, split_amounts
-from kmeans_engine.tables.arrow import as_text, from_mask, is_number, matching, may_contain, to_floats, to_numpy
+from kmeans_engine.tables.arrow import as_text, from_numpy, is_number, matching, may_contain, to_floats, to_numpy
 
 _FEWEST_COUNTER_ROWS = 5
 _LEAST_SHARE_OF_STEPS = 0.8
@@ -103,21 +103,8 @@ class Column:
         if not is_number(cells.type):
             return self._read_text(as_text(cells), row_numbers)
         values = to_floats(cells)
-        self.count(values, row_numbers)
+        count_columns([self], values[:, None], row_numbers)
         return values
-
-    def count(self, values: Array, row_numbers: Array) -> None:
-        """Tally the next floats, of which NaN is missing."""
-        self.rows += len(values)
-        self.numbers += int(np.count_nonzero(values == values))
-        if self.bad is None and (infinite := np.isinf(values)).any():
-            self.bad = Cell(int(row_numbers[infinite.argmax()]), str(values[infinite.argmax()]))
-        if self.whole:
-            self.whole = not (np.floor(values) < values).any()
-            self.is_code |= bool((np.abs(values) >= FIRST_INEXACT_INTEGER).any())
-            with np.errstate(invalid="ignore", over="ignore"):
-                self.steps += int(np.count_nonzero(np.diff(values, prepend=self.last) == 1))
-            self.last = values[-1]
 
     def _read_text(self, cells: pa.Array, row_numbers: Array) -> Array:
         decimal = self.decimal or "."
@@ -168,7 +155,7 @@ class Column:
         return np.where(is_bare, (self.unit == PERCENT) & (np.abs(values) > 1), amounts.units != self.unit)
 
     def _count_text(self, values: Array, cells: pa.Array, row_numbers: Array) -> None:
-        self.count(values, row_numbers)
+        count_columns([self], values[:, None], row_numbers)
         if self.whole and not self.is_code:
             self.is_code = bool((to_numpy(pc.starts_with(cells, "0")) & (values > 0)).any())
 
@@ -180,12 +167,12 @@ class Column:
             is_grouped = is_grouped & ~matching(amounts.bare, spelling.EITHER_WAY)
         readable = matching(amounts.bare, spelling.plain(decimal)) | is_grouped
         digits = pc.replace_substring_regex(
-            amounts.bare.filter(from_mask(readable)), f"[{spelling.other_mark(decimal)}]|{spelling.SPACERS}", ""
+            amounts.bare.filter(from_numpy(readable)), f"[{spelling.other_mark(decimal)}]|{spelling.SPACERS}", ""
         )
         digits = pc.replace_substring(digits, ",", ".")
         if self.unit == PERCENT:  # an exponent gives the nearest float to 0.123, which 12.3 / 100 does not
             hundredths = pc.replace_substring_regex(digits, "^.+$", r"\0e-2")
-            digits = pc.if_else(from_mask(amounts.units[readable] == PERCENT), hundredths, digits)
+            digits = pc.if_else(from_numpy(amounts.units[readable] == PERCENT), hundredths, digits)
         out[readable] = to_numpy(digits.cast(pa.float64()))
 
     def _choose_decimal(self, cells: pa.Array, as_written: pa.Array, row_numbers: Array) -> None:
@@ -212,6 +199,43 @@ class Column:
             self.grouped |= bool(grouped[self.decimal].any())
         if grouped[self.decimal].any() or (plain[self.decimal] & ~unsure).any():
             self.doubt = None
+
+
+def count_columns(columns: Sequence[Column], values: Array, row_numbers: Array) -> None:
+    """Tally the next rows of these columns, as a table of floats of which NaN is missing."""
+    numbers = [len(values)] * len(columns)
+    if not np.isfinite(values).all():
+        numbers = np.count_nonzero(values == values, axis=0).tolist()
+        infinite = np.isinf(values)
+        for index in np.flatnonzero(infinite.any(axis=0)).tolist():
+            row = infinite[:, index].argmax()
+            columns[index].bad = columns[index].bad or Cell(int(row_numbers[row]), str(values[row, index]))
+    for column, count in zip(columns, numbers, strict=True):
+        column.rows += len(values)
+        column.numbers += count
+
+    places = [index for index, column in enumerate(columns) if column.whole]
+    if places:
+        _count_whole([columns[index] for index in places], values if len(places) == len(columns) else values[:, places])
+
+
+def _count_whole(columns: Sequence[Column], values: Array) -> None:
+    """For columns whose numbers have all been whole so far."""
+    is_whole: Any = ~(np.floor(values) < values).any(axis=0)
+    for column, whole in zip(columns, is_whole.tolist(), strict=True):
+        column.whole = whole
+    if not is_whole.any():
+        return
+    columns = [column for column in columns if column.whole]
+    values = values[:, is_whole]
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = (np.diff(values, axis=0, prepend=[[column.last for column in columns]]) == 1).sum(axis=0)
+    is_inexact: Any = (np.abs(values) >= FIRST_INEXACT_INTEGER).any(axis=0)
+    tallies = zip(columns, is_inexact.tolist(), steps.tolist(), values[-1].tolist(), strict=True)
+    for column, inexact, new_steps, last in tallies:
+        column.is_code |= inexact
+        column.steps += new_steps
+        column.last = last
 
 
 def settle_doubts(columns: Sequence[Column], usual_mark: str | None, separator: str) -> None:

@@ -11,7 +11,7 @@ from kmeans_engine.rows.names import latitude_and_longitude
 from kmeans_engine.rows.sources import slices
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.tables.arrow import from_floats, from_mask, to_numpy
+from kmeans_engine.tables.arrow import from_floats, from_numpy, to_numpy
 from kmeans_engine.tables.categories import read_texts
 from kmeans_engine.tables.choice import ColumnChoice, choose_columns, find_all
 from kmeans_engine.tables.family import family_of, only_number
@@ -100,17 +100,16 @@ class Dataset:
         return found
 
     def with_columns(self, names: Sequence[str], categories: Sequence[str] | None = None) -> "Dataset":
-        """The same rows in these columns of the file, whether or not they were chosen at first."""
+        """The same rows and weights in these columns of the file, whether or not they were chosen at first."""
         if categories is None:
             categories = [name for name in self.categories if name in names]
         if list(names) == self.names and set(categories) == set(self.categories):
             return self
-        selection = replace(
-            self.selection, columns=names, categories=categories, exclude=(), drop_missing=False, for_model=True
-        )
+        selection = Selection(names, categories=categories, keep_missing=self.selection.keep_missing, for_model=True)
         choice = choose_columns(self.table, selection)
         left_out = {name: self.left_out.get(name, reason) for name, reason in choice.left_out.items()}
-        return dataset_of(self.table, choice._replace(left_out=left_out), selection, self.kept)
+        data = dataset_of(self.table, choice._replace(left_out=left_out), selection, self)
+        return replace(data, weights=self.weights)
 
     def as_places(self) -> "Dataset | None":
         """With the latitude first and the longitude second, if the used columns are just those."""
@@ -133,8 +132,9 @@ class Dataset:
 
     def frame(self, columns: Sequence[str] | None = None, categories: Sequence[str] | None = None) -> pa.Table:
         """The used columns, or these, as an Arrow table: floats, strings for categories, and null where missing."""
+        with_gaps = replace(self, selection=replace(self.selection, keep_missing=True))
         with errors_in_keywords():
-            data = self.with_columns(self.names if columns is None else columns, categories)
+            data = with_gaps.with_columns(self.names if columns is None else columns, categories)
         table = data.points if isinstance(data.points, pa.Table) else _frame(data.table, data.choice, data.kept, {})
         return table.rename_columns(list(columns)) if columns is not None and len(columns) == data.shape[1] else table
 
@@ -158,8 +158,9 @@ class Dataset:
         return numbers if self.kept is None else numbers[self.kept]
 
 
-def dataset_of(table: Table, choice: ColumnChoice, selection: Selection, among: Array | None = None) -> Dataset:
-    """`among` is a mask of the rows to consider."""
+def dataset_of(table: Table, choice: ColumnChoice, selection: Selection, earlier: Dataset | None = None) -> Dataset:
+    """If other columns of the table were chosen `earlier`, the rows stay the same."""
+    among = None if earlier is None else earlier.kept
     problems = Problems(table, choice, selection)
     numeric = choice.numeric
     weighted = [] if choice.weights is None else [choice.weights]
@@ -172,8 +173,8 @@ def dataset_of(table: Table, choice: ColumnChoice, selection: Selection, among: 
     if complete is not None and selection.drop_missing and complete.any():
         kept = complete
     elif complete is not None:
-        first = _describe_row(table, int(np.argmax(~complete if among is None else among & ~complete)))
-        problems.add_missing(counts, first if complete.any() else None)
+        first = table.describe_place(int(np.argmax(~complete if among is None else among & ~complete)))
+        problems.add_missing(counts, first if complete.any() else None, is_late=earlier is not None)
     refuse_totals(table, [index for index in numeric if table.columns[index].bad is None])
     problems.refuse()
 
@@ -181,7 +182,7 @@ def dataset_of(table: Table, choice: ColumnChoice, selection: Selection, among: 
     points = _frame(table, choice, kept, texts) if needs_preparing else table.numbers(numeric, kept)
     weights = table.numbers(weighted, kept)[:, 0] if weighted else None
     if weights is not None and weights.min() < 0:
-        row = _describe_row(table, int(weights.argmin()), kept)
+        row = table.describe_place(int(weights.argmin()), kept)
         raise ValueError(f"{row}, column {table.columns[weighted[0]].name!r}: a weight cannot be negative.")
     return Dataset(table, choice, selection, kept, points, weights)
 
@@ -195,17 +196,8 @@ def refuse_zero_rows(data: Dataset) -> None:
     else:
         filled = abs(data.points).sum(axis=1) > 0
     if not filled.all():
-        row = _describe_row(data.table, int(filled.argmin()), data.kept)
+        row = data.table.describe_place(int(filled.argmin()), data.kept)
         raise ValueError(f"{row} is all zeros, so it has no direction for the cosine metric; remove it.")
-
-
-def _describe_row(table: Table, place: int, kept: Array | None = None) -> str:
-    """The row that has this place among the kept ones. It reads the file again, as far as that row."""
-    place = place if kept is None else int(np.flatnonzero(kept)[place])
-    with table.read_again() as batches:
-        while place >= len(numbers := next(batches).row_numbers):
-            place -= len(numbers)
-    return table.describe_row(int(numbers[place]))
 
 
 def _gaps(
@@ -232,7 +224,7 @@ def _frame(table: Table, choice: ColumnChoice, kept: Array | None, texts: dict[i
     if numeric := choice.numeric:
         check_memory(8 * len(table) * len(numeric), "A frame of the file", "use fewer rows or columns")
         numbers = _dense(table.numbers(numeric, kept))
-        by_column = np.empty(numbers.shape[::-1], numbers.dtype)
+        by_column = np.empty(numbers.shape[::-1], np.promote_types(numbers.dtype, np.float32))
         start = 0
         for block in slices(numbers):
             by_column[:, start : start + len(block)] = block.T
@@ -243,7 +235,7 @@ def _frame(table: Table, choice: ColumnChoice, kept: Array | None, texts: dict[i
 
 
 def _kept(text: pa.ChunkedArray, kept: Array | None) -> pa.ChunkedArray:
-    return text if kept is None else text.filter(from_mask(kept))
+    return text if kept is None else text.filter(from_numpy(kept))
 
 
 def _dense(points: Any) -> Any:

@@ -34,6 +34,8 @@ _KEY = "(key|pk|sk|fk|code|cd|codigo|codice|kodu?|код|schlussel|clave)"
 _REGISTER = "(matricul[ea]|cpf|cnpj|dni|nif|sire[nt]|pesel|bsn|aadhaar|npi|ein|cik|uprn|naics|mcc|permno|seqn|tract)"
 """Numbers that states and trades give out."""
 
+_AMOUNT = "(amount|amt|value|balance|revenue|sales|spend|price|cost|income|fee|savings|deposits?)"
+
 _NUMERAL = re.compile("[1-9][0-9]*")
 _REMARK = re.compile(r"(?<=\w)\W*[(\[][^()\[\]]*[)\]]\s*$")
 _QUALIFIERS = re.compile(r"( (home|work|office|billing|shipping|delivery|primary|secondary|old|new|x|y))+$")
@@ -42,9 +44,12 @@ _QUALIFIERS = re.compile(r"( (home|work|office|billing|shipping|delivery|primary
 _QUANTITY = re.compile(
     r"\b(counts?|cnt|qty|total|sum|avg|average|mean|median|max|min|per|by|with|without|has|is|anzahl|lines)\b(?!.* id$)"
     rf"|^(n(?! °)|{_NUMBER} (of|de|di)) |^{_NUMBER} .*(s|{_ID})$|[a-z]{{2}}[^su]s {_NUMBER}$"
-    r"|^(?!id ).* (amount|amt|value|balance|revenue|sales|spend|price|cost|income|fee)$"
+    rf"|^(?!id ).* {_AMOUNT}$"
 )
 """Such as `id_count`, `No of visits`, `num_orders`, `visits_num` and `COD Amount`. It overrules the others."""
+
+_AMOUNT_OR_CODE = re.compile(rf"(^| ){_AMOUNT} (cd|pk|sk|fk)$")
+"""`Balance CD` is a deposit and `Sales SK` those in Slovakia, but `income_cd` is a code."""
 
 _POSTAL_CODE = re.compile(
     r"((^| )(zip|zcta|postal|plz|cep|fips|psc|postleitzahl|post(nummer|nr|inumero)|iranyitoszam|kode pos|pocztowy)"
@@ -82,6 +87,7 @@ _MEASURES = re.compile(
 
 _LEAST_TELEPHONE_NUMBER = 100_000
 _LEAST_LONG_NUMBER = 1000
+_HIGHEST_CODE = 99
 _FEWEST_TELLING_ROWS = 20
 
 
@@ -115,6 +121,8 @@ def _readings(header: str, whole: bool) -> list[_Reading]:
 def _readings_as_labels(name: str) -> list[_Reading]:
     if _QUANTITY.search(name):
         return []
+    if _AMOUNT_OR_CODE.search(name):
+        return [_Reading("an id", lambda values: bool(values.max() <= _HIGHEST_CODE))]
     if _LIKELY_POSTAL_CODE.search(name):
         return [_Reading("a postal code", _look_like_postal_codes)]
     if _POSTAL_CODE.search(name):

@@ -12,6 +12,7 @@ from kmeans_engine.tables.selection import Selection
 from kmeans_engine.tables.shards import files_in, is_folder, partition_of
 from kmeans_engine.tables.source import Source, damage_named
 from kmeans_engine.tables.table import Table
+from kmeans_engine.tables.wording import NO_ROWS
 
 _COLUMNAR = (b"PAR1\x15", b"ARROW1\x00\x00", b"FEA1\x00\x00\x00\x00", b"\xff\xff\xff\xff")
 """How Parquet, Feather, its first version and an Arrow stream start."""
@@ -30,7 +31,7 @@ def open_table(
             is_sharded = len(paths) > 1 or is_folder(paths[0])
             table = _table_in_shards(sources, paths) if is_sharded else _table_in(sources[0])
         if not table.columns or not len(table):
-            raise ValueError("The file has no rows.")
+            raise ValueError(NO_ROWS)
         yield table
     finally:
         for source in sources:

@@ -32,11 +32,15 @@ class Problems:
                 for problem in self._problems_of(index):
                     self._found.setdefault(column.vector or column.name, problem)
 
-    def add_missing(self, counts: Mapping[int, int], first_row: str | None) -> None:
-        """`counts` has the number of missing values in each column with any. `first_row` is None if all rows do."""
+    def add_missing(self, counts: Mapping[int, int], first_row: str | None, *, is_late: bool) -> None:
+        """`counts` has the number of missing values in each column with any. `first_row` is None if all rows do.
+
+        It `is_late` if the rows were settled when other columns were chosen.
+        """
         columns = self._table.columns
         by_name = {columns[index].vector or columns[index].name: count for index, count in counts.items()}
-        remedies = [] if first_row is None else ["pass --drop-missing to leave those rows without a cluster"]
+        naming = "name the model's columns with --columns, and " if is_late else ""
+        remedies = [] if first_row is None else [f"{naming}pass --drop-missing to leave those rows without a cluster"]
         can_fill = self._choice.weights not in counts and max(counts.values()) < len(self._table)
         if can_fill and not self._selection.for_model:
             remedies.append("pass --missing mean or median to fill them in")
@@ -62,7 +66,8 @@ class Problems:
         column = self._table.columns[index]
         or_exclude = ", or leave the column out with --exclude." if self._can_exclude([index]) else "."
         if index in self._table.vectors:
-            yield f"Column {column.name!r} holds {self._table.vectors[index]}. Make them all one length{or_exclude}"
+            vectors = self._table.vectors[index]
+            yield f"Column {column.name!r} holds {vectors}. {vectors.remedy}{or_exclude}"
         if column.bad is not None:
             yield f"{self._about(column, column.bad)} is not a finite number. {self._remedy(index)}{or_exclude}"
         if column.other_unit is not None:

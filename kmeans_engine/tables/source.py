@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -33,6 +34,7 @@ class Source:
 
     Attributes:
         name: What messages call it.
+        first_line: The number of the first line that the user does not skip.
         unused_columns: How many columns the user leaves out, or None if they pick the columns by name.
     """
 
@@ -40,10 +42,12 @@ class Source:
         self.path = path
         self.name = "The input" if path == STANDARD_STREAM else str(path)
         self.options = options
+        self.first_line = options.skip_rows + 1
         self.unused_columns = unused_columns
         self._full_path = path.absolute()
         self._file: IO[bytes] | None = None
         self._unpacked_copy: IO[bytes] | None = None
+        self._head: bytes | None = None
         self._checksum: tuple[int, int] | None = None
         self._is_pipe = path == STANDARD_STREAM or not path.is_file()
         if path == STANDARD_STREAM:
@@ -60,7 +64,9 @@ class Source:
 
     def head(self) -> bytes:
         """The first bytes, unpacked."""
-        return bytes(unpacked(self._rewound()).read(_HEAD_BYTES))
+        if self._head is None:
+            self._head = bytes(unpacked(self._rewound()).read(_HEAD_BYTES))
+        return self._head
 
     def has_byte_order_mark(self) -> bool:
         return self.head().startswith(_BYTE_ORDER_MARKS)
@@ -75,14 +81,16 @@ class Source:
         return self._unpacked_copy
 
     @contextmanager
-    def text(self) -> Iterator[IO[str]]:
-        """The text from its start, unpacked, with its line ends as they are."""
+    def text(self, first_line: int | None = None) -> Iterator[IO[str]]:
+        """The text from this line on, or else past the skipped rows: unpacked, with its line ends as they are."""
         encoding = self.options.encoding
         try:
             file = io.TextIOWrapper(unpacked(self._rewound()), "utf-8-sig" if self.is_utf8 else encoding, newline="")
         except LookupError:
             raise ValueError(f"--encoding {encoding} is not known; pass one such as cp1252 or utf-16.") from None
         try:
+            for _ in islice(file, (first_line or self.first_line) - 1):
+                pass
             yield file
         except UnicodeError:
             raise ValueError(

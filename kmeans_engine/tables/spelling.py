@@ -35,15 +35,17 @@ _PLAIN = f"[(<>~]?{_SIGN}?{DIGITS}{_EXPONENT}{_AFTER}"
 _CURRENCY_FIRST = (
     f"[(<>~]?{_SIGN}? ?{CURRENCY}{GAP}({_DASH}{{1,2}}|(\\(|{_SIGN} ?)?{DIGITS}({_SCALE})?( ?\\))?{_AFTER})"
 )
-_UNIT_LAST = f"({_DASH}{{1,2}}|[(<>~]?{_SIGN}?{DIGITS}({_SCALE}|\\)|{_DASH}{{1,2}})?){GAP}(%|{CURRENCY})[)-]?"
+_UNIT_LAST = f"({_DASH}{{1,2}}|[(<>~]?{_SIGN}?{DIGITS}({_SCALE}|\\)|[.,]?{_DASH}{{1,2}})?){GAP}(%|{CURRENCY})[)-]?"
 _BARE = rf"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+){_EXPONENT}"
 _END_OF_A_LIST = rf"[\[({{]+ ?{_BARE},?|{_BARE} ?[\])}}]+,?"
+_SCALED = rf"[(<>~]?{_SIGN}?([0-9]+[kKM]|[0-9]+[.,][0-9]+{_SCALE})[+)]?"
+"""Such as 12K and 1.2bn. A whole number before another letter, as in the seat 12B, is a code."""
 _OTHER_CURRENCY = "[A-Z]{3} -?[0-9][0-9., ]*[.,][0-9]{2,3}"
 _OTHER_STYLE = f"{_SIGN}?%{DIGITS}|[△▲]{DIGITS}|[0-9][0-9.,]*[.,][0-9]{{2}}(?i:cr|dr)|R{DIGITS}[.,][0-9]{{2}}"
 
 NUMBER_LIKE = (
     f"^({_PLAIN}|{_CURRENCY_FIRST}|{_UNIT_LAST}|{_OTHER_CURRENCY}|{_OTHER_STYLE}|{_END_OF_A_LIST}"
-    "|[+-]?(?i:inf|infinity))$"
+    f"|{_SCALED}|[+-]?(?i:inf|infinity))$"
 )
 """What someone meant as a number, whether or not it can be read as one: 1,5 and $3 and 12 kg."""
 

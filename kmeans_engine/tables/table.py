@@ -1,16 +1,17 @@
 """What every format offers: its cells as they are, and its columns as numbers."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.runtime.wording import numbered_apart
 from kmeans_engine.tables.batch import Batch
-from kmeans_engine.tables.column import Column
+from kmeans_engine.tables.column import Cell, Column
 from kmeans_engine.tables.source import Source
 from kmeans_engine.tables.vectors import Vectors
 
@@ -25,6 +26,7 @@ class Table(ABC):
     Attributes:
         columns: The file's own, then the parts of any vectors. Their tallies are complete after `survey`.
         vectors: What is known of each column that holds vectors, by its place.
+        marks: The cells with a word such as Total, by the place of their row.
         notes: What the user should know about how the file was read.
         heights: How many rows each source has, where there can be several.
         first_row: The number of the first row of data, where a header could lie there.
@@ -47,6 +49,7 @@ class Table(ABC):
         self.source = sources[0]
         self.columns = [self.new_column(*names) for names in zip(distinct_names(header), header, strict=True)]
         self.vectors: dict[int, Vectors] = {}
+        self.marks: dict[int, Cell] = {}
         self.notes = list(notes)
         self.heights: list[int] = []
 
@@ -83,6 +86,14 @@ class Table(ABC):
                     return f"Row {number:,} of {source.name}"
                 number -= height
         return f"Row {number:,}"
+
+    def describe_place(self, place: int, kept: Array | None = None) -> str:
+        """The same for the row that has this place among the kept ones. It reads the file again, as far as that."""
+        place = place if kept is None else int(np.flatnonzero(kept)[place])
+        with self.read_again() as batches:
+            while place >= len(numbers := next(batches).row_numbers):
+                place -= len(numbers)
+        return self.describe_row(int(numbers[place]))
 
     def surveyed(self) -> Self:
         self.survey()
@@ -132,13 +143,5 @@ def kept_rows(blocks: Iterator[Array], kept: Array | None) -> Iterator[Array]:
 
 def distinct_names(header: Sequence[str | None]) -> list[str]:
     """Names that a user can type: `column3` where there is none, and `x (2)` for a second x."""
-    names = []
-    seen = Counter[str]()
-    for number, given in enumerate(header, 1):
-        name = " ".join((given or "").split()) or f"column{number}"
-        while seen[name]:
-            seen[name] += 1
-            name = f"{name} ({seen[name]})"
-        seen[name] += 1
-        names.append(name)
-    return names
+    tidied = (" ".join((given or "").split()) for given in header)
+    return numbered_apart(name or f"column{number}" for number, name in enumerate(tidied, 1))

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables import spelling
-from kmeans_engine.tables.arrow import from_numpy, matching, to_numpy
+from kmeans_engine.tables.arrow import from_numpy, matching, may_contain, to_floats, to_numpy
 from kmeans_engine.tables.batch import Grid
-from kmeans_engine.tables.column import FIRST_INEXACT_INTEGER, Cell, Column
+from kmeans_engine.tables.column import Cell, Column, count_columns
 
 _BARE_NUMBER = r"^[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
 
@@ -26,9 +26,11 @@ def read_grid(columns: Sequence[Column], grid: Grid, row_numbers: Array) -> Arra
     is_number = ~np.isnan(values)
     is_word = ~is_number & ~_matching_among(text, spelling.MISSING, ~is_number)
     needs_care = np.isinf(values) | _matching_among(text, "|".join([spelling.NUMBER_LIKE, *spelling.VARIANTS]), is_word)
-    has_mark = {mark: is_number & to_numpy(pc.match_substring(text, mark)).reshape(grid.shape) for mark in ".,"}
+    mark_at = {mark: to_numpy(pc.find_substring(text, mark)).reshape(grid.shape) for mark in ".,"}
+    has_mark = {mark: is_number & (mark_at[mark] >= 0) for mark in ".,"}
     is_marked = has_mark["."] | has_mark[","]
-    is_sure = is_marked & ~_matching_among(text, spelling.EITHER_WAY, is_marked)
+    decimals = to_numpy(pc.binary_length(text)).reshape(grid.shape) - np.maximum(*mark_at.values()) - 1
+    is_sure = is_marked & ~_matching_among(text, spelling.EITHER_WAY, is_marked & (decimals == 3))
 
     marks_before = np.array([column.decimal or "" for column in columns])
     uses_point = has_mark["."].any(axis=0) | (marks_before == ".")
@@ -56,50 +58,27 @@ def read_grid(columns: Sequence[Column], grid: Grid, row_numbers: Array) -> Arra
     for index in _places(~alone & has_leading_zero.any(axis=0)):
         columns[index].is_code |= columns[index].whole
 
-    count_columns([columns[index] for index in _places(~alone)], values[:, ~alone], row_numbers)
+    together = values[:, ~alone] if alone.any() else values
+    count_columns([columns[index] for index in _places(~alone)], together, row_numbers)
     for index in _places(alone):
         values[:, index] = columns[index].read(grid[index], row_numbers)
     return values
 
 
-def count_columns(columns: Sequence[Column], values: Array, row_numbers: Array) -> None:
-    """`Column.count` for each column of a table of floats."""
-    for column, numbers in zip(columns, np.count_nonzero(values == values, axis=0).tolist(), strict=True):
-        column.rows += len(values)
-        column.numbers += numbers
-    infinite = np.isinf(values)
-    for index in _places(infinite.any(axis=0)):
-        row = infinite[:, index].argmax()
-        columns[index].bad = columns[index].bad or Cell(int(row_numbers[row]), str(values[row, index]))
-
-    places = [index for index, column in enumerate(columns) if column.whole]
-    values = values[:, places]
-    last_before = np.array([[columns[index].last for index in places]])
-    with np.errstate(invalid="ignore", over="ignore"):
-        steps = np.count_nonzero(np.diff(values, axis=0, prepend=last_before) == 1, axis=0)
-    has_fraction: Any = (np.floor(values) < values).any(axis=0)
-    is_inexact: Any = (np.abs(values) >= FIRST_INEXACT_INTEGER).any(axis=0)
-    tallies = zip(places, has_fraction.tolist(), is_inexact.tolist(), steps.tolist(), values[-1].tolist(), strict=True)
-    for index, fraction, inexact, new_steps, last in tallies:
-        column = columns[index]
-        column.whole = not fraction
-        column.is_code |= inexact
-        column.steps += new_steps
-        column.last = last
-
-
 def _bare_numbers(text: pa.Array) -> Array:
     """The value of each cell that has only digits, a sign, one decimal mark and an exponent; NaN for the others."""
     is_bare = pc.match_substring_regex(text, _BARE_NUMBER)
+    bare = text.filter(is_bare)
     values = np.full(len(text), np.nan)
-    values[to_numpy(is_bare)] = to_numpy(pc.replace_substring(text.filter(is_bare), ",", ".").cast(pa.float64()))
+    values[to_numpy(is_bare)] = to_floats(pc.replace_substring(bare, ",", ".") if may_contain(bare, ",") else bare)
     return values
 
 
 def _matching_among(text: pa.Array, pattern: str, among: Array) -> Array:
     """A mask of the cells that match, of those in the mask `among`."""
     found = np.zeros(among.shape, bool)
-    found[among] = matching(text.take(from_numpy(np.flatnonzero(among))), pattern)
+    if among.any():  # some patterns are slow to compile
+        found[among] = matching(text.take(from_numpy(np.flatnonzero(among))), pattern)
     return found
 
 

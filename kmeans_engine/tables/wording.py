@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+NO_ROWS = "The file has no rows; pass one that holds a table, below any rows that you skip."
+
 _MOST_LISTED = 40
 _KEYWORDS = {
     r"--missing mean or median": "keep_missing=True with a Preparation(missing='mean')",

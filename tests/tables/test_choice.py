@@ -65,6 +65,8 @@ def test_keys_are_left_out_and_counts_stay():
         ("CP,CAP,Kod pocztowy,PSČ,Postinumero,郵便番号,우편번호,Почтовый индекс,PLZ_Kunde", LONG, "a postal code"),
         ("Portable,Telefoon,Cellulare,Телефон,手机号,電話番号,GSM,telefone_cliente", PHONES, "a telephone number"),
         ("Sales INR,SNR,COD Amount,PK Sales,Acid,Numero di clienti,Market Cap", LONG, None),
+        ("Balance CD,Sales SK,deposits_cd", LONG, None),
+        ("income_cd,STATUS_CD", SMALL, "an id"),
         ("SNR,cp,tmathssk,SSn17,Date,day,time", SMALL, None),
         ("Date,OrderDate,date_of_birth,DOB,Bestelldatum,Fecha alta,Dt_Customer,last_login", SERIALS, DATE),
         ("Time,timestamp,Invoice Date", [day + 0.25 for day in SERIALS], DATE),

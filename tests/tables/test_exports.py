@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
@@ -10,6 +11,7 @@ from commands import run
 from saved import POINTS, read_saved
 
 from kmeans_engine.tables import read
+from kmeans_engine.tables.formats import columnar, stretches
 
 SHOPS = "shop,x,y / a,0,1 / b,2,3 / c,20,21 / d,22,23"
 
@@ -30,7 +32,7 @@ def test_amounts_of_other_scripts(cell, value):
     assert read_cells([cell, cell]) == [[value], [value]]
 
 
-@pytest.mark.parametrize("cell", ["1,200.00Cr", "▲300", "R300.00", "$1,000.00 USD"])
+@pytest.mark.parametrize("cell", ["1,200.00Cr", "▲300", "R300.00", "$1,000.00 USD", "1.2K", "15k", "3,5 M"])
 def test_an_amount_that_is_not_read_is_not_taken_for_text(cell):
     with pytest.raises(ValueError, match=r"is not a finite number\. Correct the cell, or leave"):
         read_saved(f'x,amount / 1,"{cell}" / 5,"{cell}"')
@@ -69,6 +71,33 @@ def test_a_frame_in_one_json_record_is_refused(table):
         read_saved(json.dumps(table))
 
 
+def test_records_with_few_keys_in_common_are_refused():
+    with pytest.raises(ValueError, match="few of their 5,000 keys in common"):
+        read_saved("\n".join(json.dumps({f"word{row}": 1}) for row in range(5000)))
+
+
+def test_sparse_vectors_are_filled_in_a_few_at_a_time(monkeypatch):
+    def save(size):
+        vectors = [{"type": 0, "size": size, "indices": [row], "values": [1.0]} for row in range(4)]
+        pyarrow.parquet.write_table(pa.table({"x": [0.5, 2, 9, 4], "v": vectors}), "table")
+
+    monkeypatch.setattr(columnar, "_MOST_FILLED_VALUES", 8)
+    save(4)
+    data = read("table")
+    assert data.points.tolist() == np.eye(4).tolist()
+    assert [len(batch.row_numbers) for batch in data.table.batches()] == [2, 2]
+    save(2**18)
+    with pytest.raises(ValueError, match=r"length 262,144\. Shorten them to 250,000"):
+        read("table", columns="v")
+    assert read("table", exclude="v").shape == (4, 1)
+
+
+def test_a_name_may_look_like_a_number_beside_other_names():
+    assert read_saved("inf,10K,age / 0.5,41,30 / 2.5,55,27").names == ["inf", "10K", "age"]
+    with pytest.raises(ValueError, match="Row 1, column 'column1': 'inf' is not"):
+        read_saved("inf,NA / 0.5,41 / 2.5,55")
+
+
 def test_orange_types_and_flags():
     rows = " / 0,1,5,6,7 / 2,3,8,9,4"
     assert read_saved("C#x,y,mS#a,cD#b,T#c" + rows).names == ["C#x", "y"]
@@ -90,9 +119,28 @@ def test_totals_under_other_names(ending):
 
 
 def test_a_total_in_the_first_row():
-    with pytest.raises(ValueError, match="Row 2 is the sum of the rows below it"):
+    with pytest.raises(ValueError, match="Row 2 is marked 'Total', and is the sum"):
         read_saved(SHOPS.replace("y / ", "y / Total,45,49 / e,1,1 / "))
     assert len(read_saved(SHOPS.replace("y / ", "y / Total,40,9 / e,1,1 / "))) == 6
+
+
+@pytest.mark.parametrize("stretch", [2**22, 9])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,0,1 / b,2,3 / Subtotal,2,4 / c,20,21 / d,22,23", "Row 4 is marked 'Subtotal'"),
+        ("a,1,1 / b,2,3 / North Total,3,4 / c,20,21 / d,22,23 / South Total,42,44 / e,5,5", "Row 4 .* so are these: 7"),
+        ("z,9,9 / Total North,3,4 / a,1,1 / b,2,3 / Total South,42,44 / c,20,21 / d,22,23", "Row 3 .* so are these: 6"),
+    ],
+)
+def test_subtotals_in_the_middle(content, message, stretch, monkeypatch):
+    monkeypatch.setattr(stretches, "_STRETCH", stretch)
+    with pytest.raises(ValueError, match=message):
+        read_saved(f"shop,x,y / {content}")
+
+
+def test_a_name_in_the_middle_is_no_subtotal():
+    assert len(read_saved("shop,x / a,9 / b,1 / c,2 / Total Wine,3 / d,20 / e,22")) == 6
 
 
 @pytest.mark.parametrize("ending", [",42,44", "Total Wine,90,48"])

@@ -25,7 +25,7 @@ from scipy import sparse
 from kmeans_engine import KMeansModel
 from kmeans_engine.cli.copies.labelled import write_labelled
 from kmeans_engine.tables import read
-from kmeans_engine.tables.formats import json_records
+from kmeans_engine.tables.formats import json_records, stretches
 
 ARRAY = np.array(POINTS)
 TABLE = pa.table({"name": list("abcd"), "x": ARRAY[:, 0], "y": ARRAY[:, 1]})
@@ -111,7 +111,8 @@ FILES = {
 
 @pytest.mark.parametrize("kind", FILES)
 def test_each_format_gives_the_points_and_is_copied(kind, monkeypatch):
-    monkeypatch.setattr(json_records, "_BATCH_CHARACTERS", 10)
+    monkeypatch.setattr(stretches, "_STRETCH", 10)
+    monkeypatch.setattr(json_records, "_LINES_IN_A_GLANCE", 1)
     data = read_saved(FILES[kind])
     assert np.asarray(data).tolist() == POINTS
 

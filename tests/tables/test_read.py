@@ -74,6 +74,32 @@ def test_categories_and_gaps_reach_a_preparation():
     np.testing.assert_array_equal(result.model.predict(read("shops.csv")), result.labels)
 
 
+def test_gaps_in_a_column_that_only_a_model_wants():
+    Path("gaps.csv").write_text(SHOPS.replace("20,a", "20,").replace("3,2,", ",2,"))
+    data = read("gaps.csv", drop_missing=True)
+    filled = KMeansClustering(2, prepare=Preparation(categories=["kind"], missing="mean")).fit(data)
+    np.testing.assert_array_equal(filled.model.predict(data), filled.labels)
+
+    model = KMeansModel([[1, 7], [23, 1]], columns=["y", "id"])
+    with pytest.raises(ValueError, match="Name the model's columns with columns=, and pass drop_missing=True"):
+        model.predict(data)
+    assert model.predict(read("gaps.csv", columns=model.columns, drop_missing=True)).tolist() == [0, 1, 1]
+
+
+def test_reading_loads_no_pandas_and_changes_no_setting():
+    Path("untidy.csv").write_text(SHOPS.replace("\n", "\n\n") + f"5,1,{'a' * 200_000},2,3,\n")
+    Path("lines.json").write_text('{"x": 1.5, "s": "a"}\n{"x": null}\n{"x": 2}\n')
+    Path("pairs.svm").write_text("1 1:2 3:4\n0 2:5\n")
+    script = f"""
+        import csv, pathlib, sys
+        from kmeans_engine.tables import read
+        limit = csv.field_size_limit()
+        rows = [len(read(path, drop_missing=True)) for path in sorted(pathlib.Path({os.getcwd()!r}).iterdir())]
+        print(rows, "pandas" in sys.modules, csv.field_size_limit() == limit)
+    """
+    assert run(script) == "[2, 2, 4, 5] False True"
+
+
 def test_a_table_of_text_alone_is_read_for_its_categories():
     Path("text.csv").write_text("Mushrooms\ncap;smell\nflat;none\nbell;foul, strong\n")
     assert read("text.csv", categories="cap,smell").frame()["smell"].to_pylist() == ["none", "foul, strong"]

@@ -41,6 +41,7 @@ def column_of(cells, separator=",", **options):
         ("Rs. 500|Rs 1,500", ",", [500, 1500]),
         ("R$ 1.500,00|R$ 3", ";", [1500, 3]),
         ("CHF 1'250.50|CHF 3.\u2013", ";", [1250.5, 3]),
+        ("CHF 1'000.-|2'500.- CHF|CHF 30.-", ",", [1000, 2500, 30]),
         ("1 200 kr|15 kr.", ";", [1200, 15]),
         ("20%|12.3 %|-5%|(2%)|0|0.3", ",", [0.2, 0.123, -0.05, -0.02, 0, 0.3]),
         ("20,5%|7 %", ";", [0.205, 0.07]),
@@ -70,7 +71,7 @@ def test_amounts_that_stop_a_run(cells, message):
         column_of(cells)
 
 
-@pytest.mark.parametrize("cells", ["CAD001|CAD002", "TOP 10|TOP 20", "$10-$20|$20-$30", "R1|R2", "[1]|[2]"])
+@pytest.mark.parametrize("cells", ["CAD001|CAD002", "TOP 10|TOP 20", "$10-$20|$20-$30", "R1|R2", "12B|14B", "[1]|[2]"])
 def test_text_that_is_no_amount(cells):
     assert column_of(cells).left_out == {"amount": "text"}
 
@@ -120,6 +121,8 @@ def test_rows_that_are_not_data_are_skipped_and_reported(content, names, note):
         ("name,x,y / ann,, / bob,0,1 / cy,2,3", "missing: 1 in 'x', 1 in 'y'. Row 2 is the first"),
         ("name,x,y / ann,n.d.,n.d. / bob,0,1 / cy,2,3", "Row 2, column 'x'"),
         ("x,y / 0,1 / ####,3 / 4,5", "Row 3, column 'x': '####'"),
+        ("price / 0,55 € / -1,60 €", "Row 1 has 1 cell,"),
+        ("price / $1,569,133.90 / $1,346,232.46", "Row 1 has 1 cell,"),
         ("(1,2,3) / (4,5,6)", r"'\(1' is not a finite number"),
     ],
 )

@@ -13,7 +13,7 @@ import pyarrow.csv
 from kmeans_engine.cli.copies.typed import Labelled, cell_text
 from kmeans_engine.cli.terminal import say
 from kmeans_engine.runtime.types import Array
-from kmeans_engine.tables.arrow import from_mask, from_texts, matching, to_numpy
+from kmeans_engine.tables.arrow import from_numpy, from_texts, matching, to_numpy, without_nulls
 from kmeans_engine.tables.batch import Grid
 from kmeans_engine.tables.spelling import NUMBER_LIKE
 from kmeans_engine.tables.table import Table
@@ -91,7 +91,7 @@ class _Writer:
         is_number = matching(pc.utf8_trim_whitespace(text), NUMBER_LIKE) & ~matching(text, _SIGNED_NAME)
         is_formula = is_formula & ~is_number
         self.defused += int(is_formula.sum())
-        return pc.if_else(from_mask(is_formula), pc.utf8_replace_slice(text, 0, 0, "'"), text)
+        return pc.if_else(from_numpy(is_formula), pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
     def _quoted(self, text: pa.Array) -> pa.Array:
         needs_quotes = pc.match_substring_regex(text, self._needs_quotes)
@@ -103,6 +103,4 @@ class _Writer:
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
-    """A null becomes an empty cell."""
-    text = cell_text(cells)
-    return pc.coalesce(text, from_texts([""])[0]) if text.null_count else text
+    return without_nulls(cell_text(cells))

@@ -106,7 +106,8 @@ def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
         return cells.cast(kind, safe=False)
     if kind == pa.float64():
         cells = pc.replace_substring(cells, ",", ".")
-    return pc.if_else(pc.equal(cells, ""), None, cells).cast(kind)
+    nulls = pa.nulls(len(cells), pa.string())  # beside a single null, pyarrow 16 misreads a slice of text
+    return pc.if_else(pc.equal(cells, ""), nulls, cells).cast(kind)
 
 
 def _are_plain_integers(text: pa.Array) -> bool:

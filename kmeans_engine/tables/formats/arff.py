@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Generator, Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from kmeans_engine.tables.batch import Batch
@@ -34,7 +33,7 @@ class _Attribute(NamedTuple):
 
 def is_arff(source: Source) -> bool:
     with source.text() as file:
-        lines = islice(iter(lambda: file.readline(_LONGEST_FIRST_LINE), ""), source.options.skip_rows, None)
+        lines = iter(lambda: file.readline(_LONGEST_FIRST_LINE), "")
         first = next((line for line in lines if line.strip() and line.lstrip()[0] not in "%#"), "")
     return re.match(r"\s*@(relation|attribute)(\s|$)", first, re.IGNORECASE) is not None
 
@@ -45,9 +44,9 @@ class ArffTable(CellTable):
     def __init__(self, source: Source) -> None:
         self._attributes: list[_Attribute] = []
         with source.text() as file:
-            for number, line in enumerate(file, 1):
+            for number, line in enumerate(file, source.first_line):
                 if line.strip().lower().startswith("@data"):
-                    self._data_row = number
+                    self._first_line = number + 1
                     break
                 if line.strip().lower().startswith("@attribute"):
                     self._attributes.append(_attribute(line.strip(), number))
@@ -63,8 +62,8 @@ class ArffTable(CellTable):
 
     def batches(self) -> Generator[Batch, None, None]:
         width = len(self._attributes)
-        with self.source.text() as file:
-            number = 1 + sum(1 for _ in islice(file, self._data_row))
+        number = self._first_line
+        with self.source.text(number) as file:
             for stretch in stretches(file, width):
                 is_plain = not any(sign in stretch for sign in "'\"%{ \t")
                 if is_plain and (batch := parse_quickly(stretch, ",", width, number)):

@@ -9,10 +9,11 @@ from numpy.lib import format as npy
 
 from kmeans_engine.rows.sources import in_one_piece, slices, spooled
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.arrow import from_numpy
 from kmeans_engine.tables.batch import Batch, Grid, is_wide
+from kmeans_engine.tables.column import count_columns
 from kmeans_engine.tables.source import Source, damage_named
 from kmeans_engine.tables.table import Table, kept_rows
-from kmeans_engine.tables.wide import count_columns
 from kmeans_engine.tables.width import check_width
 
 _ROWS_THAT_SUGGEST_A_COUNTER = 8
@@ -44,9 +45,9 @@ class ArrayTable(Table):
         width = len(self.columns)
         for block, row_numbers in self._numbered_blocks():
             if is_wide(width):
-                yield Batch(Grid(pa.array(block.astype(self._cell_dtype, order="C").ravel()), width), row_numbers)
+                yield Batch(Grid(from_numpy(block.astype(self._cell_dtype, order="C").ravel()), width), row_numbers)
             else:
-                yield Batch([pa.array(values) for values in block.T.astype(self._cell_dtype, order="C")], row_numbers)
+                yield Batch(list(map(from_numpy, block.T.astype(self._cell_dtype, order="C"))), row_numbers)
 
     def survey(self) -> None:
         """Only columns that hold a gap, or may be counters, need a close look."""

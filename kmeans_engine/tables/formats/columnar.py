@@ -3,6 +3,7 @@
 import json
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,20 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
 
+from kmeans_engine.runtime.limits import MOST_DENSE_COLUMNS
 from kmeans_engine.tables.arrow import extension_of, is_number
 from kmeans_engine.tables.batch import Batch
 from kmeans_engine.tables.cell_table import CellTable
 from kmeans_engine.tables.source import Source, damage_named
 from kmeans_engine.tables.table import CATEGORY, TIME
-from kmeans_engine.tables.vectors import is_vector_type
+from kmeans_engine.tables.vectors import is_vector_type, longest_sparse_vector
 from kmeans_engine.tables.width import check_width
 from kmeans_engine.tables.wording import listing
 
 SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 _BATCH_VALUES = 2**20
 _FEWEST_BATCH_ROWS = 1024
+_MOST_FILLED_VALUES = 2**22
 _DURATION = "a duration"
 
 Partition = dict[str, str | None]
@@ -53,7 +56,7 @@ class ColumnarTable(CellTable):
         for source, partition in zip(self.sources, self._partitions, strict=True):
             heights.append(0)
             with _opened(source) as (_, batches):
-                for batch in filter(len, batches):
+                for batch in chain.from_iterable(map(_cut_to_size, filter(len, batches))):
                     keys = [pa.repeat(pa.scalar(partition.get(key), pa.string()), len(batch)) for key in self._keys]
                     yield Batch([*self._conformed(batch), *keys], np.arange(start, start + len(batch)))
                     start += len(batch)
@@ -81,7 +84,10 @@ def _opened(source: Source) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch
 
 def _parquet(source: Source) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     """Spark's old-style timestamps are read in its own microseconds: in nanoseconds, the year 9999 overflows."""
-    metadata = pyarrow.parquet.read_metadata(source.binary())
+    reader = pyarrow.parquet.ParquetReader()  # a `ParquetFile` would first index every column
+    reader.open(source.binary())
+    metadata = reader.metadata
+    check_width(sum(leaf.physical_type != "BYTE_ARRAY" for leaf in metadata.schema), source.unused_columns)
     unit = "us" if SPARK_SCHEMA_KEY in (metadata.metadata or {}) else "ns"
     file = pyarrow.parquet.ParquetFile(
         source.binary(), metadata=metadata, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit=unit
@@ -114,6 +120,14 @@ def _feather(source: Source) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
             yield from (batch.slice(start, step) for start in range(0, len(batch), step))
 
     return reader.schema, batches()
+
+
+def _cut_to_size(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Sparse vectors are small in the file, and large once they are filled in."""
+    records = (batch.column(index) for index, kind in enumerate(batch.schema.types) if pa.types.is_struct(kind))
+    filled = sum(size for size in map(longest_sparse_vector, records) if size <= MOST_DENSE_COLUMNS)
+    step = max(1, _MOST_FILLED_VALUES // filled) if filled else len(batch)
+    return (batch.slice(start, step) for start in range(0, len(batch), step))
 
 
 def _batch_rows(rows: int, values: int) -> int:

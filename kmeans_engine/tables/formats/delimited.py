@@ -4,9 +4,8 @@ Python's strict `csv` reader defines what a file says. Arrow, many times faster,
 each stretch of the file that has exactly one whole row on every line.
 """
 
-import csv
 from collections.abc import Generator, Iterator
-from itertools import chain, islice
+from itertools import chain
 
 from kmeans_engine.tables.arrow import matching, may_contain
 from kmeans_engine.tables.batch import Batch
@@ -42,9 +41,8 @@ class DelimitedTable(CellTable):
     def __init__(self, source: Source, separator: str, *, merges_runs: bool = False) -> None:
         self._separator = separator
         self._merges_runs = merges_runs
-        skipped = source.options.skip_rows
         with source.text() as file:
-            head = head_of(top_rows(islice(file, skipped, None), separator, skipped + 1, merges_runs=merges_runs))
+            head = head_of(top_rows(file, separator, source.first_line, merges_runs=merges_runs))
         self._layout = find_layout(head, source.options.header, self.layout_advice, spaced=separator == " ")
         super().__init__([source], self._layout.header, self._layout.notes)
         for index, role in self._layout.roles.items():
@@ -63,8 +61,8 @@ class DelimitedTable(CellTable):
         width = len(self._layout.header)
         self._comments = len(self._layout.comments_above)
         self._first_comment = next(iter(self._layout.comments_above), None)
-        with self.source.text() as file:
-            number = 1 + sum(1 for _ in islice(file, self._layout.first_row - 1))
+        number = self._layout.first_row
+        with self.source.text(number) as file:
             for stretch in stretches(file, width):
                 self._notice_accents(stretch)
                 batch = None if self._merges_runs else parse_quickly(stretch, self._separator, width, number)
@@ -97,14 +95,13 @@ class DelimitedTable(CellTable):
 
 
 def _separator_of(source: Source) -> str:
-    csv.field_size_limit(2**30)
     name = source.options.separator
     separator = SEPARATORS.get(name, name) if name else None
     if separator and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n'):
         raise ValueError(f"--separator {name!r} is not one character, or one of {', '.join(SEPARATORS)}.")
     lines = []
     with source.text() as file:
-        for line in top_lines(file, source.options.skip_rows):
+        for line in top_lines(file):
             check_line_width(line, separator, source.unused_columns)
             lines.append(line)
     return separator or likeliest_separator(lines)

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
+from kmeans_engine.runtime.wording import counted
 from kmeans_engine.tables.formats.comments import Comments
 from kmeans_engine.tables.formats.row import RaggedError, Row
 from kmeans_engine.tables.formats.subheads import are_units
@@ -12,6 +13,8 @@ from kmeans_engine.tables.spelling import any_holds_numbers, is_missing, is_numb
 
 _HASH_BEFORE_A_NAME = re.compile(r"^ *# (?=\S)(?!of )")
 """As `numpy.savetxt` writes it, and not as in `# of visits`."""
+_NUMBER_OR_NAME = re.compile(r"\s*((?i:inf)|[0-9]+[kKM])\s*")
+"""Beside words, `inf` names inflation, and `10K` a race."""
 _WHOLE = re.compile(r"\s*[+-]?[0-9]+\s*")
 _FEWEST_TELLING_CELLS = 6
 
@@ -51,7 +54,7 @@ class HeaderSearch:
         self._refuse_numbers(rows[:count])
         if self._has_number(first := rows[count]) and len(first.cells) < self._width:  # such as the table's size
             raise RaggedError(
-                f"Row {first.number} has {len(first.cells)} cells, but the table has {self._width} columns: "
+                f"Row {first.number} has {counted(len(first.cells), 'cell')}, but the table has {self._width}: "
                 f"{first.shown()} Correct it, or if it is not data, pass --skip-rows {first.number}."
             )
         return rows[:count]
@@ -77,8 +80,11 @@ class HeaderSearch:
         return not self._comments.include(row) and any_holds_numbers(row.cells)
 
     def _is_data(self, row: Row) -> bool:
-        is_row = len(row.cells) == self._width and not self._comments.include(row)
-        return is_row and any_holds_numbers([row.cells[index] for index in self._numeric])
+        if len(row.cells) != self._width or self._comments.include(row):
+            return False
+        cells = [row.cells[index] for index in self._numeric]
+        sure = list(filterfalse(_NUMBER_OR_NAME.fullmatch, cells))
+        return any_holds_numbers(sure) or (len(sure) < len(cells) and all(map(is_missing, sure)))
 
     def _is_title(self, row: Row) -> bool:
         filled = [cell for cell in row.cells if cell.strip()]
@@ -136,12 +142,12 @@ class HeaderSearch:
         above = self._head[start - 1]
         if not start or self._spaced or self._comments.include(above) or self._has_number(above):
             return
-        # One column of numbers with decimal commas, cut at the commas, looks like this.
-        may_be_halves = self._width == 2 and all(re.fullmatch(r" *[0-9]+", row.cells[-1]) for row in self._head[start:])
-        if len(above.cells) != self._width and (len(above.cells) > 1 or may_be_halves):
-            lacks_one = len(above.cells) == self._width - 1 and not may_be_halves
+        # One column of numbers such as 1,5 or $1,200, cut at the commas, looks like this.
+        may_be_cut = all(is_number_like(",".join(row.cells)) for row in self._head[start:])
+        if len(above.cells) != self._width and (len(above.cells) > 1 or may_be_cut):
+            lacks_one = len(above.cells) == self._width - 1 and not may_be_cut
             raise RaggedError(
-                f"Row {above.number} has {len(above.cells)} cells, but the rows below it have {self._width}. "
+                f"Row {above.number} has {counted(len(above.cells), 'cell')}, but the rows below have {self._width}. "
                 + ("If they start with row names, as R writes them, start it with a separator. " if lacks_one else "")
                 + self._advice
             )

@@ -6,14 +6,16 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
+from kmeans_engine.runtime.wording import counted
+from kmeans_engine.tables.arrow import from_texts
 from kmeans_engine.tables.batch import Batch, Grid, is_wide
 from kmeans_engine.tables.formats.comments import Comments, looks_like_comment
 from kmeans_engine.tables.formats.header import HeaderSearch
 from kmeans_engine.tables.formats.row import RaggedError, Row
 from kmeans_engine.tables.formats.subheads import Subheads, find_subheads, roles_in_names
 from kmeans_engine.tables.spelling import any_holds_numbers, holds_numbers, is_missing, shapes_of
+from kmeans_engine.tables.wording import NO_ROWS
 
 HEAD_ROWS = 200
 MOST_HEAD_COMMENTS = 5000
@@ -75,7 +77,7 @@ def find_layout(head: Sequence[Row], has_header: bool | None, advice: str, *, sp
     A file is `spaced` if runs of spaces part its cells. `advice` ends a message that the table was not found.
     """
     if not head:
-        raise ValueError("The file has no rows.")
+        raise ValueError(NO_ROWS)
     usual = usual_rows(head)
     width = len(usual[0].cells)
     numeric = _mostly_numbers(usual)
@@ -117,15 +119,15 @@ def batched(rows: Iterable[Row], width: int, advice: str = "") -> Iterator[Batch
         for row in some:
             if len(row.cells) < width or any(map(str.strip, row.cells[width:])):
                 raise RaggedError(
-                    f"Row {row.number:,} has {len(row.cells)} cells, but the table has {width} columns: {row.shown()} "
-                    f"Correct or remove that row. {advice}"
+                    f"Row {row.number:,} has {counted(len(row.cells), 'cell')}, but the table has {width} columns: "
+                    f"{row.shown()} Correct or remove that row. {advice}"
                 )
         row_numbers = np.array([row.number for row in some])
         cells = [row.cells[:width] for row in some]
         if is_wide(width):
-            yield Batch(Grid(pa.array(list(chain.from_iterable(cells)), pa.string()), width), row_numbers)
+            yield Batch(Grid(from_texts(list(chain.from_iterable(cells))), width), row_numbers)
         else:
-            yield Batch([pa.array(column, pa.string()) for column in zip(*cells, strict=True)], row_numbers)
+            yield Batch(list(map(from_texts, zip(*cells, strict=True))), row_numbers)
 
 
 def _mostly_numbers(rows: Sequence[Row]) -> list[int]:

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kmeans_engine.rows.sources import Scratch, spooled
 from kmeans_engine.runtime.limits import MOST_DENSE_COLUMNS
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.arrow import from_numpy, from_texts, to_numpy
 from kmeans_engine.tables.batch import Batch
 from kmeans_engine.tables.column import Column
 from kmeans_engine.tables.formats.lines import top_lines
@@ -20,7 +21,7 @@ from kmeans_engine.tables.table import Table, kept_rows
 
 _LABEL = r"(?P<label>[^\s:#]++)(?![^\s#])"
 _PAIR = r"[0-9]{1,15}:[^\s:#]++(?![^\s#])"
-_LINE = re.compile(rf"\s*+(?:{_LABEL})?\s*+(?:qid:[0-9]++)?(?P<pairs>(?:\s*+{_PAIR})*+)\s*+(?:#.*+)?\s*+")
+_LINE = re.compile(rf"\s*+(?:{_LABEL})?\s*+(?:qid:[0-9]++)?(?P<pairs>(?:\s*+{_PAIR})*+)\s*+(?:#.*+)?\s*+", re.ASCII)
 _NUMERIC_LABEL = re.compile(r"[-+0-9.,eE]*")
 _LABEL_INDEX = -1
 """The index under which a row's label is stored beside its features."""
@@ -56,7 +57,7 @@ def is_libsvm(source: Source) -> bool:
     if source.options.separator is not None:
         return False
     with source.text() as file:
-        lines = [line.partition("#")[0] for line in top_lines(file, source.options.skip_rows)]
+        lines = [line.partition("#")[0] for line in top_lines(file)]
     matches = [_LINE.fullmatch(line) for line in lines if line.strip()]
     pairs = [match["pairs"] for match in matches if match and _NUMERIC_LABEL.fullmatch(match["label"] or "")]
     return sum(map(bool, pairs)) > matches.count(None) and not any("," in text for text in pairs)
@@ -77,8 +78,7 @@ class LibsvmTable(Table):
 
     def batches(self) -> Generator[Batch, None, None]:
         for stretch in self._stretches():
-            columns = [pa.array(stretch.labels, pa.string()), pa.array(stretch.rests, pa.string())]
-            yield Batch(columns, stretch.row_numbers)
+            yield Batch([from_texts(stretch.labels), from_texts(stretch.rests)], stretch.row_numbers)
 
     def survey(self) -> None:
         self._stored = []
@@ -87,7 +87,7 @@ class LibsvmTable(Table):
             for stretch in self._stretches():
                 entries = _parse_pairs(stretch)
                 is_mentioned[entries.columns] = True
-                labels = self.columns[0].read(pa.array(stretch.labels, pa.string()), stretch.row_numbers)
+                labels = self.columns[0].read(from_texts(stretch.labels), stretch.row_numbers)
                 arrays = labels, entries.rows, entries.columns, entries.values
                 self._stored.append([scratch.add(array) for array in arrays])
             self._contents = scratch.contents()
@@ -157,7 +157,7 @@ class LibsvmTable(Table):
 
     def _stretches(self) -> Iterator[_Stretch]:
         with self.source.text() as file:
-            number = sum(1 for _ in islice(file, self.source.options.skip_rows))
+            number = self.source.first_line - 1
             while lines := file.readlines(_STRETCH):
                 rows = []
                 for line in lines:
@@ -177,9 +177,10 @@ def _parse_pairs(stretch: _Stretch) -> _Entries:
     """An entry for each pair, whose column is its index in the file."""
     row_numbers = stretch.row_numbers
     rows = np.repeat(np.arange(len(row_numbers), dtype=np.int32), [text.count(":") for text in stretch.pairs])
-    words = " ".join(stretch.pairs).replace(":", " ").split()
-    indices = np.array(words[::2], np.int64)
-    value_texts = words[1::2]
+    text = from_texts([" ".join(stretch.pairs).replace(":", " ")])
+    words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text)).flatten()
+    indices = to_numpy(words.take(from_numpy(2 * np.arange(len(rows)))).cast(pa.int64()))
+    value_texts = words.take(from_numpy(2 * np.arange(len(rows)) + 1))
 
     too_high = np.flatnonzero(indices > MOST_FEATURES)
     if len(too_high):
@@ -194,12 +195,12 @@ def _parse_pairs(stretch: _Stretch) -> _Entries:
         row, index = divmod(repeated[0], MOST_FEATURES + 1)
         raise ValueError(f"Row {row_numbers[row]:,} has index {index} twice; correct it.")
 
-    values = Column("value", None, decimal=".").read(pa.array(value_texts, pa.string()), rows) if words else np.empty(0)
+    values = Column("value", None, decimal=".").read(value_texts, rows) if len(rows) else np.empty(0)
     not_finite = np.flatnonzero(~np.isfinite(values))
     if len(not_finite):
         first = not_finite[0]
         raise ValueError(
-            f"Row {row_numbers[rows[first]]:,}, index {indices[first]}: {value_texts[first][:60]!r} "
+            f"Row {row_numbers[rows[first]]:,}, index {indices[first]}: {value_texts[first].as_py()[:60]!r} "
             "is not a finite number. Correct it."
         )
     return _Entries(len(row_numbers), rows, indices.astype(np.int32), values)

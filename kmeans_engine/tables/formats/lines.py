@@ -1,12 +1,12 @@
 """Lines of text as rows of cells, and which separator cuts them best."""
 
-import csv
+import importlib.util
 import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kmeans_engine.tables.formats.comments import MARKER
 from kmeans_engine.tables.formats.layout import HEAD_ROWS, MOST_HEAD_COMMENTS, usual_rows
@@ -23,9 +23,21 @@ _LIST = rf"\[{_ITEMS}\]|\{{{_ITEMS}\}}|\((?=[^)]*?(?:, |\.)){_ITEMS}\)"
 _COMMENT = re.compile(rf"\s*{MARKER}( [^0-9]*?[^\W\d]|\s*$)")
 _SAMPLE_CHARACTERS = 30_000
 _FEWEST_SAMPLE_LINES = 12
-_SAMPLE_COLUMNS = 1000
+_SAMPLE_COLUMNS = 100
 _LONG_LINE_CHARACTERS = 200_000
 _MOST_LONG_LINES = 4
+
+
+def _own_csv() -> Any:
+    """A copy of the module behind `csv` that takes cells of any length. That limit is a setting of the whole module."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**30)
+    return module
+
+
+_CSV = _own_csv()
 
 
 class RowReader:
@@ -43,11 +55,11 @@ class RowReader:
         edge = re.escape(separator)
         self._padded_cell = re.compile(rf"(?<![^{edge}]) *+({_QUOTED_CELL})(?: ++(?![^{edge}\r\n]))?")
         self._quoted_cell_or_list = re.compile(rf"(?<![^{edge}]) *+(?:{_QUOTED_CELL}|({_LIST})(?= *(?![^{edge}\r\n])))")
-        self._reader = csv.reader(map(self._tidied, lines), delimiter=separator, strict=True)
+        self._reader = _CSV.reader(map(self._tidied, lines), delimiter=separator, strict=True)
 
     @property
     def next_number(self) -> int:
-        return self._first + self._reader.line_num
+        return self._first + int(self._reader.line_num)
 
     def up_to(self, end: float) -> Iterator[Row]:
         """Those that are not empty and start before line `end`."""
@@ -55,7 +67,7 @@ class RowReader:
             self._is_within_cell = False
             try:
                 cells = next(self._reader, None)
-            except csv.Error:
+            except _CSV.Error:
                 raise ValueError(
                     f"Row {number:,} has a quote that is not closed where its cell ends. Correct that row, "
                     "or if the file is cut up wrongly, pass --separator."
@@ -88,10 +100,10 @@ def _with_single_spaces(line: str) -> str:
     return line.strip(" ")
 
 
-def top_lines(file: Iterable[str], skipped: int) -> Iterator[str]:
-    """The first lines after the skipped ones: fewer where they are long. Comments do not count."""
+def top_lines(file: Iterable[str]) -> Iterator[str]:
+    """The first lines: fewer where they are long. Comments do not count."""
     count = long_lines = 0
-    for line in islice(file, skipped, skipped + HEAD_ROWS + MOST_HEAD_COMMENTS):
+    for line in islice(file, HEAD_ROWS + MOST_HEAD_COMMENTS):
         yield line
         count += not _COMMENT.match(line)
         long_lines += len(line) > _LONG_LINE_CHARACTERS

@@ -5,10 +5,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.arrow import from_texts
 from kmeans_engine.tables.batch import Batch
 from kmeans_engine.tables.column import Cell, Column
 from kmeans_engine.tables.source import Source
@@ -64,7 +64,7 @@ class ScipyTable(Table):
                 f"{index + 1}:{value}" for index, value in zip(rows.indices.tolist(), rows.data.tolist(), strict=True)
             ]
             texts = [" ".join(pairs[first:end]) for first, end in pairwise(rows.indptr)]
-            yield Batch([pa.array(texts, pa.string())], start + 1 + np.arange(len(texts)))
+            yield Batch([from_texts(texts)], start + 1 + np.arange(len(texts)))
 
     def numbers(self, columns: Sequence[int], kept: Array | None = None) -> Any:
         """A single column, such as the weights, is an array."""

@@ -1,6 +1,6 @@
 """Text a few megabytes at a time, and Arrow's reading of it where that is sure to be right."""
 
-import re
+import io
 from collections.abc import Iterator
 from typing import IO
 
@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from kmeans_engine.tables.arrow import to_numpy
+from kmeans_engine.tables.arrow import columns_of, to_numpy
 from kmeans_engine.tables.batch import Batch, is_wide
 
-_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _STRETCH = 2**22
 """How many characters are parsed at a time, in a narrow table."""
 
@@ -25,7 +24,7 @@ def stretches(file: IO[str], width: int) -> Iterator[str]:
 
 
 def lines_in(stretch: str) -> list[str]:
-    return _LINE.findall(stretch)
+    return list(io.StringIO(stretch, newline=""))
 
 
 def parse_quickly(stretch: str, separator: str, width: int, number: int) -> Batch | None:
@@ -45,12 +44,12 @@ def parse_quickly(stretch: str, separator: str, width: int, number: int) -> Batc
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(column_names=names, block_size=len(content) + 1, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:
         return None
-    cells = [pa.concat_arrays(part.chunks) if part.num_chunks > 1 else part.chunk(0) for part in table.columns]
+    cells = columns_of(table)
     if quoted and len(table) != len(content.splitlines()):
         return None
     blank = np.ones(len(table), bool)

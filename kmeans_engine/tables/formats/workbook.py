@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from kmeans_engine.tables.arrow import from_texts
 from kmeans_engine.tables.batch import Batch
 from kmeans_engine.tables.cell_table import CellTable
 from kmeans_engine.tables.column import Column, settle_doubts
@@ -40,13 +41,13 @@ class WorkbookTable(CellTable):
         options = source.options
         sheets = {name: sheet[_first_after(sheet, options.skip_rows) :] for name, sheet in _read_sheets(source).items()}
         chosen = max(sheets, key=lambda name: _count_numbers(sheets[name]))
-        layout = find_layout(head_of(_rows_of(sheets[chosen], {})), options.header, self.layout_advice)
+        layout = find_layout(head_of(_rows_of(sheets[chosen])), options.header, self.layout_advice)
         notes = [f"Read the sheet {chosen!r}, of {', '.join(map(repr, sheets))}; --sheet picks another."]
         super().__init__([source], layout.header, [*(notes if len(sheets) > 1 else []), *layout.notes])
         self.first_row = layout.first_row
         below = sheets[chosen][_first_after(sheets[chosen], layout.first_row - 1) :]
         starts_with_text = [row for row in below if isinstance(row[1][0], str) and row[1][0][:1] in ("#", "%", "/")]
-        comments = [*layout.comments_above, *filter(layout.comments.include, _rows_of(starts_with_text, {}))]
+        comments = [*layout.comments_above, *filter(layout.comments.include, _rows_of(starts_with_text))]
         if comments:
             self.notes.append(note_on_comments(len(comments), comments[0]))
         skipped = {row.number for row in comments}
@@ -58,7 +59,8 @@ class WorkbookTable(CellTable):
             column.role = layout.roles.get(index)
             column.decimal = tally.decimal or "."
             column.grouped = tally.grouped
-        self._rows = list(_rows_of(self._sheet, {index: column.decimal for index, column in enumerate(self.columns)}))
+        with_commas = [index for index, column in enumerate(self.columns) if column.decimal == ","]
+        self._rows = list(_rows_of(self._sheet, with_commas))
         texts = [*(name or "" for name in layout.header), *("".join(row.cells) for row in self._rows)]
         self.needs_byte_order_mark = not all(map(str.isascii, texts))
 
@@ -71,12 +73,12 @@ class WorkbookTable(CellTable):
     def _tally_text_cells(self) -> dict[int, Column]:
         found: dict[int, dict[int, str]] = defaultdict(dict)
         for number, values in self._sheet:
-            for index, value in enumerate(values):
+            for index, value in enumerate(values if str in map(type, values) else ()):
                 if value and isinstance(value, str):
                     found[index][number] = value
         tallies = {index: self.new_column("", None) for index in found}
         for index, cells in found.items():
-            tallies[index].read(pa.array(list(cells.values()), pa.string()), np.array(list(cells)))
+            tallies[index].read(from_texts(list(cells.values())), np.array(list(cells)))
         return tallies
 
     def _settle_doubts(self) -> None:
@@ -122,20 +124,19 @@ def _first_after(sheet: Sheet, number: int) -> int:
     return max(0, number + 1 - sheet[0][0]) if sheet else 0
 
 
-def _rows_of(sheet: Sequence[tuple[int, list[Any]]], decimals: dict[int, str | None]) -> Iterator[Row]:
-    """`decimals` has the mark with which to write each column's numbers, if that may be a comma."""
+def _rows_of(sheet: Sheet, with_commas: Sequence[int] = ()) -> Iterator[Row]:
+    """`with_commas` lists the columns whose numbers are written with a decimal comma."""
     for number, values in sheet:
-        cells = [_as_text(value, decimals.get(index) or ".") for index, value in enumerate(values)]
+        cells = [repr(value).removesuffix(".0") if type(value) is float else str(value) for value in values]
+        for index in with_commas:
+            if type(values[index]) is float:
+                cells[index] = cells[index].replace(".", ",")
         if any(map(str.strip, cells)):
             yield Row(number, cells)
 
 
-def _as_text(value: object, decimal: str) -> str:
-    return repr(value).removesuffix(".0").replace(".", decimal) if isinstance(value, float) else str(value)
-
-
 def _count_numbers(sheet: Sheet) -> float:
     """An estimate from the first rows."""
-    head = head_of(_rows_of(sheet, {}))
-    filled_rows = sum(any(value != "" for value in values) for _, values in sheet)
+    head = head_of(_rows_of(sheet))
+    filled_rows = sum(values.count("") < len(values) for _, values in sheet)
     return sum(holds_numbers(cell) for row in head for cell in row.cells) * filled_rows / max(1, len(head))
