@@ -1,6 +1,5 @@
 """Choosing k for a file. `choose-k` and `fit -k auto` both do it here, so that they agree."""
 
-import math
 import warnings
 from argparse import Namespace
 from typing import Any
@@ -8,13 +7,14 @@ from typing import Any
 from kmeans_engine.cli.defaults import Setup, Tell, asked_settings
 from kmeans_engine.cli.effort import stopping
 from kmeans_engine.cli.options import HIGHEST_K, LOWEST_K
+from kmeans_engine.cli.outputs import for_json
 from kmeans_engine.cli.terminal import progress, say
 from kmeans_engine.engine.policy import as_policy
-from kmeans_engine.evaluation.choosing import KChoice, KRecord, NoClearClustersWarning, choose_k
+from kmeans_engine.evaluation.choosing import KChoice, NoClearClustersWarning, choose_k
 from kmeans_engine.policies.given import GivenCentroids
 from kmeans_engine.refinement.breathing import Breathing
 
-_SCORES = ["cost", "silhouette", "calinski_harabasz", "davies_bouldin"]
+_SCORES = ["k", "cost", "silhouette", "calinski_harabasz", "davies_bouldin"]
 
 
 def check_options(arguments: Namespace) -> None:
@@ -44,15 +44,9 @@ def choose(arguments: Namespace, setup: Setup, tell: Tell = say) -> KChoice:
 
 
 def choice_summary(choice: KChoice) -> dict[str, Any]:
-    records = [_record_summary(record) for record in choice.records]
+    records = [for_json({name: getattr(record, name) for name in _SCORES}) for record in choice.records]
     return {"k": choice.k, "clear": choice.clear, "shortlist": choice.shortlist, "records": records}
 
 
 def _bounds(arguments: Namespace) -> tuple[int, int]:
     return arguments.min_k or LOWEST_K, arguments.max_k or HIGHEST_K
-
-
-def _record_summary(record: KRecord) -> dict[str, float | None]:
-    """JSON has no NaN or infinity."""
-    scores = {name: getattr(record, name) for name in _SCORES}
-    return {"k": record.k} | {name: score if math.isfinite(score) else None for name, score in scores.items()}

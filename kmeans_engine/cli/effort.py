@@ -26,6 +26,7 @@ _BREATHING_A_TERM = 1.6
 _FINISHING_A_ROW = 40
 _FINISHING_A_TERM = 0.6
 
+_MOST_RESTARTED_VALUES = 10_000_000  # in all the starts together
 _MOST_OPTIMAL_ROWS = 2_000_000  # which take 300 MB
 _LEAST_SAMPLE = 10_000
 _LEAST_SAMPLE_A_CLUSTER = 100
@@ -46,16 +47,23 @@ def with_effort(clustering: KMeansClustering, arguments: Namespace, data: Datase
         tell("Solved for the lowest possible cost, since there is one column (--policy kmeans++ to undo).")
         return replace(clustering, policy=Optimal())
     changes: dict[str, Any] = {}
-    if arguments.restarts is None and drawn_start and data.rows <= SMALL_ROWS:
+    may_restart = arguments.restarts is None and drawn_start and data.rows <= SMALL_ROWS
+    if may_restart:
         changes["restarts"] = RESTARTS
     if arguments.bisect:
         return replace(clustering, **changes)
     left_open = arguments.refine is None and arguments.stop is None
     if left_open and drawn_start and clustering.k > 1 and clustering.size_limits is None:
         changes["refine"] = _refinement(clustering, data, tell)
+        if may_restart:  # beside refinement, further starts gain too little to be worth a long wait
+            changes["restarts"] = min(max(1, _MOST_RESTARTED_VALUES // _values_in(data)), RESTARTS)
     if arguments.max_weight is None:  # its assignments are not the cheapest, so they may never come to rest
         changes |= stopping(arguments, data, tell)
     return replace(clustering, **changes)
+
+
+def _values_in(data: Dataset) -> int:
+    return max(1, getattr(data.points, "nnz", data.rows * len(data.names)))
 
 
 def _has_optimum(clustering: KMeansClustering, data: Dataset) -> bool:

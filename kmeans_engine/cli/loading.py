@@ -1,12 +1,12 @@
 """From a path to points, telling the user what was made of the file."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from kmeans_engine.cli.request import Input
 from kmeans_engine.cli.terminal import progress, say
+from kmeans_engine.runtime.wording import by_reason
 from kmeans_engine.tables.choice import choose_columns
 from kmeans_engine.tables.dataset import Dataset, dataset_of
 from kmeans_engine.tables.opening import open_table
@@ -30,10 +30,7 @@ def selected(table: Table, selection: Selection) -> Dataset:
     choice = choose_columns(table, selection)
     names = [table.columns[index].name for index in choice.used]
     say(f"Columns used ({len(names):,}): {listing(names)}")
-    by_reason = defaultdict(list)
-    for name, reason in choice.left_out.items():
-        by_reason[reason].append(name)
-    left_out = "; ".join(f"{listing(group)} ({reason})" for reason, group in by_reason.items())
+    left_out = "; ".join(f"{listing(group)} ({reason})" for reason, group in by_reason(choice.left_out).items())
     say(f"Columns left out: {left_out or 'none'}")
     dataset = dataset_of(table, choice, selection)
     if dataset.rows < len(table):

@@ -60,7 +60,7 @@ def _fit(command: ArgumentParser) -> None:
     _columns(command)
     _distances(command)
     add = _group(command, "searching")
-    add("--restarts", type=at_least(1), metavar="N", help="keep the best of N starts (default: 10 up to 100,000 rows)")
+    add("--restarts", type=at_least(1), metavar="N", help="keep the best of N starts (default: 10 for a small file)")
     add("--refine", action=BooleanOptionalAction, help="search on for a lower cost (default: where that is quick)")
     _flag(add, "--bisect", "split one cluster at a time until there are k")
     _one_way_to_fit(add)

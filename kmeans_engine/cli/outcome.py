@@ -7,6 +7,7 @@ from typing import Any
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.runtime.wording import counted
 from kmeans_engine.summary.grid import Grid
 from kmeans_engine.tables.wording import listing
 
@@ -16,9 +17,9 @@ def described(result: ClusteringResult, restarts: int, columns: Sequence[str], o
     starts = f", the best of {restarts} starts" if restarts > 1 else ""
     ending = "Converged" if result.converged else "Stopped without converging"
     parts = [
-        f"{_counted(len(result.centroids), 'cluster')} of {_counted(len(result.labels), 'row')}, "
+        f"{counted(len(result.centroids), 'cluster')} of {counted(len(result.labels), 'row')}, "
         f"cost {result.cost:.8g}{starts}.\n"
-        f"{ending} after {_counted(len(result.history), 'iteration')}: {result.stop_reason}.",
+        f"{ending} after {counted(len(result.history), 'iteration')}: {result.stop_reason}.",
         result.summary(columns=columns).text(shutil.get_terminal_size((120, 0)).columns),
     ]
     return "\n\n".join(parts if overlaps is None else [*parts, _firmness(result, overlaps)])
@@ -65,7 +66,3 @@ def _firmness(result: ClusteringResult, overlaps: Array) -> str:
     ]
     headings = ["cluster", *(["name"] if names else []), "stability", "under resampling"]
     return Grid(headings, rows, left=[1, 3] if names else [2]).text()
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,11 +1,12 @@
 """The files that a command writes: checked before any work, and written whole or not at all."""
 
 import json
+import math
 import os
 import stat
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass
 from itertools import combinations
@@ -128,6 +129,13 @@ class Outputs:
                 raise ValueError(f"{option} {path} is read-only; make it writable, or pass another path.")
         if option in _SUFFIXES and path.suffix.lower() not in ("", *_SUFFIXES[option]):
             raise ValueError(f"{option} cannot write {path.suffix} files; use one of {', '.join(_SUFFIXES[option])}.")
+
+
+def for_json(record: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN or infinity."""
+    return {
+        name: None if isinstance(value, float) and not math.isfinite(value) else value for name, value in record.items()
+    }
 
 
 def _write_together(jobs: Sequence[_Job]) -> None:

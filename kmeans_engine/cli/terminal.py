@@ -1,5 +1,6 @@
 """What the user sees. All but data goes to standard error, and text from files is never read as markup."""
 
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -43,4 +44,28 @@ def progress(doing: str) -> Iterator[Callable[[object], None]]:
     with ExitStack() as stack:
         status = stack.enter_context(Console(stderr=True).status(Text(printable(doing))))
         stack.enter_context(when_compiling(cache(lambda: say("Compiling kernels for this CPU; later runs skip this."))))
-        yield lambda news: status.update(Text(printable(f"{doing}: {news}")))
+
+        def tell(news: object) -> None:
+            status.update(Text(printable(f"{doing}: {news}")))
+
+        stack.enter_context(_following_seeding(tell))
+        yield tell
+
+
+@contextmanager
+def _following_seeding(tell: Callable[[object], None]) -> Iterator[None]:
+    """Seeding comes before the first iteration, and reports only to the log."""
+
+    class Teller(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            tell(record.getMessage())
+
+    logger = logging.getLogger("kmeans_engine.seeding")
+    level = logger.level
+    logger.addHandler(teller := Teller())
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        logger.removeHandler(teller)

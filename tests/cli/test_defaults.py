@@ -120,6 +120,12 @@ def test_a_large_file_is_refined_as_far_as_its_reading_pays_for(monkeypatch):
         assert json.loads(done.stdout)["centroids"] == expected.centroids.tolist()
 
 
+def test_a_table_of_many_values_gets_fewer_starts_if_it_is_refined(monkeypatch):
+    monkeypatch.setattr(effort, "_MOST_RESTARTED_VALUES", 3 * POINTS.size)
+    assert "the best of 3 starts" in run("fit in.csv -k 3").stdout
+    assert "the best of 10 starts" in run("fit in.csv -k 3 --no-refine").stdout
+
+
 def test_one_column_gets_the_best_cuts():
     values = np.sort(POINTS[:40, 1])
     write_csv("one.csv", "", values)

@@ -1,6 +1,6 @@
 """Every pair of options works, or is refused with the reason before the file is read."""
 
-from itertools import combinations
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,31 +8,56 @@ import pytest
 from commands import run
 
 from kmeans_engine.cli import effort, firmness
+from kmeans_engine.cli.options import parse
+from kmeans_engine.plot.notebook import NotebookFigure
 
-OPTIONS = [
-    "-k auto --max-k 3",
-    "--start-from m.npz",
-    "--names a,b",
+# Options that no other one bears on are tried together.
+READING = "--encoding utf-8 --separator , --decimal . --header --skip-rows 0 --sheet s --array a --workers 2"
+GAPS = ["--drop-missing", "--weights w"]
+COLUMNS = [
+    *GAPS,
     "--categories kind",
     "--log b",
     "--missing mean",
-    "--drop-missing",
-    "--weights w",
     "--standardize",
+    "--no-standardize",
     "--metric cosine",
     "--metric manhattan",
     "--metric haversine",
-    "--refine",
-    "--bisect",
-    "--policy kmeans||",
-    "--stop max-iterations(2)",
-    "--min-size 5",
-    "--equal-sizes",
-    "--max-weight 40 --weights w",
-    "--stability",
-    "-o out.csv --distance --outlier-score",
-    "-o out.npy",
 ]
+LIMITS = ["--min-size 5", "--max-size 20", "--equal-sizes", "--max-weight 40 --weights w"]
+ROWS = ["--output out.csv --distance --outlier-score", "-o out.npy"]
+SEARCH = ["--policy kmeans||", "--stop max-iterations(2)"]
+COMMANDS = {
+    "fit in.csv -k 2 --columns a,b": [
+        "-k auto --min-k 2 --max-k 3",
+        "--start-from m.npz",
+        "--names a,b",
+        *COLUMNS,
+        *SEARCH,
+        "--restarts 2",
+        "--refine",
+        "--no-refine",
+        "--bisect",
+        *LIMITS,
+        "--stability",
+        *ROWS,
+        "--report r.html --plot p.png --plot-columns b,a",
+        f"{READING} --exclude w --seed 3 --no-renumber --no-stability --model new.npz --json s.json",
+    ],
+    "predict m.npz in.csv": ["--columns a,b", *GAPS, *LIMITS, *ROWS, f"{READING} --json s.json"],
+    "choose-k in.csv --columns a,b --max-k 3": [
+        *COLUMNS,
+        *SEARCH,
+        f"{READING} --exclude w --min-k 2 --seed 3 --json s.json --plot p.png",
+    ],
+    "compare in.csv --columns a,b -k 2 --seeds 1 --stop max-iterations(1)": [
+        *COLUMNS,
+        "--policy random --policy kmeans++",
+        "--stop moving-rate(0.1) --baseline max-iterations(1)",
+        f"{READING} --exclude w --truth w --store s.jsonl --json s.json --plot p.png",
+    ],
+}
 
 
 @pytest.fixture(scope="module")
@@ -44,20 +69,32 @@ def folder(tmp_path_factory):
         patch.chdir(tmp_path_factory.mktemp("pairs"))
         patch.setattr(firmness, "_RESAMPLES", 1)
         patch.setattr(effort, "RESTARTS", 1)
+        patch.setattr(NotebookFigure, "savefig", lambda *_, **__: None)
         Path("in.csv").write_text("a,b,kind,w\n" + "".join(rows))
         run("fit in.csv -k 2 --columns a,b --model m.npz")
         yield
 
 
-@pytest.mark.parametrize("first", OPTIONS[:-1])
-def test_each_pair_works_or_is_refused_at_once(folder, first):
-    for second in [b for a, b in combinations(OPTIONS, 2) if a == first]:
-        done = run(f"fit in.csv -k 2 --columns a,b {first} {second}", status=None)
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_is_tried(command, capsys):
+    with pytest.raises(SystemExit):
+        parse([command.split()[0], "--help"])
+    known = set(re.findall(r"(?m)(?:^  |, )(--[a-z-]+)", capsys.readouterr().out))
+    assert known - set(" ".join([command, *COMMANDS[command]]).split()) == {"--help", "--no-header"}
+
+
+@pytest.mark.parametrize(
+    ("command", "first"), [(command, first) for command in COMMANDS for first in COMMANDS[command]]
+)
+def test_each_pair_works_or_is_refused_at_once(folder, command, first):
+    for second in COMMANDS[command][COMMANDS[command].index(first) + 1 :]:
+        Path("s.jsonl").unlink(missing_ok=True)
+        done = run(f"{command} {first} {second}", status=None)
         if done.status:
             assert done.stderr.startswith("Error: "), (second, done.stderr)
             assert "do not go together" in done.stderr, (second, done.stderr)
             assert "=" not in done.stderr
-        else:
+        elif command.startswith("fit"):
             assert "clusters of 30 rows" in done.stdout, second
 
 

@@ -86,6 +86,13 @@ def test_a_change_of_unit_does_not_pass_silently():
     assert "Drift in 600 rows" in run("fit june.csv --start-from m.npz").stderr
 
 
+def test_predict_tells_of_values_that_training_did_not_see():
+    Path("old.csv").write_text("x,kind\n" + "1.5,a\n2.5,b\n7.5,a\n9.5,b\n" * 50)
+    Path("new.csv").write_text(Path("old.csv").read_text().replace("b", "c"))
+    run("fit old.csv -k 2 --categories kind --model m.npz")
+    assert json.loads(run("predict m.npz new.csv -o out.csv --json -").stdout)["drift"]["unseen"] == {"kind": 0.5}
+
+
 def test_a_model_without_distances_says_what_it_lacks():
     KMeansModel([[25, 20], [65, 180]], columns=["age", "income"]).save("m.npz")
     assert "drift is not checked" in run("predict m.npz june.csv").stderr

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from commands import cells, run
 
@@ -33,6 +34,13 @@ def test_too_wide_a_text_is_refused_unparsed(cell, monkeypatch):
     forbid(monkeypatch, delimited, "likeliest_separator")
     line = (cell * 250_001).rstrip(",; \t") + "\n"
     assert "more than 250,000 columns" in run("fit - -k 2", stdin=line * 3, status=1).stderr
+
+
+def test_too_wide_a_parquet_file_is_refused_from_its_footer(monkeypatch):
+    pq.write_table(pa.table({"a": [1.5], "b": [2], "c": [3]}), "wide.parquet")
+    monkeypatch.setattr(width, "MOST_DENSE_COLUMNS", 2)
+    forbid(monkeypatch, pq, "ParquetFile")
+    assert "more than 2 columns" in run("fit wide.parquet -k 1", status=1).stderr
 
 
 def test_too_wide_an_array_is_refused_unread(monkeypatch):

@@ -1,9 +1,7 @@
 """The `compare` command."""
 
-import math
 import os
 from argparse import Namespace
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +9,7 @@ from typing import Any
 
 from kmeans_engine.cli.defaults import asked_settings, set_up
 from kmeans_engine.cli.loading import loaded
-from kmeans_engine.cli.outputs import Outputs
+from kmeans_engine.cli.outputs import Outputs, for_json
 from kmeans_engine.cli.request import Input
 from kmeans_engine.cli.terminal import progress, say
 from kmeans_engine.clustering import DEFAULT_STOP
@@ -19,7 +17,8 @@ from kmeans_engine.convergence.criteria import as_criterion
 from kmeans_engine.engine.policy import as_policy
 from kmeans_engine.evaluation.comparisons.records import Comparison
 from kmeans_engine.evaluation.comparisons.study import run_study
-from kmeans_engine.plot.convergence import MOST_PANELS, convergence_curves, cost_against_time
+from kmeans_engine.plot.canvas import MOST_PANELS
+from kmeans_engine.plot.convergence import convergence_curves, cost_against_time
 from kmeans_engine.tables.dataset import Dataset
 from kmeans_engine.tables.read_options import STANDARD_STREAM
 
@@ -51,7 +50,7 @@ def run(arguments: Namespace) -> None:
     def summary() -> dict[str, Any]:
         lists = {"records": map(vars, study), **tables}
         only_file = next(iter(files.values())) if len(files) == 1 else {}
-        return {name: list(map(_for_json, rows)) for name, rows in lists.items()} | {"files": files} | only_file
+        return {name: list(map(for_json, rows)) for name, rows in lists.items()} | {"files": files} | only_file
 
     draw = cost_against_time if len(design["policies"] or ()) > 1 else convergence_curves
     outputs.write(plot=lambda: draw(study), summary=summary)
@@ -121,16 +120,8 @@ def _study(path: Path, arguments: Namespace, design: dict[str, Any]) -> tuple[Co
 
 
 def _true_labels(data: Dataset, name: str) -> Any:
-    with_gaps = replace(data, selection=replace(data.selection, keep_missing=True))
-    labels = with_gaps.with_columns([name], categories=[name]).frame().column(0).to_pylist()
+    labels = data.frame([name], categories=[name]).column(0).to_pylist()
     if None in labels:
-        row = data.table.describe_row(int(data.row_numbers()[labels.index(None)]))
+        row = data.table.describe_place(labels.index(None), data.kept)
         raise ValueError(f"{row} has no value in --truth {name!r}; give every row a label, or remove those with none.")
     return labels
-
-
-def _for_json(row: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON has no NaN or infinity."""
-    return {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value for name, value in row.items()
-    }

@@ -15,6 +15,7 @@ from kmeans_engine.model import KMeansModel
 from kmeans_engine.monitoring.drift import Drift
 from kmeans_engine.rows import passes
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.dataset import Dataset
 from kmeans_engine.workers.pool import WorkerPool
 
 _NO_BASELINE = "The model does not know how far its training rows lay from their centres"
@@ -34,8 +35,7 @@ def run(arguments: Namespace) -> None:
         rows.check(named=model.names is not None)
         with progress(f"Labelling {data.rows:,} rows"):
             labels, distances = (each[:, 0] for each in model.nearest(data.points, workers=arguments.workers))
-            baseline = model.baseline
-            drift = None if baseline is None else baseline.drift(labels, distances, data.weights, model.names)
+            drift = _drift(model, data, labels, distances)
             if limits is not None:
                 labels = model.assign(data.points, limits, data.weights, workers=arguments.workers)
                 distances = _distances(model, data.points, labels)
@@ -46,6 +46,15 @@ def run(arguments: Namespace) -> None:
         )
         say(f"{_NO_BASELINE}, so drift is not checked; {_REMEDY}." if drift is None else str(drift))
         outputs.say_written()
+
+
+def _drift(model: KMeansModel, data: Dataset, labels: Array, distances: Array) -> Drift | None:
+    """What `model.drift` gives, without labelling the rows again."""
+    if model.baseline is None:
+        return None
+    encoding = model.encoding
+    unseen = encoding.unseen(encoding.encode(data.points)) if encoding and data.categories else None
+    return model.baseline.drift(labels, distances, data.weights, model.names, unseen)
 
 
 def _distances(model: KMeansModel, points: Any, labels: Array) -> Array:
@@ -74,6 +83,7 @@ def _as_data(drift: Drift | None) -> dict[str, Any] | None:
         "drifted": bool(drift.drifted),
         "farther": bool(drift.farther),
         "shifted": bool(drift.shifted),
+        "unseen": dict(drift.unseen),
         "outlier_share": drift.outlier_share,
         "shares": drift.shares.tolist(),
         "training_shares": drift.training_shares.tolist(),
