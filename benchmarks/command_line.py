@@ -1,9 +1,4 @@
-"""The command line, end to end: `python -m benchmarks.command_line [FOLDER] [--large]`.
-
-It races `kmeans-engine fit` and `predict` against the pandas and scikit-learn scripts that a user would write, each in
-a new process, on generated CSVs and on those of FOLDER's skin, birch1 and europe.
-`--large` instead clusters a 4 GB file from disk and from memory. It needs Linux, and 4 GB of each.
-"""
+"""The command line, from the start of its process to its exit, beside the script that a user would write."""
 
 import json
 import subprocess
@@ -16,44 +11,54 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from benchmarks.cases import folder_argument, generate, in_folder
-from benchmarks.timing import OURS, race
-from kmeans_engine.runtime.types import Array
+from benchmarks.cases import generate
+from benchmarks.report import Options, Row
+from benchmarks.timing import OURS, Timing, race
 
-PROGRAM = str(Path(sys.executable).with_name("kmeans-engine"))
+PROGRAM = [sys.executable, "-c", "from kmeans_engine.cli.main import app; app()"]
+K = 10
+FILES = [
+    ("csv", 1000, 8),
+    ("csv", 100_000, 8),
+    ("csv", 1_000_000, 8),
+    ("csv", 500, 768),
+    ("csv", 5000, 768),
+    ("csv", 200, 10_000),
+    ("parquet", 1_000_000, 8),
+    ("parquet", 5000, 768),
+    ("ndjson", 100_000, 8),
+]
 
-FIT = """
+READ = """
 import pickle, sys
-import pandas as pd
+import polars as pl
 from sklearn.cluster import KMeans
 
-model = KMeans(int(sys.argv[2]), random_state=0).fit(pd.read_csv(sys.argv[1]))
-with open(sys.argv[3], "wb") as file:
+path, pickled = sys.argv[1:3]
+table = getattr(pl, "read_" + path.rpartition(".")[2])(path)
+"""
+
+FIT = f"""{READ}
+model = KMeans({K}, random_state=0).fit(table.to_numpy())
+with open(pickled, "wb") as file:
     pickle.dump(model, file)
 print(model.inertia_)
 """
 
-PREDICT = """
-import pickle, sys
-import pandas as pd
-
-with open(sys.argv[1], "rb") as file:
+PREDICT = f"""{READ}
+with open(pickled, "rb") as file:
     model = pickle.load(file)
-table = pd.read_csv(sys.argv[2])
-table.assign(cluster=model.predict(table)).to_csv(sys.argv[3], index=False)
+table.with_columns(cluster=model.predict(table.to_numpy())).write_csv(sys.argv[3])
 """
 
 IN_MEMORY = """
-import json, sys, time
+import json, sys
 import numpy as np
 from kmeans_engine import KMeansClustering
 
-points = np.load(sys.argv[1])
-began = time.perf_counter()
-result = KMeansClustering(int(sys.argv[2]), stop=sys.argv[3]).fit(points)
-print(json.dumps({"centroids": result.centroids.tolist(), "cost": result.cost, "fit": time.perf_counter() - began}))
+result = KMeansClustering(int(sys.argv[2]), stop=sys.argv[3]).fit(np.load(sys.argv[1]))
+print(json.dumps({"cost": result.cost}))
 """
 
 
@@ -61,43 +66,45 @@ def output_of(*command: object) -> Any:
     return json.loads(subprocess.run([str(word) for word in command], capture_output=True, check=True).stdout or "0")
 
 
-def tables(folder: Path | None) -> Iterator[tuple[str, int, Array]]:
-    for n in (1000, 100_000, 1_000_000):
-        yield f"{n:,} x 8", 10, generate("clustered", n, 8, 10, float, seed=0).round(6)
-    yield "5,000 x 768", 10, generate("clustered", 5000, 768, 10, float, seed=0).round(6)
-    for case in in_folder(folder) if folder else []:
-        if case.name in ("skin", "birch1", "europe"):
-            yield case.name, case.k, case.load()
-
-
-def raced(arguments: list[Any], script: list[Any]) -> tuple[Any, Any, str]:
-    """Race our program against a script. Returns what each printed, and the table's cells of time and speed-up."""
+def raced(arguments: list[Any], script: list[Any]) -> list[Timing]:
+    """Our program's timing, and the script's."""
     runners = {
-        OURS: partial(output_of, PROGRAM, *arguments),
+        OURS: partial(output_of, *PROGRAM, *arguments),
         "script": partial(output_of, sys.executable, "-c", *script),
     }
-    ours, theirs = race(runners, rounds=3, patience=4).values()
-    return ours.outcome, theirs.outcome, f"{ours} | {theirs.median / ours.median:.1f}x"
+    runners[OURS]()  # loads the kernels that this file needs, or compiles them
+    return list(race(runners, rounds=2, patience=1.5).values())
 
 
-def main(folder: Path | None) -> None:
-    timing = race({OURS: partial(subprocess.run, [PROGRAM, "fit", "--help"], capture_output=True)})[OURS]
-    print(f"fit --help: {timing} ms\n")
-    print("| CSV | k | `fit` (ms) | Speed-up | Cost ratio | `predict` (ms) | Speed-up |")
-    print("| --- | --: | --: | --: | --: | --: | --: |")
+def files(options: Options) -> Iterator[Row]:
+    """`kmeans-engine fit` and `predict`
+
+    Generated files and k = 10, beside a script of polars and scikit-learn's `KMeans`. Both sides save the model, and
+    `predict` writes the labelled rows as CSV. The script makes one start, and `fit` searches as its defaults say.
+    The cost ratio is ours over the script's, for one seed.
+    """
+    import polars as pl
+
     with TemporaryDirectory() as scratch:
-        path, copy, model, pickled = (Path(scratch, name) for name in ("table.csv", "copy.csv", "model", "pickled"))
-        for name, k, points in tables(folder):
-            pd.DataFrame(points).add_prefix("x").to_csv(path, index=False)
-            fit = ["fit", path, "-k", k, "--model", model, "--json", "-"]
-            output_of(PROGRAM, *fit)  # compiles
-            ours, theirs, fitting = raced(fit, [FIT, path, k, pickled])
-            *_, predicting = raced(["predict", model, path, "-o", copy], [PREDICT, pickled, path, copy])
-            print(f"| {name} | {k} | {fitting} | {ours['cost'] / theirs:.3f} | {predicting} |", flush=True)
+        copy, model, pickled = (Path(scratch, name) for name in ("copy.csv", "model", "pickled"))
+        for kind, n, d in FILES:
+            path = Path(scratch, f"table.{kind}")
+            table = pl.DataFrame(generate("clustered", n, d, K, float, options.seed).round(6), orient="row")
+            getattr(table, f"write_{kind}")(path)
+            fit, fit_script = raced(["fit", path, "-k", K, "--model", model, "--json", "-"], [FIT, path, pickled])
+            predict, script = raced(["predict", model, path, "-o", copy], [PREDICT, path, pickled, copy])
+            yield {
+                "File": f"{kind}, {n:,} x {d:,}",
+                "`fit`": fit,
+                "Speed-up of `fit`": fit_script.median / fit.median,
+                "Cost ratio": f"{fit.outcome['cost'] / fit_script.outcome:.3f}",
+                "`predict`": predict,
+                "Speed-up of `predict`": script.median / predict.median,
+            }
 
 
-def watched(*command: object) -> tuple[Any, float, float]:
-    """A command's output, its seconds, and its peak memory in GB, mapped files aside."""
+def watched(*command: object) -> Row:
+    """A command's time, its peak memory with mapped files aside, and the cost that it printed."""
     began = time.perf_counter()
     peak = 0
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
@@ -105,32 +112,36 @@ def watched(*command: object) -> tuple[Any, float, float]:
             status = Path(f"/proc/{child.pid}/status").read_text().partition("RssAnon:")[2].split()
             peak = max(peak, int(status[0]) * 1024 if status else 0)
             time.sleep(0.01)
-        return json.load(child.stdout), time.perf_counter() - began, peak / 1e9
+        printed, _ = child.communicate()
+    return {
+        "Time (s)": time.perf_counter() - began,
+        "Memory (GB)": peak / 1e9,
+        "Cost": repr(json.loads(printed)["cost"]),
+    }
 
 
-def large(
-    rows: int = 16_000_000, columns: int = 64, k: int = 16, stop: str = "moving-rate(0.001) | max-iterations(20)"
-) -> None:
+def large(options: Options) -> Iterator[Row]:
+    """A large file, from disk and from memory
+
+    One run on a 2 GB .npy file of 8 million rows and 64 float32 columns, with k = 16 and up to 20 iterations. The file
+    is in the page cache. Memory is the process's own, as Linux counts it.
+    """
+    k = 16
+    stop = "moving-rate(0.001) | max-iterations(20)"
+    rng = np.random.default_rng(options.seed)
     with TemporaryDirectory() as scratch:
-        rng = np.random.default_rng(0)
         path = Path(scratch, "large.npy")
-        points = np.lib.format.open_memmap(path, "w+", np.float32, (rows, columns))
-        centres = rng.random((2 * k, columns), np.float32)
+        points = np.lib.format.open_memmap(path, "w+", np.float32, (8_000_000, 64))
+        centres = rng.random((2 * k, 64), np.float32)
         for block in np.split(points, 200):
             block[:] = centres[rng.integers(len(centres), size=len(block))] + rng.random(block.shape, np.float32)
         points.flush()
         small = Path(scratch, "small.npy")
         np.save(small, points[:200_000])
-        output_of(PROGRAM, "fit", small, "-k", k, "--json", "-")  # compiles
-        mapped, seconds, peak = watched(PROGRAM, "fit", path, "-k", k, "--stop", stop, "--json", "-")
-        print(f"kmeans-engine fit: {seconds:.1f} s, {peak:.2f} GB, {mapped['iterations']} iterations")
-        loaded, seconds, peak = watched(sys.executable, "-c", IN_MEMORY, path, k, stop)
-        print(f"np.load and fit: {seconds:.1f} s, of which the fit {loaded['fit']:.1f} s, {peak:.2f} GB")
-        print("The same bits:", all(mapped[key] == loaded[key] for key in ("centroids", "cost")))
+        settings = ["-k", k, "--stop", stop, "--no-renumber", "--json", "-"]
+        output_of(*PROGRAM, "fit", small, *settings)  # loads the kernels, or compiles them
+        yield {"Way": "`kmeans-engine fit`", **watched(*PROGRAM, "fit", path, *settings)}
+        yield {"Way": "`numpy.load` and `fit`", **watched(sys.executable, "-c", IN_MEMORY, path, k, stop)}
 
 
-if __name__ == "__main__":
-    if "--large" in sys.argv:
-        large()
-    else:
-        main(folder_argument())
+TABLES = [files, large]
