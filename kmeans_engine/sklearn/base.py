@@ -31,7 +31,7 @@ from kmeans_engine.sklearn.parameters import (
     policy_for,
     weights_for,
 )
-from kmeans_engine.sklearn.rows import checked_rows
+from kmeans_engine.sklearn.rows import checked_rows, result_type
 from kmeans_engine.sklearn.threads import default_workers
 
 _CENTERS = "cluster_centers_"
@@ -173,7 +173,7 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     def _publish_centers(self, X: Any) -> None:
         """Those of the latest fit replace any earlier ones. A large table for sparse rows waits to be read."""
         self._forget(_CENTERS, "_published")
-        self._dtype = X.dtype
+        self._dtype = result_type(X)
         if not issparse(X) or self.n_clusters * X.shape[1] <= _SMALL_TABLE:
             self._hand_out_centers()
 

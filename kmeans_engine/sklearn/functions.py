@@ -9,11 +9,12 @@ from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import initial_centroids
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
+from kmeans_engine.rows.narrow import is_narrow
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.sklearn.kmeans import KMeans
 from kmeans_engine.sklearn.parameters import check_choice, cluster_count, draw_seed, weights_for
-from kmeans_engine.sklearn.rows import ROW_FORMAT
+from kmeans_engine.sklearn.rows import ROW_FORMAT, result_type
 from kmeans_engine.sklearn.threads import default_workers
 
 
@@ -64,7 +65,7 @@ def kmeans_plusplus(
     By default they are the start of a `KMeans` with this `random_state`. If `X` has too few distinct rows, the
     first ones are repeated. Only the length of `x_squared_norms` is looked at.
     """
-    X = check_array(X, input_name="X", **ROW_FORMAT)
+    X = X if is_narrow(X) else check_array(X, input_name="X", **ROW_FORMAT)
     n = X.shape[0]
     k = cluster_count(n_clusters, n)
     if x_squared_norms is not None and np.shape(x_squared_norms)[:1] != (n,):
@@ -79,7 +80,7 @@ def kmeans_plusplus(
     with KMeansClustering(k, workers=workers).open(X, weights) as points:
         picked = initial_centroids(policy, k, points, rng)
         indices = np.resize(_indices_of(picked, X, weights, workers), k)
-        return points.take(indices).astype(X.dtype, copy=False), indices
+        return points.take(indices).astype(result_type(X), copy=False), indices
 
 
 def _indices_of(picked: Array, X: Any, weights: Array | None, workers: int) -> Array:

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans, kmeans_plusplus
 from kmeans_engine.sklearn.rows import ROW_FORMAT, checked_rows
 
 X = np.random.default_rng(0).integers(9, size=(6, 2)).astype(float)
@@ -46,3 +47,15 @@ def test_rows_errors_and_warnings_are_those_of_validate_data(given):
 
     for first in (given, X, pd.DataFrame(X, columns=["a", "b"])):
         assert outcome(checked_rows, first, given) == outcome(theirs, first, given)
+
+
+@pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans, BisectingKMeans])
+def test_narrow_rows_are_read_in_place_and_give_float64(kind):
+    narrow = np.random.default_rng(0).integers(-100, 100, size=(2000, 20), dtype=np.int8)
+    wide = narrow.astype(np.float32)
+    ours, reference = (kind(4, random_state=0).fit(rows) for rows in (narrow, wide))
+    assert checked_rows(ours, narrow, reset=False) is narrow
+    np.testing.assert_array_equal(ours.cluster_centers_, reference.model_.centroids, strict=True)
+    np.testing.assert_array_equal(ours.predict(narrow), reference.labels_)
+    np.testing.assert_array_equal(ours.transform(narrow), ours.transform(wide), strict=True)
+    assert kmeans_plusplus(narrow, 4)[0].dtype == np.float64
