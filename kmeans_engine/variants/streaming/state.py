@@ -8,8 +8,6 @@ import numpy as np
 
 from kmeans_engine.engine.policy import filled
 from kmeans_engine.fitting.refit import names_after
-from kmeans_engine.kernels.queue.jobs import Rooms, Step
-from kmeans_engine.kernels.sparse import Support
 from kmeans_engine.kernels.update.streaming import (
     COSTS,
     MET,
@@ -17,9 +15,6 @@ from kmeans_engine.kernels.update.streaming import (
     SIZES,
     STATISTICS,
     WEIGHTS,
-    Arrivals,
-    OneCluster,
-    absorb_batch,
     find_dead,
 )
 from kmeans_engine.kernels.used_columns import Marks
@@ -34,15 +29,12 @@ from kmeans_engine.rows import passes
 from kmeans_engine.rows.arrays import check_squares, largest_value, read_only
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.variants.streaming.absorbing import absorbed
 from kmeans_engine.variants.streaming.columns import Condensed
-from kmeans_engine.workers.plan import Plan
 
 # A cluster is dead once `_IDLE_ROWS` x k rows have passed it by, and it saves under `_DEAD_SHARE` of a cluster's cost.
 _IDLE_ROWS = 10
 _DEAD_SHARE = 0.3
-
-_PARTS_A_WORKER = 4  # clusters differ in size, so a worker may have to take over some from another
-_PART_NANOSECONDS = 20_000
 
 _STEP = 0.03
 """A dead centroid starts again this far on the way from a live one to a row. In many dimensions a row is far
@@ -177,7 +169,7 @@ class StreamState:
         points = condensed.points if condensed else batch
         old = condensed.centroids if condensed else known
         labels = passes.labels(points.blocks, old)
-        new, statistics = _absorbed(points, labels, decay, old, self.statistics)
+        new, statistics = absorbed(points, labels, decay, old, self.statistics)
         centroids = condensed.expanded(new) if condensed else new
         dead = np.empty(len(old), np.int32)
         origin = self.origin
@@ -189,26 +181,6 @@ class StreamState:
 
     def _names_after(self, refilled: Iterable[int]) -> tuple[str, ...] | None:
         return names_after(self.origin.names if self.origin else None, len(self.centroids), refilled)
-
-
-def _absorbed(points: LocalPoints, labels: Array, decay: float, old: Array, known: Array) -> tuple[Array, Array]:
-    """The centroids and statistics of the past and the batch together. The workers share out the clusters."""
-    k, d = old.shape
-    stored = points.blocks.stored
-    work = len(points) * (4 + stored.width / 3) + 2 * k * d
-    parts = min(k, _PARTS_A_WORKER * points.pool.workers, 1 + int(work / _PART_NANOSECONDS))
-    workers = points.pool.workers if parts > 1 else 1
-    batch = Arrivals.of(stored.data, points.given_weights, points.scale, points.metric.curvature, labels, k)
-    centroids = np.empty((k, d))
-    statistics = np.empty((STATISTICS, k))
-    rooms = Rooms.like(OneCluster.pattern(d, sparse=points.sparse), workers)
-    supports = Support.empty(workers, d) if points.sparse else None
-    job = absorb_batch(batch, decay, (old, known), (centroids, statistics), rooms, supports, parts)
-    points.pool.expect(work)
-    points.pool.run(Plan([Step(job, parts)]))
-    if not statistics[COSTS].sum() < np.inf:
-        passes.refuse_change()
-    return centroids, statistics
 
 
 def _refill(dead: Array, batch: LocalPoints, labelling: Labelling, centroids: Array, statistics: Array) -> list[int]:
