@@ -192,27 +192,3 @@ def short_square(points: Csr, row: int, centroids: Array, cluster: int, norms: N
     for at in range(points.starts[row], points.starts[row + 1]):
         dot += points.values[at] * centroids[cluster, points.columns[at]]
     return points.squares[row] + norms.squares[cluster] - 2 * dot
-
-
-@kernel
-def copy_rows(
-    points: Csr,  # read
-    firsts: Array,  # read: m, where each wanted row starts in `points.values`
-    out: Csr,  # written: `values` and `columns` of m rows
-) -> None:
-    for row in range(len(firsts)):
-        source, to = firsts[row], out.starts[row]
-        for at in range(out.starts[row + 1] - to):
-            out.values[to + at] = points.values[source + at]
-            out.columns[to + at] = points.columns[source + at]
-
-
-@kernel
-def measure_rows(
-    points: Csr,  # written: `squares`
-) -> None:
-    for row in range(len(points.squares)):
-        square = 0.0
-        for at in range(points.starts[row], points.starts[row + 1]):
-            square += points.values[at] * points.values[at]
-        points.squares[row] = square

@@ -13,6 +13,7 @@ from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 
 _FEW_VALUES = 2**13  # numpy turns so few from columns into rows in less time than it takes to call a kernel
+_FEW_ROWS = 256  # in columns this short, copying the values takes less time than finding where they lie
 
 # Columns of another type are converted a slice at a time: long enough to hide Python's work on each, and no longer.
 _SLICE_VALUES = 2**20
@@ -126,9 +127,11 @@ def _numbers(frame: Any, *, float32: bool) -> Array:
     if frame.implementation.is_pandas_like():
         plain = all(isinstance(kind, np.dtype) for kind in set(native.dtypes))  # looking for nulls takes a copy
         return in_c_order(np.asarray(native.to_numpy(dtype, **({} if plain else {"na_value": np.nan}))))
+    if frame.implementation.is_polars() and n <= _FEW_ROWS:
+        return np.asarray(native.to_numpy(order="c"), dtype, order="C")
     own_columns = native.get_columns() if frame.implementation.is_polars() else native.columns
     columns = [column.to_numpy() for column in own_columns]
-    if n * d <= _FEW_VALUES:
+    if n <= _FEW_ROWS or n * d <= _FEW_VALUES:
         return np.ascontiguousarray(np.array(columns, dtype).reshape(d, n).T)
     table = np.empty((n, d), dtype)
     step = max(_FEWEST_ROWS, _SLICE_VALUES // d)

@@ -1,4 +1,4 @@
-"""The screen for sparse rows: the short formula of `kernels/sparse.py`, with 16 centroids across the lanes.
+"""The screen for sparse rows: it scores by the short formula of `kernels/sparse.py`.
 
 It keeps no bounds, since on text they prune little.
 
@@ -7,45 +7,23 @@ t (3 |x|^2 + 2D), where t = (2m + 2d + 16)u for a row of m entries. A centroid t
 s + t (7 |x|^2 + 5s) is thus further away than one that scores s. All others are measured again.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.screen import Screen, first_bits, follow
+from kmeans_engine.kernels.assign.screen import Screen
+from kmeans_engine.kernels.assign.sparse_scores import Targets, aim, find_runners_up, score_row
 from kmeans_engine.kernels.blocks import Blocks, rows_of
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned32
-from kmeans_engine.kernels.pairwise import write_distances
-from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed
+from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, parts_for, room_of
 from kmeans_engine.kernels.rows import Csr
 from kmeans_engine.kernels.simd.lanes import lane, lowest_bit, mask, maximum, minimum, smallest, splat, where
-from kmeans_engine.kernels.simd.memory import aligned, load, load_first, store
+from kmeans_engine.kernels.simd.memory import load
 from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES, padded
-from kmeans_engine.kernels.sparse import (
-    ACCURACY,
-    ROUNDING,
-    Norms,
-    measure_centroids,
-    refined_square,
-    trusted_share,
-    walk,
-)
-from kmeans_engine.kernels.used_columns import Marks
+from kmeans_engine.kernels.sparse import ACCURACY, ROUNDING, refined_square, walk
 from kmeans_engine.runtime.types import Array
 
-_TRANSPOSED_AT_ONCE = 32  # columns
-_MEASURED_AT_ONCE = 16  # rows
-_LINE = 8  # values in a cache line
 _FEW_CENTROIDS = 4  # so few are compared one by one
-
-
-class _Targets(NamedTuple):
-    """The centroids as the kernels read them."""
-
-    centroids: Array  # k x d
-    norms: Norms
-    held: Array  # h, ascending: all centroids are zero outside these columns. Empty to read them where they lie
-    table: Array  # (h + 1) x k, padded to whole cache lines: the centroids in each held column, and then zeros
-    places: Array  # d: each column's row of the table
 
 
 class _Ranking(NamedTuple):
@@ -57,9 +35,7 @@ class _Ranking(NamedTuple):
 
 
 class SparseScreen(Screen):
-    """`transposed` says whether enough rows will come to repay a transposed copy of the centroids.
-
-    If they are `fixed`, so that the screen is aimed at no others, the copy leaves out the columns that none uses.
+    """`Targets.empty` explains the arguments.
 
     Attributes:
         norms: Those of the centroids that it is aimed at.
@@ -67,22 +43,12 @@ class SparseScreen(Screen):
 
     def __init__(self, centroids: Array, scale: Array, *, transposed: bool, fixed: bool = False) -> None:
         super().__init__(centroids)
-        k, d = centroids.shape
-        if transposed and k > 2 and fixed:
-            marks = Marks(d)
-            marks.add_held(centroids)
-            held = marks.listed()
-        else:
-            held = np.arange(d if transposed and k > 2 else 0, dtype=np.uint32)
-        table = aligned(len(held) + 1, padded(k, _LINE), dtype=np.float64)
-        places = np.full(d if len(held) else 0, len(held), np.uint32)
-        places[held] = np.arange(len(held))
-        self.norms = Norms.empty(k, d, scale)
-        self._targets = _Targets(centroids, self.norms, held, table, places)
+        self._targets = Targets.empty(centroids, scale, transposed=transposed, fixed=fixed)
+        self.norms = self._targets.norms
 
     def aiming(self, centroids: Array, workers: int) -> list[Step]:
         parts = parts_for(centroids.size, workers)
-        return [Step(_aim(centroids, self._targets, parts), parts)]
+        return [Step(aim(centroids, self._targets, parts), parts)]
 
     def new_bounds(self, blocks: int, rows: int) -> None:
         return None
@@ -95,7 +61,8 @@ class SparseScreen(Screen):
         self, blocks: Blocks, labels: Array, surcharges: Array, ids: Array, squares: Array, workers: int
     ) -> Job:
         """As `silhouette.finding_runners_up`."""
-        return _runners_up(blocks, labels, self._targets, surcharges, ids, squares, Rooms.like(self._scores(), workers))
+        rooms = Rooms.like(self._scores(), workers)
+        return find_runners_up(blocks, labels, self._targets, surcharges, ids, squares, rooms)
 
     def rank(self, points: Csr, ids: Array, squares: Array) -> None:
         """As `TopM.rank`."""
@@ -104,63 +71,10 @@ class SparseScreen(Screen):
 
     def distances(self, points: Csr, out: Array, *, root: bool) -> int:
         """As `PairwiseDistances.distances`."""
-        k = len(self.centroids)
-        return _distances(points, self._targets, root, np.empty(_MEASURED_AT_ONCE * k + LANES), out.reshape(-1)) // k
+        return self._targets.distances(points, out, root=root)
 
     def _scores(self) -> Array:
         return np.empty(padded(len(self.centroids)))
-
-
-@job
-def _aim(
-    part: int,
-    worker: int,
-    centroids: Array,  # read: k x d
-    targets: _Targets,  # written: one part of the clusters, and one part of the columns
-    parts: int,  # read
-) -> int:
-    k = len(centroids)
-    first, stop = part_of(k, part, parts)
-    for cluster in range(first, stop):
-        follow(centroids, targets.centroids, cluster)
-    measure_centroids(centroids, first, stop, targets.norms)
-    first, stop = part_of(len(targets.held), part, parts)
-    for start in range(first, stop, _TRANSPOSED_AT_ONCE):
-        for cluster in range(k):
-            for at in range(start, min(start + _TRANSPOSED_AT_ONCE, stop)):
-                targets.table[unsigned32(at), cluster] = centroids[cluster, targets.held[unsigned32(at)]]
-    return 0
-
-
-@inlined
-def _score(points: Csr, row: int, targets: _Targets, scores: Array) -> None:
-    """Fill `scores` by the short formula, up to padded k. The padding gets no finite score."""
-    k = len(targets.centroids)
-    if not len(targets.held):
-        store(scores, (k - 1) & -LANES, splat(np.inf))
-        for first in range(0, k, 2):  # two at a time, as adding to one sum is slow
-            second = min(first + 1, k - 1)
-            one = other = 0.0
-            for at in range(points.starts[row], points.starts[row + 1]):
-                one += points.values[at] * targets.centroids[unsigned32(first), points.columns[at]]
-                other += points.values[at] * targets.centroids[unsigned32(second), points.columns[at]]
-            scores[first] = points.squares[row] + targets.norms.squares[first] - 2 * one
-            scores[second] = points.squares[row] + targets.norms.squares[second] - 2 * other
-        return
-    table = targets.table
-    width = table.shape[1]
-    own = splat(points.squares[row])
-    for first in range(0, k, 2 * LANES):  # two vectors at a time, as the CPU mispredicts each end of a row
-        second = first + LANES
-        ones = others = splat(0.0)
-        for at in range(points.starts[row], points.starts[row + 1]):
-            start = targets.places[points.columns[at]] * width
-            ones = ones + splat(points.values[at]) * load_first(table, start + first, width - first)
-            if second < k:
-                others = others + splat(points.values[at]) * load_first(table, start + second, width - second)
-        store(scores, first, own + load(targets.norms.squares, first) - (ones + ones))
-        if second < k:
-            store(scores, second, own + load(targets.norms.squares, second) - (others + others))
 
 
 @inlined
@@ -172,7 +86,7 @@ def _reach(points: Csr, row: int, score: float) -> float:
 
 
 @inlined
-def _rank_within(points: Csr, row: int, targets: _Targets, scores: Array, reach: float, ranking: _Ranking) -> int:
+def _rank_within(points: Csr, row: int, targets: Targets, scores: Array, reach: float, ranking: _Ranking) -> int:
     """Rank the centroids that score within reach, as `exact_square` would. Returns how many those are."""
     centroids, norms = targets.centroids, targets.norms
     ids, squares, walked = ranking
@@ -229,7 +143,7 @@ def _label(
     worker: int,
     blocks: Blocks,  # read
     labels: Array,  # written: n
-    targets: _Targets,  # read
+    targets: Targets,  # read
     rooms: Rooms,  # scratch: padded k scores, and a ranking of one
 ) -> int:
     """Label a block's rows. Returns how many distances were worked out."""
@@ -237,7 +151,7 @@ def _label(
     scores, ranking = room_of(rooms, worker)
     evaluations = (stop - start) * len(targets.centroids)
     for row in range(stop - start):
-        _score(points, row, targets, scores)
+        score_row(points, row, targets, scores)
         label, best, second = _best_two(scores, len(targets.centroids))
         reach = _reach(points, row, best)
         if not reach < second:
@@ -250,7 +164,7 @@ def _label(
 @kernel
 def _rank(
     points: Csr,  # read: n rows
-    targets: _Targets,  # read
+    targets: Targets,  # read
     scores: Array,  # scratch: padded k
     walked: Array,  # scratch: m
     ids: Array,  # written: n x m
@@ -258,7 +172,7 @@ def _rank(
 ) -> None:
     m = ids.shape[1]
     for row in range(len(ids)):
-        _score(points, row, targets, scores)
+        score_row(points, row, targets, scores)
         lowest = squares[row]
         for place in range(m):
             lowest[place] = np.inf
@@ -268,66 +182,3 @@ def _rank(
         _rank_within(
             points, row, targets, scores, _reach(points, row, lowest[m - 1]), _Ranking(ids[row], lowest, walked)
         )
-
-
-@inlined
-def _measure(points: Csr, row: int, targets: _Targets, squares: Array) -> None:
-    """Fill `squares`, up to padded k, with the row's squared distance to each centroid: as `checked_square` would."""
-    _score(points, row, targets, squares)
-    centroids, norms = targets.centroids, targets.norms
-    share = splat(trusted_share(points, row))
-    for first in range(0, len(centroids), LANES):
-        shorts = load(squares, first)
-        trusted = mask(share * (splat(points.squares[row]) + load(norms.squares, first)) < shorts)
-        store(squares, first, shorts * splat(norms.scale) * splat(norms.scale))
-        doubtful = ~trusted & first_bits(min(LANES, len(centroids) - first))
-        while doubtful:
-            cluster = first + lowest_bit(doubtful)
-            squares[cluster] = refined_square(points, row, centroids, cluster, norms)[0]
-            doubtful &= doubtful - 1
-
-
-@kernel
-def _distances(
-    points: Csr,  # read: n rows
-    targets: _Targets,  # read
-    root: bool,  # read: whether to write distances, or their squares
-    squares: Array,  # scratch: 16 x k + 16
-    out: Array,  # written: n x k, flat
-) -> int:
-    """Returns how many distances come before the first that is not finite."""
-    n = points.shape[0]
-    k = len(targets.centroids)
-    for first in range(0, n, _MEASURED_AT_ONCE):
-        size = min(_MEASURED_AT_ONCE, n - first)
-        for at in range(size):
-            _measure(points, first + at, targets, squares[at * k :])
-        finite = write_distances(squares[: size * k], root, out[first * k :])
-        if finite < size * k:
-            return first * k + finite
-    return len(out)
-
-
-@job
-def _runners_up(
-    block: int,
-    worker: int,
-    blocks: Blocks,  # read
-    labels: Array,  # read: n
-    targets: _Targets,  # read
-    surcharges: Array,  # read: k
-    ids: Array,  # written: n
-    squares: Array,  # written: n
-    rooms: Rooms,  # scratch: padded k
-) -> Any:
-    start, stop, points = rows_of(blocks, block, worker)
-    own = room_of(rooms, worker)
-    for row in range(start, stop):
-        _measure(points, row - start, targets, own)
-        ids[row] = 0
-        squares[row] = np.inf
-        for cluster in range(len(surcharges)):
-            if own[cluster] + surcharges[cluster] < squares[row] and cluster != labels[row]:
-                ids[row] = cluster
-                squares[row] = own[cluster] + surcharges[cluster]
-    return 0

@@ -89,7 +89,7 @@ def halve(
         split = _centre(points, weights, step, pairs, means, halves)
         if split:
             _settle(points, weights, scale, step, pairs, means, halves[0], rows)
-        step = signed(step > 1)
+        step = signed(1 if step > 1 else 0)  # after the sample come all the rows, and then the end
     split = split and _centre(points, weights, signed(1), pairs, means, halves)
     _measure(points, weights, scale, signed(1), pairs, means, halves)
     return split

@@ -16,7 +16,6 @@ MOST_ENTRIES = 320
 ENTRIES, TRIGGERS, NUMBER, COST, BEGAN, TOTAL_WEIGHT, STATE = range(7)
 """A log's state: its entries and triggers; the latest iteration's number and cost; when the run began; its weight."""
 
-
 MOVED_ROWS, MOVING_RATE, NEW_COST, MAX_SHIFT, EVALUATED, CLOCK, TROUBLED, ENTRY = range(8)
 """An entry, for one iteration. TROUBLED is not zero if it left a cluster stale or empty, or a row without a label."""
 

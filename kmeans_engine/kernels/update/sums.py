@@ -26,13 +26,11 @@ from kmeans_engine.kernels.simd.fetching import whereabouts
 from kmeans_engine.kernels.simd.lanes import splat, splat_quad, total
 from kmeans_engine.kernels.simd.memory import fetch, load, load_first, load_quad, store
 from kmeans_engine.kernels.simd.vector import LANES
-from kmeans_engine.kernels.sparse import Support, walk
+from kmeans_engine.kernels.sparse import ROUNDING, Support, walk
 from kmeans_engine.runtime.types import Array
 
 COUNT, WEIGHT, SQUARES, WEIGHT_ERROR, SQUARES_ERROR, TERMS, HEADER = range(7)
 """COUNT counts rows of positive weight. In a block's table the error columns hold sums of magnitudes."""
-
-_ROUNDING = 2.0**-53
 
 
 @inlined
@@ -188,7 +186,7 @@ def merge(totals: Array, places: Array, table: Array) -> None:
                 totals[cluster, HEADER + j] += table[place, HEADER + j]
             steps = table[place, TERMS] + width / LANES + 32  # a square takes d/16 + 24 roundings at most
             for value, error in ((WEIGHT, WEIGHT_ERROR), (SQUARES, SQUARES_ERROR)):
-                totals[cluster, error] += _ROUNDING * (steps * table[place, error] + abs(totals[cluster, value]))
+                totals[cluster, error] += ROUNDING * (steps * table[place, error] + abs(totals[cluster, value]))
 
 
 @inlined

@@ -32,7 +32,7 @@ def merge_cheapest(
     for _ in range(merges):
         a, price = _least(lowest)
         b = partners[a]
-        both = weights[a] + weights[partners[a]]
+        both = weights[a] + weights[b]
         for j in range(d):
             means[a, j] += (means[b, j] - means[a, j]) * (weights[b] / both)
         for c in range(m):  # the recurrence of Lance and Williams
