@@ -1,5 +1,7 @@
 """Sorting, copying and measuring sparse rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
@@ -9,39 +11,59 @@ from kmeans_engine.kernels.simd.memory import load, store
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
 
+_MOST_SORTED = 512
+"""The entries of a row, up to which `order_row` sorts faster than SciPy. Its time grows as their square."""
+
+
+class Sorting(NamedTuple):
+    """Scratch for the entries of a row."""
+
+    values: Array
+    columns: Array  # 16 more, int32
+
+    @classmethod
+    def empty(cls) -> "Sorting":
+        return cls(np.empty(_MOST_SORTED), np.empty(_MOST_SORTED + LANES, np.int32))
+
 
 @kernel
 def put_in_order(
     points: Csr,  # updated: `values` and `columns`, which may be anything; written: `squares`
-    values: Array,  # scratch: m, the most entries of a row that may be sorted
-    columns: Array,  # scratch: m + 16, int32
+    sorting: Sorting,  # scratch
 ) -> bool:
-    """Sort each row by column, and measure it.
+    """`order_row` for each row, until it gives up."""
+    row = signed(0)
+    while row < len(points.squares) and order_row(points, row, sorting):
+        row += 1
+    return row == len(points.squares)
+
+
+@inlined
+def order_row(points: Csr, row: int, sorting: Sorting) -> bool:
+    """Sort a row by column, and measure it.
 
     Gives up, and returns False, at an index that is out of range, a repeated column, or a row too long to sort.
     """
-    for row in range(len(points.squares)):
-        start, stop = points.starts[row], points.starts[row + 1]
-        if not start <= stop <= unsigned(len(points.values)):
-            return False
-        ascending = True
-        previous = highest = -1
-        for at in range(start, stop):
-            column = signed(points.columns[at])
-            ascending &= previous < column
-            highest = max(highest, column)
-            previous = column
-        if highest >= points.shape[1]:
-            return False
-        if not ascending and not _sort(points, signed(start), signed(stop - start), values, columns):
-            return False
-        _measure(points, row)
+    start, stop = points.starts[row], points.starts[row + 1]
+    if not start <= stop <= unsigned(len(points.values)):
+        return False
+    ascending = True
+    previous = highest = -1
+    for at in range(start, stop):
+        column = signed(points.columns[at])
+        ascending &= previous < column
+        highest = max(highest, column)
+        previous = column
+    if highest >= points.shape[1] or not (ascending or _sort(points, signed(start), signed(stop - start), sorting)):
+        return False
+    _measure(points, row)
     return True
 
 
 @inlined
-def _sort(points: Csr, start: int, count: int, values: Array, columns: Array) -> bool:
+def _sort(points: Csr, start: int, count: int, sorting: Sorting) -> bool:
     """An entry's place is the number of lower columns, which vectors count without a branch."""
+    values, columns = sorting
     if count > len(values):
         return False
     for at in range(count):

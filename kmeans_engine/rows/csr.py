@@ -4,14 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.csr import put_in_order
+from kmeans_engine.kernels.csr import Sorting, put_in_order
 from kmeans_engine.kernels.rows import Csr
-from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.rows.arrays import FLOAT64, as_numbers, check_shape
 from kmeans_engine.runtime.types import Array
-
-_MOST_SORTED = 512
-"""The entries of a row, up to which `put_in_order` sorts faster than SciPy. Its time grows as their square."""
 
 
 def read_csr(given: Any) -> Csr:
@@ -39,7 +35,7 @@ def _ordered_copy(matrix: Any) -> Csr | None:
     if columns.shape != (entries,) or values.shape != (entries,) or not _fit_32_bits(columns):
         return None
     rows = Csr(values, columns.astype(np.uint32), starts, np.empty(n), (n, d))
-    return rows if put_in_order(rows, np.empty(_MOST_SORTED), np.empty(_MOST_SORTED + LANES, np.int32)) else None
+    return rows if put_in_order(rows, Sorting.empty()) else None
 
 
 def _fit_32_bits(columns: Array) -> bool:

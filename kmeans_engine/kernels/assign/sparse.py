@@ -26,52 +26,57 @@ from kmeans_engine.runtime.types import Array
 _FEW_CENTROIDS = 4  # so few are compared one by one
 
 
-class _Ranking(NamedTuple):
+class Ranking(NamedTuple):
     """A row's m nearest centroids, nearest first."""
 
     ids: Array  # m: -1 where no finite distance fills the place
     squares: Array  # m
     walked: Array  # m: whether each square has the bits of `exact_square`
 
+    @classmethod
+    def of_one(cls) -> "Ranking":
+        return cls(np.empty(1, np.int32), np.empty(1), np.empty(1, np.bool_))
+
 
 class SparseScreen(Screen):
     """`Targets.empty` explains the arguments.
 
     Attributes:
+        targets: The centroids as the kernels read them.
         norms: Those of the centroids that it is aimed at.
     """
 
     def __init__(self, centroids: Array, scale: Array, *, transposed: bool, fixed: bool = False) -> None:
         super().__init__(centroids)
-        self._targets = Targets.empty(centroids, scale, transposed=transposed, fixed=fixed)
-        self.norms = self._targets.norms
+        self.targets = Targets.empty(centroids, scale, transposed=transposed, fixed=fixed)
+        self.norms = self.targets.norms
 
     def aiming(self, centroids: Array, workers: int) -> list[Step]:
         parts = parts_for(centroids.size, workers)
-        return [Step(aim(centroids, self._targets, parts), parts)]
+        return [Step(aim(centroids, self.targets, parts), parts)]
 
     def new_bounds(self, blocks: int, rows: int) -> None:
         return None
 
     def labelling(self, blocks: Blocks, labels: Array, bounds: None, workers: int, *, kept: bool = True) -> Job:
-        pattern = self._scores(), _Ranking(np.empty(1, np.int32), np.empty(1), np.empty(1, np.bool_))
-        return _label(blocks, labels, self._targets, Rooms.like(pattern, workers))
+        pattern = self._scores(), Ranking.of_one()
+        return _label(blocks, labels, self.targets, Rooms.like(pattern, workers))
 
     def finding_runners_up(
         self, blocks: Blocks, labels: Array, surcharges: Array, ids: Array, squares: Array, workers: int
     ) -> Job:
         """As `silhouette.finding_runners_up`."""
         rooms = Rooms.like(self._scores(), workers)
-        return find_runners_up(blocks, labels, self._targets, surcharges, ids, squares, rooms)
+        return find_runners_up(blocks, labels, self.targets, surcharges, ids, squares, rooms)
 
     def rank(self, points: Csr, ids: Array, squares: Array) -> None:
         """As `TopM.rank`."""
-        _rank(points, self._targets, self._scores(), np.empty(ids.shape[1], np.bool_), ids, squares)
+        _rank(points, self.targets, self._scores(), np.empty(ids.shape[1], np.bool_), ids, squares)
         np.maximum.accumulate(squares, axis=1, out=squares)  # refined squares can be slightly out of the exact order
 
     def distances(self, points: Csr, out: Array, *, root: bool) -> int:
         """As `PairwiseDistances.distances`."""
-        return self._targets.distances(points, out, root=root)
+        return self.targets.distances(points, out, root=root)
 
     def _scores(self) -> Array:
         return np.empty(padded(len(self.centroids)))
@@ -86,7 +91,7 @@ def _reach(points: Csr, row: int, score: float) -> float:
 
 
 @inlined
-def _rank_within(points: Csr, row: int, targets: Targets, scores: Array, reach: float, ranking: _Ranking) -> int:
+def _rank_within(points: Csr, row: int, targets: Targets, scores: Array, reach: float, ranking: Ranking) -> int:
     """Rank the centroids that score within reach, as `exact_square` would. Returns how many those are."""
     centroids, norms = targets.centroids, targets.norms
     ids, squares, walked = ranking
@@ -137,6 +142,25 @@ def _best_two(scores: Array, k: int) -> tuple[int, float, float]:
     return label, best, smallest(where(ids != splat(np.int32(label)), bests, seconds))
 
 
+@inlined
+def clear_label(points: Csr, row: int, targets: Targets, scores: Array) -> tuple[int, float]:
+    """Score a row. Returns its label, or -1 at a near tie; and the reach of its best score."""
+    score_row(points, row, targets, scores)
+    label, best, second = _best_two(scores, len(targets.centroids))
+    reach = _reach(points, row, best)
+    return label if reach < second else -1, reach
+
+
+@inlined
+def label_row(points: Csr, row: int, targets: Targets, scores: Array, ranking: Ranking) -> tuple[int, int]:
+    """A row's label, or -1 if no distance is finite; and how many distances were rechecked."""
+    label, reach = clear_label(points, row, targets, scores)
+    if label >= 0:
+        return label, 0
+    rechecked = _rank_within(points, row, targets, scores, reach, ranking)
+    return signed(ranking.ids[0]), rechecked
+
+
 @job
 def _label(
     block: int,
@@ -151,13 +175,8 @@ def _label(
     scores, ranking = room_of(rooms, worker)
     evaluations = (stop - start) * len(targets.centroids)
     for row in range(stop - start):
-        score_row(points, row, targets, scores)
-        label, best, second = _best_two(scores, len(targets.centroids))
-        reach = _reach(points, row, best)
-        if not reach < second:
-            evaluations += _rank_within(points, row, targets, scores, reach, ranking)
-            label = ranking.ids[0]
-        labels[start + row] = label
+        labels[start + row], rechecked = label_row(points, row, targets, scores, ranking)
+        evaluations += rechecked
     return evaluations
 
 
@@ -180,5 +199,5 @@ def _rank(
             for place in range(m if score < lowest[m - 1] else 0):
                 score, lowest[place] = max(score, lowest[place]), min(score, lowest[place])
         _rank_within(
-            points, row, targets, scores, _reach(points, row, lowest[m - 1]), _Ranking(ids[row], lowest, walked)
+            points, row, targets, scores, _reach(points, row, lowest[m - 1]), Ranking(ids[row], lowest, walked)
         )

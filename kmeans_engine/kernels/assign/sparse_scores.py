@@ -23,7 +23,7 @@ from kmeans_engine.kernels.used_columns import Marks
 from kmeans_engine.runtime.types import Array
 
 _TRANSPOSED_AT_ONCE = 32  # columns
-_MEASURED_AT_ONCE = 16  # rows
+MEASURED_AT_ONCE = 16  # rows: enough that their roots fill whole vectors
 _LINE = 8  # values in a cache line
 
 
@@ -59,7 +59,7 @@ class Targets(NamedTuple):
     def distances(self, points: Csr, out: Array, *, root: bool) -> int:
         """As `PairwiseDistances.distances`."""
         k = len(self.centroids)
-        return _distances(points, self, root, np.empty(_MEASURED_AT_ONCE * k + LANES), out.reshape(-1)) // k
+        return _distances(points, self, root, np.empty(MEASURED_AT_ONCE * k + LANES), out.reshape(-1)) // k
 
 
 @job
@@ -115,7 +115,7 @@ def score_row(points: Csr, row: int, targets: Targets, scores: Array) -> None:
 
 
 @inlined
-def _measure(points: Csr, row: int, targets: Targets, squares: Array) -> None:
+def measure_row(points: Csr, row: int, targets: Targets, squares: Array) -> None:
     """Fill `squares`, up to padded k, with the row's squared distance to each centroid: as `checked_square` would."""
     score_row(points, row, targets, squares)
     centroids, norms = targets.centroids, targets.norms
@@ -142,10 +142,10 @@ def _distances(
     """Returns how many distances come before the first that is not finite."""
     n = points.shape[0]
     k = len(targets.centroids)
-    for first in range(0, n, _MEASURED_AT_ONCE):
-        size = min(_MEASURED_AT_ONCE, n - first)
+    for first in range(0, n, MEASURED_AT_ONCE):
+        size = min(MEASURED_AT_ONCE, n - first)
         for at in range(size):
-            _measure(points, first + at, targets, squares[at * k :])
+            measure_row(points, first + at, targets, squares[at * k :])
         finite = write_distances(squares[: size * k], root, out[first * k :])
         if finite < size * k:
             return first * k + finite
@@ -167,7 +167,7 @@ def find_runners_up(
     start, stop, points = rows_of(blocks, block, worker)
     own = room_of(rooms, worker)
     for row in range(start, stop):
-        _measure(points, row - start, targets, own)
+        measure_row(points, row - start, targets, own)
         ids[row] = 0
         squares[row] = np.inf
         for cluster in range(len(surcharges)):
