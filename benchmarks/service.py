@@ -13,8 +13,8 @@ import numpy as np
 from sklearn.cluster import KMeans, MiniBatchKMeans
 
 from benchmarks import cases, peers
-from benchmarks.inputs import texts
 from benchmarks.report import Options, Row
+from benchmarks.sparse_text import texts
 from benchmarks.timing import OURS, Runner, fastest_peer, race
 from kmeans_engine import FitCancelled, KMeansClustering, KMeansModel, StreamingKMeans, warm_up
 from kmeans_engine.runtime.types import Array
