@@ -12,6 +12,7 @@ from kmeans_engine.kernels.assign.hamerly_tree import TreeHamerly
 from kmeans_engine.kernels.assign.projection import Axes
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import WORD_ROWS, label_once
+from kmeans_engine.kernels.assign.shortlist import Shortlist
 from kmeans_engine.kernels.assign.yinyang import Yinyang
 from kmeans_engine.kernels.compiler.levels import MULTIPLIES_BYTES
 from kmeans_engine.kernels.queue.jobs import Step
@@ -30,6 +31,11 @@ def _projected(centroids, rescaling):
     return TreeHamerly(centroids, rescaling, 2000, Axes.along(centroids[:20], rescaling, columns))
 
 
+def _shortlist(centroids, rescaling):
+    axes = Axes.along(centroids, rescaling, 32).first(16 * (1 + len(centroids) % 2))
+    return Shortlist(centroids, rescaling, axes, bytewise=MULTIPLIES_BYTES and centroids.shape[1] % 2 == 0)
+
+
 BOUNDED = {
     "hamerly": (partial(Float32Hamerly, rows=5000), 70),
     "tree": (partial(TreeHamerly, rows=2000, axes=Axes.none()), 20),
@@ -42,7 +48,10 @@ BOUNDED = {
 if MULTIPLIES_BYTES:
     BOUNDED["bytes"] = partial(CodedHamerly, rows=5000, keep_codes=True, bytewise=True), 140
     BOUNDED["yinyang-bytes"] = partial(Yinyang, groups=5, keep_codes=True, bytewise=True), 140
-SCREENS = BOUNDED | {"exhaustive": (lambda centroids, rescaling: Exhaustive(centroids, rescaling.scale), 70)}
+SCREENS = BOUNDED | {
+    "shortlist": (_shortlist, 70),
+    "exhaustive": (lambda centroids, rescaling: Exhaustive(centroids, rescaling.scale), 70),
+}
 """How to make each, and a limit on its columns."""
 
 UNWRITTEN = -7

@@ -4,6 +4,7 @@ They work out squared distances. Rows that carry a metric of another kind are ha
 """
 
 import math
+from bisect import bisect
 from typing import Any, NoReturn
 
 import numpy as np
@@ -28,7 +29,8 @@ _VALUES_A_BLOCK = 2**17
 """Reading this many values takes so little time that no job is made for fewer."""
 
 _FEW_TERMS = 24_000  # n x k x d, for rows that are taken one at a time
-_REUSED_ROWS = 100_000  # what the later calls of a model are taken to come to
+_REUSED_ROWS = 30_000  # the least that the calls of a model are taken to come to
+_BATCH_SIZES = TRIED_ROWS, 8192  # a model chooses a screen anew for its first batch of each size, with more trials
 _NO_TILE = np.empty((0, LANES))
 
 
@@ -61,7 +63,7 @@ def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reus
         stored.refuse_squares()
     if not stored.sparse:
         task = stored.held, centroids, rows.scale, rows.extent or 0.0, bounded_rows
-        visits = max(len(rows), _REUSED_ROWS * reused)
+        visits = max(4 * len(rows), _REUSED_ROWS) if reused else len(rows)
         if trials_pay(rows, len(centroids), visits, fitting=bounded_rows > 0):
             return best_screen(rows, Choice(*task), visits)
         return choose_screen(*task)
@@ -72,7 +74,7 @@ def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reus
 
 def aimed_screen(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None = None) -> Screen:
     """A screen that is ready to label rows of this kind: one that `screens` has kept, or a new one."""
-    kind = type(rows.stored), rows.stored.dtype, rows.stored.sparse or len(rows) >= TRIED_ROWS
+    kind = type(rows.stored), rows.stored.dtype, rows.stored.sparse or bisect(_BATCH_SIZES, len(rows))
     if screens is not None and kind in screens:
         return screens[kind]
     screen = screen_for(rows, centroids, reused=screens is not None)

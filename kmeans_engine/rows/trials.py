@@ -15,7 +15,8 @@ from kmeans_engine.kernels.assign.choice import Choice
 from kmeans_engine.kernels.assign.codes import BYTE_COLUMNS
 from kmeans_engine.kernels.assign.hamerly_coded import CodedHamerly
 from kmeans_engine.kernels.assign.projection import Axes
-from kmeans_engine.kernels.assign.screen import Screen
+from kmeans_engine.kernels.assign.screen import WORD_ROWS, Screen
+from kmeans_engine.kernels.assign.shortlist import Shortlist
 from kmeans_engine.kernels.compiler.levels import MULTIPLIES_BYTES
 from kmeans_engine.kernels.queue.jobs import answer_of
 from kmeans_engine.kernels.simd.vector import LANES, padded
@@ -31,12 +32,14 @@ _LEAST_WORK = 4e6  # nanoseconds, of which a few trials take a tenth
 _LEAST_VISITS = 20 * TRIED_ROWS
 _FIT_PASSES = 10  # what a fit of many centroids comes to, in passes without bounds
 _UNPROJECTED_COLUMNS = 32
-_MOST_PROJECTED_COLUMNS = 96
+_MOST_TREE_COLUMNS = 64
+_SHORTLIST_SHARES = 0.42, 0.3, 0.2, 0.12  # of the columns
 _AXES_ROWS = 256
 _AXES_SHARE = 0.05  # of the work, which finding axes may take
 _PRUNED_SHARE = 0.6  # of the leaves: if the first axes leave more, the data has too many directions for any projection
-_BYTE_COLUMNS = 96  # with fewer, scoring in bytes saves too little
-_CROWDED = 1.5
+_LEAST_BYTE_COLUMNS = 64  # with fewer, scoring in bytes saves too little
+_FEW_RECHECKS = 2.5
+_CROWDED = 1.5  # times the scoring in int16
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -50,7 +53,7 @@ def trials_pay(rows: RowBlocks, k: int, visits: int, *, fitting: bool) -> bool:
     if k < _LEAST_CENTROIDS or len(rows) < TRIED_ROWS:
         return False
     visits *= _FIT_PASSES if fitting else 1
-    return visits >= max(_LEAST_VISITS, 2 * k) and visits * labelling_work(rows.stored, k) >= _LEAST_WORK
+    return visits >= _LEAST_VISITS and visits * labelling_work(rows.stored, k) >= _LEAST_WORK
 
 
 def best_screen(rows: RowBlocks, choice: Choice, visits: int) -> Screen:
@@ -58,86 +61,124 @@ def best_screen(rows: RowBlocks, choice: Choice, visits: int) -> Screen:
     if choice.tree_pays():
         return choice.by_shape()
     k, d = choice.centroids.shape
-    trials = _Trials(rows, choice)
-    best = trials.coded(bytewise=False) if choice.codes_pay() else trials.in_float32()
-    if choice.codes_pay() and choice.plain and _share_scored(k) * _float32_scoring(k, d) < best.nanoseconds:
-        best = _quicker(best, trials.in_float32())
-    if MULTIPLIES_BYTES and _BYTE_COLUMNS <= d <= BYTE_COLUMNS and (choice.groups_pay() or not choice.rows):
-        best = _quicker(best, trials.coded(bytewise=True))
+    trials = _Trials(rows, choice, visits)
+    if choice.codes_pay():
+        trials.try_codes(bytewise=False)
+    if choice.plain and _share_scored(k) * _float32_scoring(k, d) < trials.best.nanoseconds:
+        trials.try_float32()
+    if _bytes_serve(d) and (choice.groups_pay() or not choice.rows):
+        trials.try_codes(bytewise=True)
     if d > _UNPROJECTED_COLUMNS:
-        best = _with_projections(best, trials, choice, visits)
+        _try_projected_trees(trials, k, d)
+    if d > _UNPROJECTED_COLUMNS and not choice.rows:
+        _try_shortlists(trials, k, d)
     # Wide rows pay for a tree of all their columns only where the centroids crowd too tightly for any code.
-    crowded = best.nanoseconds > _CROWDED * _coded_scoring(k, d, bytewise=False)
-    if (d <= _UNPROJECTED_COLUMNS or crowded) and _searching(d, d, leaves=3, nodes=2) < best.nanoseconds:
-        best = _quicker(best, trials.tree(Axes.none())[0])
-    return best.make()
+    crowded = trials.best.nanoseconds > _CROWDED * _coded_scoring(k, d, bytewise=False)
+    if (d <= _UNPROJECTED_COLUMNS or crowded) and _searching(d, d, leaves=3, nodes=2) < trials.best.nanoseconds:
+        trials.try_tree(Axes.none())
+    return trials.best.make()
 
 
-def _with_projections(best: _Tried, trials: "_Trials", choice: Choice, visits: int) -> _Tried:
-    """Try few axes, which are quick to find, and then as many as suit the shape."""
-    k, d = choice.centroids.shape
-    work = best.nanoseconds * visits * (2 * _FIT_PASSES if choice.rows else 1)
-    widest = min(_MOST_PROJECTED_COLUMNS, d // 3, math.sqrt(k * d) / 8)
-    for columns in sorted({LANES, LANES * max(1, round(widest / LANES))}):
-        affordable = 0.25 * (_AXES_ROWS if choice.rows else min(_AXES_ROWS, k)) * d * columns <= _AXES_SHARE * work
-        if not (affordable and _projecting(d, columns) + _searching(columns, LANES, 3, 2) < best.nanoseconds):
-            break
-        tried, leaves = trials.tree(trials.axes(columns))
-        best = _quicker(best, tried)
-        if leaves > 1 + _PRUNED_SHARE * padded(k) / LANES:
-            break
-    return best
+def _try_projected_trees(trials: "_Trials", k: int, d: int) -> None:
+    """On few axes, which are quick to find, and then on as many as suit the shape."""
+    widest = min(_MOST_TREE_COLUMNS, d // 3, math.sqrt(k * d) / 8)
+    for columns in sorted({LANES, _whole_panels(widest)}):
+        least = _projecting(d, columns) + _searching(columns, LANES, leaves=3, nodes=2)
+        if least >= trials.best.nanoseconds or not trials.can_afford(columns):
+            return
+        if trials.try_tree(trials.axes(columns)) > 1 + _PRUNED_SHARE * padded(k) / LANES:
+            return
+
+
+def _try_shortlists(trials: "_Trials", k: int, d: int) -> None:
+    """On fewer and fewer axes, for as long as few centroids are left: from there on, their number soars."""
+    widths = [_whole_panels(share * d) for share in _SHORTLIST_SHARES]
+    if _shortlisting(k, d, widths[0]) + 3 * _rechecking(d) < 0.9 * trials.best.nanoseconds and trials.can_afford(
+        widths[0]
+    ):
+        axes = trials.axes(widths[0])
+        for columns in dict.fromkeys(widths):
+            if trials.try_shortlist(axes.first(columns)) > _FEW_RECHECKS:
+                return
 
 
 class _Trials:
-    def __init__(self, rows: RowBlocks, choice: Choice) -> None:
+    """Attributes:
+    best: The quickest screen that was tried.
+    """
+
+    def __init__(self, rows: RowBlocks, choice: Choice, visits: int) -> None:
         self._rows = rows
         self._choice = choice
+        self._visits = visits * (2 * _FIT_PASSES if choice.rows else 1)
         self._k, self._d = choice.centroids.shape
-        self._cut = Cut(rows.subset(_spread_over(len(rows), TRIED_ROWS), NO_WEIGHTS), 2 * 64)
+        self._cut = Cut(rows.subset(_spread_over(len(rows), TRIED_ROWS), NO_WEIGHTS), padded(TRIED_ROWS, WORD_ROWS))
+        self.best = _Tried(math.inf, choice.by_shape)
 
-    def in_float32(self) -> _Tried:
+    def try_float32(self) -> None:
         k, d = self._k, self._d
         screen = self._choice.in_float32()
         rechecks = self._run(screen)[0] - k
         share = _share_scored(k) if self._choice.rows else 1.0
         share *= 1 + min(1.0, 4 * rechecks)  # a tile with a tie is scored twice
-        return _Tried(share * _float32_scoring(k, d) + rechecks * _rechecking(d), lambda: screen)
+        self._note(share * _float32_scoring(k, d) + rechecks * _rechecking(d), lambda: screen)
 
-    def coded(self, *, bytewise: bool) -> _Tried:
+    def try_codes(self, *, bytewise: bool) -> None:
         """All screens on codes meet the same ties, so the one that is quickest to make stands in."""
         k, d, choice = self._k, self._d, self._choice
         screen = CodedHamerly(choice.centroids, choice.rescaling, 0, keep_codes=False, bytewise=bytewise)
         rechecks = self._run(screen)[0] - k
-        rechecking = rechecks * _rechecking(d) + min(2.0, rechecks) * 0.12 * d  # and fetching the row, if it is a tie
+        rechecking = rechecks * _rechecking(d)
         scoring = _coded_scoring(k, d, bytewise=bytewise)
         if not choice.rows:
-            return _Tried(scoring + d * (0.35 if bytewise else 0.2) + 0.8 * rechecking, lambda: screen)
+            self._note(scoring + d * (0.35 if bytewise else 0.2) + rechecking, lambda: screen)
+            return
         scoring = 0.4 * scoring + 0.03 * k + 10 if choice.groups_pay() else _share_scored(k) * scoring
-        reading = 10 + d * (0.035 if bytewise else 0.07)
-        return _Tried(scoring + reading + 0.6 * rechecking, partial(choice.coded, bytewise=bytewise))
+        reading = 10 + d * (0.035 if bytewise else 0.07) + min(2.0, rechecks) * 0.07 * d  # a code; for a tie, the row
+        self._note(scoring + reading + 0.6 * rechecking, partial(choice.coded, bytewise=bytewise))
 
-    def tree(self, axes: Axes) -> tuple[_Tried, float]:
-        """Also how many leaves a row was scored against."""
+    def try_tree(self, axes: Axes) -> float:
+        """Returns how many leaves a row was scored against."""
+        d = self._d
         screen = self._choice.tree(axes)
         leaves, nodes, rechecks = self._run(screen)[1].tallies[0] / TRIED_ROWS
-        d = self._d
-        if columns := LANES * len(axes.codes):
-            searching = _projecting(d, columns) + _searching(columns, LANES, leaves, nodes)
+        if axes.columns:
+            searching = _projecting(d, axes.columns) + _searching(axes.columns, LANES, leaves, nodes)
         else:
             searching = _searching(d, d, leaves, nodes)
         # A fit starts from rows, which lie further from each other and from the axes than its means will.
         settling = 0.7 if self._choice.rows else 1.0
-        return _Tried(settling * (searching + rechecks * _rechecking(d)), lambda: screen), leaves
+        self._note(settling * (searching + rechecks * _rechecking(d)), lambda: screen)
+        return float(leaves)
+
+    def try_shortlist(self, axes: Axes) -> float:
+        """Returns how many centroids a row was rechecked against."""
+        k, d, choice = self._k, self._d, self._choice
+        screen = Shortlist(choice.centroids, choice.rescaling, axes, bytewise=_bytes_serve(axes.columns))
+        rechecks = self._run(screen)[0] - k
+        self._note(_shortlisting(k, d, axes.columns) + 2 * rechecks * _rechecking(d), lambda: screen)  # from far memory
+        return rechecks
+
+    def can_afford(self, columns: int) -> bool:
+        """Whether finding this many axes takes a small part of the work."""
+        finding = 0.25 * self._sampled(columns) * self._d * columns
+        return finding <= _AXES_SHARE * self.best.nanoseconds * self._visits
 
     def axes(self, columns: int) -> Axes:
         """Those of the centroids. In a fit, those of the rows, which its centroids will come to share."""
         choice = self._choice
         if choice.rows:
-            sample = self._rows.take(_spread_over(len(self._rows), _AXES_ROWS))
+            sample = self._rows.take(_spread_over(len(self._rows), self._sampled(columns)))
         else:
-            sample = choice.centroids[_spread_over(self._k, _AXES_ROWS)]
+            sample = choice.centroids[_spread_over(self._k, self._sampled(columns))]
         return Axes.along(sample, choice.rescaling, columns)
+
+    def _sampled(self, columns: int) -> int:
+        return min(max(_AXES_ROWS, 4 * columns), self._choice.rows or self._k)
+
+    def _note(self, nanoseconds: float, make: Callable[[], Screen]) -> None:
+        if nanoseconds < self.best.nanoseconds:
+            self.best = _Tried(nanoseconds, make)
 
     def _run(self, screen: Screen) -> tuple[float, Any]:
         """The evaluations for a row, and the bounds."""
@@ -153,8 +194,12 @@ def _spread_over(rows: int, count: int) -> Array:
     return np.arange(rows) if rows <= count else (np.arange(1, count + 1) * _GOLDEN % 1 * rows).astype(np.int64)
 
 
-def _quicker(one: _Tried, other: _Tried) -> _Tried:
-    return other if other.nanoseconds < one.nanoseconds else one
+def _whole_panels(columns: float) -> int:
+    return LANES * max(1, round(columns / LANES))
+
+
+def _bytes_serve(d: int) -> bool:
+    return MULTIPLIES_BYTES and _LEAST_BYTE_COLUMNS <= d <= BYTE_COLUMNS
 
 
 def _share_scored(k: int) -> float:
@@ -177,6 +222,10 @@ def _rechecking(d: int) -> float:
 
 def _projecting(d: int, columns: int) -> float:
     return d * (0.3 + 0.005 * columns)
+
+
+def _shortlisting(k: int, d: int, columns: int) -> float:
+    return _projecting(d, columns) + 0.15 * k + _coded_scoring(k, columns, bytewise=_bytes_serve(columns))
 
 
 def _searching(columns: int, boxed: int, leaves: float, nodes: float) -> float:

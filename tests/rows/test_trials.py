@@ -5,6 +5,7 @@ import pytest
 from oracle import assert_sound, nearest
 
 from kmeans_engine import KMeansClustering, KMeansModel, MaxIterations
+from kmeans_engine.kernels.assign.shortlist import Shortlist
 from kmeans_engine.kernels.compiler.levels import MULTIPLIES_BYTES
 from kmeans_engine.rows import passes
 
@@ -15,6 +16,10 @@ def noise(n, d):
 
 def few_directions(n, d):
     return noise(n, 3) @ noise(3, d) + 0.01 * noise(n, d)
+
+
+def many_directions(n, d):
+    return noise(n, d // 4) @ noise(d // 4, d) + 0.01 * noise(n, d)
 
 
 def themes(n, d):
@@ -40,7 +45,9 @@ def screens(monkeypatch):
 
     def noting(*arguments, **options):
         screen = choose(*arguments, **options)
-        if hasattr(screen, "_targets"):
+        if isinstance(screen, Shortlist):
+            words.append("shortlist")
+        elif hasattr(screen, "_targets"):
             words.append("projected" if len(screen._targets.axes.codes) else "tree")
         elif coded := getattr(screen, "_strips", None) or getattr(screen, "_panels", None):
             words.append("bytes" if coded.coding.bytewise else "int16")
@@ -60,6 +67,7 @@ def screens(monkeypatch):
         (noise, 24, 1000, "int16"),
         (noise, 8, 200, "float32"),
         (themes, 256, 300, "bytes" if MULTIPLIES_BYTES else "int16"),
+        (many_directions, 192, 3000, "shortlist"),
         (spots, 64, 500, "tree"),
     ],
 )

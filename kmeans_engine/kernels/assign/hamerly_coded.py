@@ -10,9 +10,9 @@ import numpy as np
 from kmeans_engine.kernels.assign.codes import NORM, ceilings, end_to_end, roots, terms_at, three_terms
 from kmeans_engine.kernels.assign.kept import Kept, coded
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import GROW, Screen, no_ranks, rank
+from kmeans_engine.kernels.assign.screen import GROW, Screen
 from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, note_shift, renew
-from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips_from, score_codes
+from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips_from, rank_tile, score_codes
 from kmeans_engine.kernels.assign.ties import Found, recheck, settle_ties, start_rechecks
 from kmeans_engine.kernels.blocks import SIZE, Blocks, bring, bring_row, places_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed
@@ -146,10 +146,7 @@ def _assign(
 @inlined
 def _rank(k: int, strips: Strips, tile: CodedTile) -> Any:
     """Each lane's best-scoring centroid, a bound above the distance to it, and one below that to any other."""
-    ranks = no_ranks()
-    for cluster in range(k):
-        ranks = rank(ranks, load(tile.scores, cluster * LANES), np.int32(cluster))
-    best, second, label = ranks
+    best, second, label = rank_tile(k, tile)
     points = three_terms(tile.coder.terms, NORM, signed(0))
     upper = roots(ceilings(from_bits(best), points, terms_at(strips.terms, label, strips.coding), strips.coding))
     return label, upper, roots(from_bits(second))

@@ -97,9 +97,9 @@ class TreeHamerly(Screen):
         super().__init__(centroids)
         k, d = centroids.shape
         self._losses = Losses.empty(k, rescaling, rows)
-        self._projector = Projector.pattern(SLOTS, d if len(axes.codes) else 1)
-        columns = len(axes.codes) * LANES or d
-        error = axes.error if len(axes.codes) else 0.0
+        self._projector = Projector.pattern(SLOTS, d if axes.columns else 1)
+        columns = axes.columns or d
+        error = axes.error if axes.columns else 0.0
         places = aligned(k + SLOTS, padded(columns))
         place_all(
             centroids,
@@ -108,7 +108,7 @@ class TreeHamerly(Screen):
             Rooms.like((self._projector, shaped(SLOTS), shaped(SLOTS, dtype=np.uint32)), 1),
             places,
         )
-        tree = Tree.arranging(places[:k], columns, LANES if len(axes.codes) else d)
+        tree = Tree.arranging(places[:k], columns, LANES if axes.columns else d)
         share, spare = float(MARGIN) + 2 * error, (columns + 32) * ROUNDING + error
         leeway = 1 + 5 / (columns + 2) if rows else 1.001  # in many columns, a little more reach takes in many leaves
         self._targets = _Targets(centroids, rescaling, axes, tree, share, spare, leeway)

@@ -54,6 +54,14 @@ class Axes(NamedTuple):
         codes[:] = pairs.reshape(-1, LANES, coding.width).transpose(0, 2, 1)
         return cls(codes, math.sqrt((1 - 2.0**-10) / _bound_square(axes)), coding)
 
+    def first(self, columns: int) -> "Axes":
+        """Those that give fewer columns."""
+        return self._replace(codes=self.codes[: columns // LANES])
+
+    @property
+    def columns(self) -> int:
+        return LANES * len(self.codes)
+
     @property
     def error(self) -> float:
         """How far a projected row may lie from where it belongs, as a share of its norm."""
