@@ -61,6 +61,10 @@ def warm_up() -> None:
                 sparse = import_module("scipy.sparse").csr_array(rng.random((40_000, 4), dtype))
                 _use(sparse, 3, metric)
                 _use_limits(sparse[:300], metric)
+                model = KMeansClustering(3, metric=metric).fit(sparse[:300]).model
+                model.predict(sparse)
+                for wanted in (np.float32, np.float64):
+                    model.distances(sparse, dtype=wanted)
                 KMeansClustering(3, metric=metric).fit(import_module("scipy.sparse").eye(9, 9999))
         in_c_order(rng.random((100, 100), dtype).T)
         for other in ("manhattan", "haversine", _PluginMetric()):
