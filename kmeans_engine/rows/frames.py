@@ -10,6 +10,7 @@ from kmeans_engine.kernels.transposing import interleave
 from kmeans_engine.plugins.text import shortened
 from kmeans_engine.runtime.forks import import_module
 from kmeans_engine.runtime.limits import check_memory
+from kmeans_engine.runtime.naming import check_distinct
 from kmeans_engine.runtime.types import Array
 
 _FEW_VALUES = 2**13  # numpy turns so few from columns into rows in less time than it takes to call a kernel
@@ -41,6 +42,7 @@ def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, 
     names = frame.columns
     named = any(isinstance(name, str) for name in names)
     if named and wanted is not None and names != list(wanted):
+        check_distinct(wanted)
         frame = frame[:, places_of(wanted, names)]
         names = frame.columns
     kinds = _first_of_each_kind(frame)

@@ -69,6 +69,12 @@ def test_blocks_of_frames_are_matched_by_name(frame, source):
     assert bits(result) == bits(KMeansClustering(5).fit(frame(COLUMNS)))
 
 
+@each_library
+def test_a_model_that_repeats_a_name_refuses_a_frame(frame):
+    with pytest.raises(ValueError, match="'a' 2 times"):
+        KMeansModel([[1.0, 2.0]], columns=["a", "a"]).predict(frame({"a": [1.0]}))
+
+
 def test_a_lazy_frame_must_be_collected():
     with pytest.raises(TypeError, match="collect"):
         KMeansClustering(2).fit(pl.LazyFrame(COLUMNS))

@@ -122,9 +122,9 @@ class StreamingKMeans:
         workers = None if workers is None else whole_number("workers", workers)
         with storage.reading(file, "stream") as entries:
             centroids = as_centroids("centroids", entries["centroids"])
-            k = whole_number("k", entries["k"].item(), len(centroids))
+            k = whole_number("k", storage.single(entries, "k"), len(centroids))
             metric = str(entries["metric"])
-            stream = cls(k, entries["decay"].item(), workers=workers, metric=metric)
+            stream = cls(k, storage.single(entries, "decay"), workers=workers, metric=metric)
             statistics = np.array([as_vector(name, entries[name], len(centroids)) for name in _SAVED_STATISTICS])
             checked = KMeansModel.of_entries({"scale": as_metric(metric).scale(centroids.shape[1]), **entries})
             origin = checked if "scale" in entries else None
