@@ -61,7 +61,7 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
 
     @cluster_centers_.setter
     def cluster_centers_(self, centers: Any) -> None:
-        vars(self)[_CENTERS] = centers
+        self.__dict__[_CENTERS] = centers
 
     @cluster_centers_.deleter
     def cluster_centers_(self) -> None:
@@ -178,11 +178,11 @@ class CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
             self._hand_out_centers()
 
     def _hand_out_centers(self) -> None:
-        vars(self).setdefault(_CENTERS, self._published.copy())
+        self.__dict__.setdefault(_CENTERS, self._published.copy())
 
     def _forget(self, *names: str) -> None:
         for name in names:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _assigned_centers(self) -> Array | None:
         """`cluster_centers_` in float64 if the user assigned or edited it, and None if it is as the fit left it."""

@@ -58,7 +58,7 @@ def label_lent(
     labels: Array,  # written: n
     done: Array,  # updated: for each block, set if all its rows have labels
 ) -> int:
-    room = room_of(rooms, worker)
+    room: Room = room_of(rooms, worker)
     own = Csr(*room.row, (1, targets.centroids.shape[1]))
     start, stop = span_of(lent.cut, block)
     for row in range(start, stop):
@@ -84,7 +84,7 @@ def measure_lent(
     out: Array,  # written: n x k distances, flat
     done: Array,  # updated: for each block, set if all its distances are finite
 ) -> int:
-    room = room_of(rooms, worker)
+    room: Room = room_of(rooms, worker)
     k, d = targets.centroids.shape
     own = Csr(*room.row, (1, d))
     start, stop = span_of(lent.cut, block)
