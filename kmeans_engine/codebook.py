@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from kmeans_engine.kernels.distance import largest_scaled
+from kmeans_engine.metrics.euclidean import EUCLIDEAN
+from kmeans_engine.metrics.lent import LentRows
 from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.metrics.names import MetricLike, as_metric, as_setting
 from kmeans_engine.points.local import GivenPoints
@@ -71,6 +73,10 @@ class Codebook:
 
     def predict(self, points: Any, *, workers: int | None = None) -> Array:
         """The id of each row's nearest centroid, as int32. Ties go to the lowest id."""
+        if lent := self._lent(points):
+            with _pool_of(workers) as pool:
+                if lent.label(labels := np.empty(len(lent), np.int32), pool):
+                    return labels
         stored, single = self.read(points)
         if passes.is_few(stored, self._centroids):
             labels = self._measurer.labels(self._prepared(stored, _ALONE))
@@ -98,13 +104,12 @@ class Codebook:
 
     def distances(self, points: Any, *, dtype: DTypeLike = np.float64, workers: int | None = None) -> Array:
         """The distance, not squared, from each row to each centroid: n x k, worked out in float64."""
+        if lent := self._lent(points):
+            with _pool_of(workers) as pool:
+                if lent.measure(table := self._distance_table(len(lent), dtype), pool):
+                    return table
         stored, single = self.read(points)
-        k = len(self._centroids)
-        dtype = np.dtype(dtype)
-        if dtype not in (np.float32, np.float64):
-            raise TypeError(f"dtype={dtype} cannot hold distances; pass float32 or float64.")
-        check_memory(dtype.itemsize * len(stored) * k, "The n x k result of `distances`", "pass the rows in parts")
-        table = np.empty((len(stored), k), dtype)
+        table = self._distance_table(len(stored), dtype)
         with _pool_of(workers) as pool:
             self._measurer.fill_distances(self._prepared(stored, pool), table)
         return table[0] if single else table
@@ -125,6 +130,17 @@ class Codebook:
         if self.encoding is not None:
             points = self.encoding.encode(points)
         return read_matching(points, self.columns, self._centroids.shape[1])
+
+    def _lent(self, points: Any) -> LentRows | None:
+        return LentRows.of(points, self._measurer) if self._metric is EUCLIDEAN and self.encoding is None else None
+
+    def _distance_table(self, n: int, dtype: DTypeLike) -> Array:
+        k = len(self._centroids)
+        dtype = np.dtype(dtype)
+        if dtype not in (np.float32, np.float64):
+            raise TypeError(f"dtype={dtype} cannot hold distances; pass float32 or float64.")
+        check_memory(dtype.itemsize * n * k, "The n x k result of `distances`", "pass the rows in parts")
+        return np.empty((n, k), dtype)
 
     def _nearest(self, stored: Rows, m: int, workers: int | None) -> tuple[Array, Array]:
         k = len(self._centroids)

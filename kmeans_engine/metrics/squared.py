@@ -47,7 +47,7 @@ class SquareMeasurer(Measurer):
         return passes.squares(rows, self.centroids, labels, self._screens)
 
     def ranked(self, rows: RowBlocks, m: int) -> tuple[Array, Array]:
-        ranker = self._sparse_screen(rows) or self._top_m
+        ranker = self.sparse_screen(rows) or self._top_m
         ids = np.empty((len(rows), m), np.int32)
         costs = np.empty((len(rows), m))
 
@@ -68,16 +68,16 @@ class SquareMeasurer(Measurer):
         return table
 
     def fill_distances(self, rows: RowBlocks, out: Array) -> None:
-        self._sparse_screen(rows)  # so that it is built once, and by all workers
+        self.sparse_screen(rows)  # so that it is built once, and by all workers
         work = 8 * labelling_work(rows.stored, len(self.centroids))
         list(rows.map(lambda block: self._fill(rows, block, out[block.span], root=self._rooted), work))
 
     def _fill(self, rows: RowBlocks, block: Block, out: Array, *, root: bool) -> None:
-        done = (self._sparse_screen(rows) or self._pairwise).distances(block.stored.data, out, root=root)
+        done = (self.sparse_screen(rows) or self._pairwise).distances(block.stored.data, out, root=root)
         if done < len(out):
             passes.refuse_row(rows, block.start + done)
 
-    def _sparse_screen(self, rows: RowBlocks) -> SparseScreen | None:
+    def sparse_screen(self, rows: RowBlocks) -> SparseScreen | None:
         if not rows.stored.sparse:
             return None
         return cast(SparseScreen, passes.aimed_screen(rows, self.centroids, self._screens))
