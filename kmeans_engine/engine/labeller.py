@@ -1,4 +1,4 @@
-"""Labels that come from outside the compiled passes: from a user's calculators, or from all rows at once."""
+"""Labels that come from outside the compiled passes: from a user's calculators, from all rows at once, or mended."""
 
 from collections.abc import Callable
 from threading import get_ident
@@ -7,7 +7,8 @@ import numpy as np
 
 from kmeans_engine.engine.calculator import CalculatorLike, CentroidCalculator, checked_labels, new_calculator
 from kmeans_engine.points.local import LocalPoints
-from kmeans_engine.rows.arrays import read_only
+from kmeans_engine.rows import passes
+from kmeans_engine.rows.arrays import NO_WEIGHTS, read_only
 from kmeans_engine.rows.blocks import Block, labelling_work
 from kmeans_engine.runtime.types import Array
 
@@ -16,6 +17,8 @@ Labeller = Callable[[Array], tuple[Array, int]]
 
 LabellerMaker = Callable[[LocalPoints], Labeller]
 """Makes the labeller of one run, for the points as that run sees them."""
+
+_SPARE = 1 + 1e-6  # far more than the rounding of a square
 
 
 class Calculators:
@@ -37,3 +40,27 @@ class Calculators:
 
         list(self._rows.map(ask, labelling_work(self._rows.stored, len(centroids))))
         return self._labels, len(self._labels) * len(centroids)
+
+
+class Mending:
+    """The labeller for when only a few centroids move. It mends exact labels, and gives exact ones."""
+
+    def __init__(self, points: LocalPoints, centroids: Array, labels: Array) -> None:
+        self._rows = points.blocks
+        self._centroids = centroids.copy()
+        self._labels = labels.copy()
+
+    def __call__(self, centroids: Array) -> tuple[Array, int]:
+        """A row can change cluster only if its own centroid has moved, or one that has moved is about as near."""
+        rows = self._rows
+        moved = (centroids != self._centroids).any(axis=1)
+        if not moved.any():
+            return self._labels, 0
+        self._centroids = centroids.copy()
+        rivals = centroids[moved]
+        to_rival = passes.squares(rows, rivals, passes.labels(rows, rivals.copy()))
+        reach = passes.squares(rows, centroids, self._labels) * _SPARE + np.finfo(np.float64).tiny
+        doubtful = np.flatnonzero(moved[self._labels] | (to_rival <= reach))
+        if len(doubtful):
+            self._labels[doubtful] = passes.labels(rows.subset(doubtful, NO_WEIGHTS), centroids.copy())
+        return self._labels, len(rows) * (len(rivals) + 1) + len(doubtful) * len(centroids)

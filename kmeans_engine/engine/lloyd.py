@@ -9,10 +9,10 @@ from kmeans_engine.convergence.iteration import Iteration
 from kmeans_engine.convergence.triggers import MOST_TRIGGERS, Trigger
 from kmeans_engine.engine.assigner import Assigner
 from kmeans_engine.engine.calculator import CalculatorLike
-from kmeans_engine.engine.labeller import Labeller
+from kmeans_engine.engine.labeller import Labeller, Mending
 from kmeans_engine.engine.multiset import MergedMultiset, Placement
 from kmeans_engine.engine.state import RunState
-from kmeans_engine.engine.threads import LabellerAssigner, assigner_for
+from kmeans_engine.engine.threads import CompiledAssigner, LabellerAssigner, assigner_for
 from kmeans_engine.kernels.queue.jobs import Step
 from kmeans_engine.kernels.update import review
 from kmeans_engine.points.local import LocalPoints
@@ -23,6 +23,9 @@ from kmeans_engine.workers.plan import Plan
 
 _MOST_RECOUNTS = 64
 """Summing a cluster again gains some 15 digits, so finite values that stay as they are need far fewer rounds."""
+
+_MENDED_CLUSTERS = 1024
+"""From this k on, mending the labels after a refill is quicker than another pass without bounds."""
 
 
 class Lloyd(RunState):
@@ -48,9 +51,9 @@ class Lloyd(RunState):
     ) -> None:
         super().__init__(points)
         self._calculator = calculator
-        self._labeller = labeller
         self._once = once
-        self._start_from(points.metric.projected(centroids))
+        self._start_from(points.metric.projected(centroids), labeller)
+        self.exact = self.assigner.exact
         self.log = review.Log.empty(MOST_TRIGGERS, points.total_weight)
         self._review: Step | None = None
         self._number = 0
@@ -94,10 +97,11 @@ class Lloyd(RunState):
                 return
             if self._refill():
                 self._labels_are_current = False
+                self._mend_from_now_on()
             else:
                 kept = self.clusters.counts > 0
                 self._note_drop(kept)
-                self._start_from(self.centroids[kept])
+                self._start_from(self.centroids[kept], None)
         refuse_change()
 
     def move_to(self, centroids: Array) -> None:
@@ -142,21 +146,26 @@ class Lloyd(RunState):
         between = (weights * self._squares(gaps - np.einsum("i,ij->j", weights / total, gaps))).sum()
         return float(within + between) / total / self.points.dimension
 
-    def _start_from(self, centroids: Array) -> None:
+    def _start_from(self, centroids: Array, labeller: Labeller | None) -> None:
         self.centroids = centroids
         self.costs = np.empty(len(centroids))
-        if self._labeller is None:
+        if labeller is None:
             self.assigner = assigner_for(self.points, centroids, self._calculator, self._once)
         else:
             assert isinstance(self.points, LocalPoints)
-            self.assigner = LabellerAssigner(self.points, centroids, self._labeller)
-        self.exact = self.assigner.exact
+            self.assigner = LabellerAssigner(self.points, centroids, labeller)
         self.clusters = MergedMultiset.about(centroids, self.points)
         self._to_means = np.array([True])
         self._placing = self.clusters.placing(
             self.assigner.centroids, centroids, self.costs, self.assigner.workers, self._to_means
         )
         self._labels_are_current = False
+
+    def _mend_from_now_on(self) -> None:
+        """After a refill, let later passes look only at what the refilled centroids change, where that pays."""
+        whole_passes = self._once and isinstance(self.assigner, CompiledAssigner)
+        if whole_passes and len(self.centroids) >= _MENDED_CLUSTERS and isinstance(self.points, LocalPoints):
+            self._start_from(self.centroids, Mending(self.points, self.assigner.centroids, self.assigner.labels))
 
     def _repair(self, entry: Array) -> None:
         """End an iteration that left a cluster stale or empty, which is too rare to be worth compiled code."""

@@ -142,6 +142,27 @@ def test_no_iterations_still_refill_an_empty_cluster():
     assert (result.labels.tolist(), result.reseeded) == ([0, 0, 1], (1,))
 
 
+@pytest.mark.parametrize("kind", ["dense", "sparse", "cosine", "weighted"])
+@pytest.mark.parametrize("distinct", [1050, 4000])
+def test_labels_mended_after_a_refill_are_those_of_a_whole_pass(monkeypatch, kind, distinct):
+    rng = np.random.default_rng(distinct)
+    rows = np.resize(rng.integers(1, 12, size=(distinct, 4)).astype(float), (4000, 4))  # with many ties
+    weights = rng.integers(3, size=4000) if kind == "weighted" else None
+    metric = "cosine" if kind == "cosine" else "euclidean"
+    points = PointSet(csr_array(rows) if kind == "sparse" else rows, weights, metric=metric)
+    start = rng.integers(1, 13, size=(1100, 4)).astype(float)
+
+    mended = run_fit(points, start, MaxIterations(0))
+
+    monkeypatch.setattr("kmeans_engine.engine.lloyd._MENDED_CLUSTERS", np.inf)
+    whole = run_fit(points, start, MaxIterations(0))
+    assert mended.exact
+    assert mended.reseeded == whole.reseeded != ()
+    np.testing.assert_array_equal(mended.centroids, whole.centroids)
+    np.testing.assert_array_equal(mended.labels, whole.labels)
+    assert mended.cost == pytest.approx(whole.cost, rel=1e-9, abs=1e-20)
+
+
 def test_a_rule_that_must_also_be_met_takes_its_iterations():
     assert len(run_fit(PointSet(ROWS), ROWS[:5], MaxIterations(0) & MaxIterations(2)).history) == 2
 
