@@ -11,7 +11,6 @@ from kmeans_engine.engine.fit import run_fit
 from kmeans_engine.engine.policy import initial_centroids
 from kmeans_engine.fitting import refit
 from kmeans_engine.model import KMeansModel
-from kmeans_engine.points.standardize import standardized
 from kmeans_engine.result import model_of
 from kmeans_engine.runtime.limits import check_fit
 
@@ -31,10 +30,7 @@ class SparkClustering(KMeansClustering):
     def fit_packed(self, points: Any, *, iterate: bool) -> Fit:
         """Without `iterate`, the model is the start."""
         check_fit(1, points.dimension, self.k, sparse=points.sparse)  # the driver holds no rows
-        if self.model is not None:
-            points = refit.scaled_as(self.model, points)
-        elif self.standardize:
-            points = standardized(points)
+        points = self._opener.scaled(points)
         found: Any
         if iterate:
             found = self.fit_opened(points)
