@@ -89,8 +89,7 @@ class PackedFrame:
         span = max(spans, default=1)
         groups = Counter(number // span for number in self.tallies)
         with delivered(self._spark, tasks.Job(function, self._shelves[-1], self.layout)) as answers_for:
-            numbers = self._numbers[-1].withColumn("chunk", lit(None).cast("binary"))
-            answers = self._collect(answers_for(numbers), combine, spans)
+            answers = self._collect(answers_for(self._without_chunks), combine, spans)
             if missed := _incomplete(groups, answers):
                 lost = [number for number in self.tallies if number // span in missed]
                 logger.debug("Restoring partitions %s", lost)
@@ -119,6 +118,7 @@ class PackedFrame:
         count = answers[-1]["partition"] + 1 if answers else 1
         anywhere = self._spark.range(count, numPartitions=count).select(col("id").cast("int").alias("partition"))
         self._numbers.append(index.select("partition") if cached else anywhere)
+        self._without_chunks = self._numbers[-1].withColumn("chunk", lit(None).cast("binary"))
         self._lay_out({number: pickle.loads(answer).result() for number, answer in answers})
 
     def _bundled(self, bundles: list[int]) -> DataFrame:

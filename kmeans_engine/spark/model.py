@@ -23,6 +23,7 @@ from kmeans_engine.spark.columns import batch_of, check_free, features_of, read_
 from kmeans_engine.spark.fit import Fit
 from kmeans_engine.spark.params import KMeansParams
 from kmeans_engine.spark.saving import Saved, model_bytes, read_data, read_model
+from kmeans_engine.spark.worker import hasten
 
 Fitted = TypeVar("Fitted", bound="FittedModel")
 
@@ -78,6 +79,7 @@ class FittedModel(Model, Saved):
         parcel = wire.dumps(self.localModel)
 
         def predict(parts: Iterator[pd.Series]) -> Iterator[pd.Series]:
+            hasten()
             local = pickle.loads(parcel)
             for chunk in read_chunks(map(batch_of, parts), as_metric(local.metric), local.centroids.shape[1]):
                 yield pd.Series(local.predict(chunk.rows, workers=1))

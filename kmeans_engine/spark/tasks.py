@@ -1,9 +1,8 @@
 """What runs in Spark's Python workers. Each function maps Arrow batches to Arrow batches."""
 
-import gc
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, reduce
+from functools import reduce
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from kmeans_engine.spark.columns import Chunk, Tally, read_chunks, this_partitio
 from kmeans_engine.spark.partition import Layout, Partition, shelve
 from kmeans_engine.spark.shelf import Shelf
 from kmeans_engine.spark.wire import Batches
+from kmeans_engine.spark.worker import hasten
 
 PACKED = "partition int, place int, chunk binary, answer binary"
 """The schema of packed points: for each partition an empty row, its chunks, and a row with its tally or its error."""
@@ -62,7 +62,7 @@ class Job(NamedTuple):
 
 def pack(shelf: Shelf, metric: Metric, batches: Batches) -> Batches:
     """Check a partition of the user's, and turn it into `PACKED` rows."""
-    _spare_the_collector()
+    hasten()
     number = this_partition()
     try:
         yield from _packed(shelf, number, read_chunks(batches, metric))
@@ -74,6 +74,7 @@ def pack(shelf: Shelf, metric: Metric, batches: Batches) -> Batches:
 
 def repack(shelf: Shelf, batches: Batches) -> Batches:
     """Turn rows of chunks, in order of their partitions, into `PACKED` rows."""
+    hasten()
     for number, own in groupby(wire.rows_of(batches), itemgetter("partition")):
         yield from _packed(shelf, number, (pickle.loads(row["chunk"]) for row in own))
 
@@ -83,7 +84,7 @@ def answer(parcel: Callable[[], bytes] | None, batches: Batches) -> Batches:
 
     Without a `parcel` that gives the pickled job, its pieces come beside the first row of each partition.
     """
-    _spare_the_collector()
+    hasten()
     job: Job | None = None
     for number, own in groupby(wire.rows_of(batches), itemgetter("partition")):
         pieces = {}
@@ -104,7 +105,7 @@ def answer(parcel: Callable[[], bytes] | None, batches: Batches) -> Batches:
 
 def gather(combine: Combine, span: int, batches: Batches) -> Batches:
     """Combine the answers of each `span` partitions, which come in order."""
-    _spare_the_collector()
+    hasten()
     for group, own in groupby(wire.rows_of(batches), lambda row: row["partition"] // span):
         answers = (answer for _, answer in answers_in(own))
         joined = reduce(lambda first, second: first.joined(second, combine), answers)
@@ -118,12 +119,14 @@ def answers_in(rows: Iterable[Any]) -> Iterator[tuple[int, Answer]]:
 
 
 def emit(number: int, data: bytes, batches: Batches) -> Batches:
+    """Turn a batch of one row into the pieces of `data`."""
     for _ in batches:
         yield from wire.in_pieces(number, data)
 
 
 def clear(shelves: list[Shelf], batches: Batches) -> Batches:
     """Empty the shelves. The batches are read first, since that may pack a lost partition again."""
+    hasten()
     yield from (batch.slice(0, 0) for batch in batches)
     for shelf in shelves:
         shelf.clear()
@@ -147,10 +150,3 @@ def _packed(shelf: Shelf, number: int, chunks: Iterator[Chunk]) -> Batches:
 def _shelved(shelf: Shelf, number: int, chunks: Iterable[Chunk], sparse: bool) -> Iterator[Chunk]:
     with shelf.filling(number, sparse) as folder:
         yield from shelve(folder, chunks, sparse)
-
-
-@cache
-def _spare_the_collector() -> None:
-    """PySpark collects garbage after every task, which with numba loaded takes longer than many a pass."""
-    gc.collect()
-    gc.freeze()

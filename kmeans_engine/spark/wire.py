@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark import cloudpickle
+from pyspark.sql.types import BinaryType, IntegerType, StructType
 
 from kmeans_engine.runtime.types import Array
 
 PIECE_BYTES = 2**21
-PIECES = "partition int, place int, piece binary"
-"""The schema of bytes in pieces: whose they are, and in which order."""
+PIECES = StructType().add("partition", IntegerType()).add("place", IntegerType()).add("piece", BinaryType())
+"""The schema of bytes in pieces: whose they are, and in which order. As text, Spark would parse it for each job."""
 
 Batches = Iterator[pa.RecordBatch]
 
