@@ -1,20 +1,13 @@
-"""Twenty iterations on Spark against MLlib's two solvers: `python -m benchmarks.spark [narrow|wide [TIMES [SOLVER]]]`.
-
-In place of a shape, `bisecting` and `text` race those fits, and `partitions` times passes over 8 and over 2,000.
-
-TIMES multiplies the rows, and SOLVER names the only one of MLlib's to run. Each fit starts from the same cached
-DataFrame and from random rows, so packing counts and seeding hardly does. The block solver needs a native BLAS,
-such as Debian's libopenblas0.
-"""
+"""Fits on Spark, beside MLlib's."""
 
 import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from pyspark import StorageLevel
+from py4j.protocol import Py4JError
 from pyspark.ml.clustering import BisectingKMeans as MLlibBisectingKMeans
 from pyspark.ml.clustering import KMeans as MLlibKMeans
 from pyspark.ml.feature import HashingTF
@@ -22,18 +15,22 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import array, col, randn, xxhash64
 
-from benchmarks.timing import OURS, Timing, race
-from kmeans_engine.metrics.euclidean import EUCLIDEAN
+from benchmarks.report import Options, Row
+from benchmarks.timing import OURS, race
 from kmeans_engine.runtime.cpus import available_cpus
 from kmeans_engine.spark import BisectingKMeans, KMeans
-from kmeans_engine.spark.columns import features_of
-from kmeans_engine.spark.jobs import PackedFrame
 
-SHAPES = {"narrow": (2_000_000, 8, 50), "wide": (400_000, 64, 256)}
-ITERATIONS = 20
+SHAPES = {
+    "narrow": (2_000_000, 8, 50),
+    "wide": (400_000, 64, 256),
+    "large-narrow": (20_000_000, 8, 50),
+    "large-wide": (4_000_000, 64, 256),
+}
+TWENTY_ITERATIONS = {"initMode": "random", "maxIter": 20, "tol": 0.0, "seed": 0}
 
 
 def session() -> SparkSession:
+    """One with a task for each core. A `with` block stops it."""
     # Spark's tasks fill the cores already, and MLlib's guide advises one BLAS thread for each.
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", OPENBLAS_NUM_THREADS="1")
     settings = {
@@ -51,81 +48,91 @@ def blobs(spark: SparkSession, n: int, d: int, partitions: int | None = None) ->
     return spark.range(n, numPartitions=partitions).select(array_to_vector(array(*columns)).alias("features"))
 
 
-def overheads(dataset: DataFrame) -> Iterable[Timing]:
-    """The time of a job that does nothing, and of one that only moves the cached blocks into Python."""
-    features = dataset.select(features_of(dataset, "features").alias("features"))
-    with PackedFrame(features, EUCLIDEAN, StorageLevel.MEMORY_ONLY) as frame:
-        runners = {
-            OURS: lambda: frame.run(len, max),
-            "moving": lambda: frame.chunks.mapInArrow(lambda rows: (b[:0] for b in rows), frame.chunks.schema).count(),
-        }
-        return race(runners, rounds=7, drop_beaten=False).values()
-
-
-def compare(spark: SparkSession, n: int, d: int, k: int, solvers: list[str]) -> None:
-    settings = {"k": k, "initMode": "random", "maxIter": ITERATIONS, "tol": 0.0, "seed": 0}
-    estimators = {OURS: KMeans(**settings)} | {solver: MLlibKMeans(**settings, solver=solver) for solver in solvers}
-    for estimator in estimators.values():  # compiles the JVM's code and ours, and starts the Python workers
-        estimator.fit(blobs(spark, 20_000, d))
-    dataset = blobs(spark, n, d).cache()
-    dataset.count()
-    runners = {name: partial(estimator.fit, dataset) for name, estimator in estimators.items()}
-    timings = race(runners, rounds=3, patience=25.0, drop_beaten=False)
-    print("| Points | k | Fit | ms | Times ours | Cost |\n|---|--:|---|--:|--:|--:|")
-    for name, timing in timings.items():
-        summary = timing.outcome.summary
-        ratio = timing.median / timings[OURS].median
-        assert summary.numIter == ITERATIONS
-        print(f"| {n:,} x {d} | {k} | {name} | {timing} | {ratio:.1f} | {summary.trainingCost:.4g} |", flush=True)
-    print("\nAn idle job: {} ms. Moving the blocks: {} ms.\n".format(*overheads(dataset)))
-    dataset.unpersist()
-
-
-def once_each(estimators: dict[str, Any], small: DataFrame, dataset: DataFrame) -> None:
-    dataset.cache().count()
-    for name, estimator in estimators.items():
-        estimator.copy({estimator.k: 2, estimator.maxIter: 2}).fit(small)
-        began = time.perf_counter()
-        summary = estimator.fit(dataset).summary
-        seconds = time.perf_counter() - began
-        print(f"{name}: {seconds:.1f} s, {summary.numIter} iterations, cost {summary.trainingCost:.5g}", flush=True)
-
-
-def bisecting(spark: SparkSession) -> None:
-    estimators = {OURS: BisectingKMeans(k=32), "MLlib": MLlibBisectingKMeans(k=32, seed=0)}
-    once_each(estimators, blobs(spark, 20_000, 8), blobs(spark, 400_000, 8))
-
-
-def text(spark: SparkSession) -> None:
-    """Texts of 30 words on 100 topics, hashed to 2^18 features."""
+def texts(spark: SparkSession, n: int, partitions: int) -> DataFrame:
     words = "transform(sequence(1, 30), j -> string(id % 100 * 50 + pmod(xxhash64(id, j), 400))) words"
     hashing = HashingTF(inputCol="words", outputCol="features")
-    small, dataset = (
-        hashing.transform(spark.range(n, numPartitions=parts).selectExpr(words))
-        for n, parts in ((99, 2), (20_000, 200))
-    )
-    settings = {"k": 100, "initMode": "random", "maxIter": 3, "tol": 0.0, "seed": 0}
-    once_each({OURS: KMeans(**settings), "MLlib": MLlibKMeans(**settings)}, small, dataset)
+    return hashing.transform(spark.range(n, numPartitions=partitions).selectExpr(words))
 
 
-def partitions(spark: SparkSession) -> None:
-    for count in (8, 8, 2000):  # the first warms up
-        began = time.perf_counter()
-        model = KMeans(k=50, initMode="random", maxIter=ITERATIONS, tol=0.0).fit(blobs(spark, 400_000, 8, count))
-        whole = time.perf_counter() - began
-        print(f"{count} partitions: iterations {model.history[-1].elapsed:.2f} s, whole fit {whole:.1f} s", flush=True)
+def _has_native_blas(spark: SparkSession) -> bool:
+    try:
+        spark._jvm.dev.ludovic.netlib.blas.NativeBLAS.getInstance()
+    except Py4JError:
+        return False
+    return True
 
 
-def main(shape: str | None = None, times: str = "1", solver: str | None = None) -> None:
-    spark = session()
-    if other := {"bisecting": bisecting, "text": text, "partitions": partitions}.get(shape or ""):
-        other(spark)
-        return
-    blas = spark._jvm.dev.ludovic.netlib.blas.NativeBLAS.getInstance()  # raises if there is none
-    print(f"Spark {spark.version}, {spark.sparkContext.master}, {blas.getClass().getSimpleName()}\n")
-    for n, d, k in [SHAPES[shape]] if shape else SHAPES.values():
-        compare(spark, n * int(times), d, k, [solver] if solver else ["auto", "block"])
+def _raced(ours: Any, mllibs: Any, small: DataFrame, dataset: DataFrame, rounds: int, **warming: int) -> Row:
+    """A first fit of the small frame, with the `warming` parameters, compiles code and starts the Python workers."""
+    estimators = {OURS: ours, "MLlib": mllibs}
+    for estimator in estimators.values():
+        estimator.copy().setParams(**warming).fit(small)
+    dataset.cache().count()
+    runners = {name: partial(estimator.fit, dataset) for name, estimator in estimators.items()}
+    own, theirs = race(runners, rounds, patience=25.0, drop_beaten=False).values()
+    dataset.unpersist()
+    return {
+        "MLlib": theirs,
+        "Ours": own,
+        "Speed-up": theirs.median / own.median,
+        "Our cost / MLlib's": f"{own.outcome.summary.trainingCost / theirs.outcome.summary.trainingCost:.3f}",
+    }
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def dense(options: Options) -> Iterator[Row]:
+    """Twenty iterations on Spark
+
+    From random rows of the same cached DataFrame, in a local session, packing and the last pass included. MLlib has its
+    quicker solver, "block", which needs a native BLAS such as Debian's libopenblas0. Both libraries are warm.
+    `--only large-narrow large-wide` gives ten times the rows.
+    """
+    with session() as spark:
+        if not _has_native_blas(spark):
+            return
+        for name, (n, d, k) in SHAPES.items():
+            if name in (options.only or ("narrow", "wide")):
+                estimators = KMeans(k=k, **TWENTY_ITERATIONS), MLlibKMeans(k=k, solver="block", **TWENTY_ITERATIONS)
+                figures = _raced(*estimators, blobs(spark, 20_000, d), blobs(spark, n, d), rounds=3)
+                yield {"Case": name, "Points": f"{n:,} x {d}", "k": k, **figures}
+
+
+def bisecting(options: Options) -> Iterator[Row]:
+    """Bisecting on Spark
+
+    One run of each `BisectingKMeans` with its defaults, in a local session. Both libraries are warm.
+    """
+    with session() as spark:
+        estimators = BisectingKMeans(k=32), MLlibBisectingKMeans(k=32, seed=0)
+        figures = _raced(*estimators, blobs(spark, 20_000, 8), blobs(spark, 400_000, 8), rounds=1, k=2, maxIter=2)
+        yield {"Points": "400,000 x 8", "k": 32, **figures}
+
+
+def text(options: Options) -> Iterator[Row]:
+    """Hashed text on Spark
+
+    Texts of 30 words on 100 topics, in 200 partitions. One run of three iterations from random rows, in a local session
+    with a heap of 12 GB, which MLlib needs.
+    """
+    with session() as spark:
+        settings = TWENTY_ITERATIONS | {"k": 100, "maxIter": 3}
+        estimators = KMeans(**settings), MLlibKMeans(**settings)
+        figures = _raced(*estimators, texts(spark, 99, 2), texts(spark, 20_000, 200), rounds=1, k=2, maxIter=2)
+        yield {"Points": "20,000 x 262,144", "k": 100, **figures}
+
+
+def partitions(options: Options) -> Iterator[Row]:
+    """Many small partitions on Spark
+
+    One run of twenty iterations on 400,000 x 8 with k = 50, in a local session. The whole fit includes the packing.
+    """
+    with session() as spark:
+        estimator = KMeans(k=50, **TWENTY_ITERATIONS)
+        estimator.fit(blobs(spark, 400_000, 8, 8))
+        for count in (8, 2000):
+            began = time.perf_counter()
+            model = estimator.fit(blobs(spark, 400_000, 8, count))
+            whole = time.perf_counter() - began
+            yield {"Partitions": f"{count:,}", "Iterations, s": model.history[-1].elapsed, "Whole fit, s": whole}
+
+
+TABLES = [dense, bisecting, text, partitions]
