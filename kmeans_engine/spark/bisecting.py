@@ -1,5 +1,6 @@
 """The bisecting estimator and its model."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -12,12 +13,12 @@ from kmeans_engine.convergence.criteria import MaxIterations
 from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel as LocalModel
 from kmeans_engine.runtime.checks import real_number, whole_number
-from kmeans_engine.runtime.limits import check_clusters, check_fit
 from kmeans_engine.spark.columns import features_of, read_chunks
 from kmeans_engine.spark.model import FittedModel, fitted
 from kmeans_engine.spark.packing import PackingEstimator
-from kmeans_engine.spark.splitting import bisected
+from kmeans_engine.spark.splitting import SparkBisecting
 from kmeans_engine.spark.wire import Batches
+from kmeans_engine.spark.worker import hasten
 from kmeans_engine.variants.bisecting import DEFAULT_STOP
 
 
@@ -57,15 +58,17 @@ class BisectingKMeans(PackingEstimator[BisectingKMeansModel], _BisectingKMeansPa
         return self._set(minDivisibleClusterSize=value)
 
     def _fit(self, dataset: DataFrame) -> BisectingKMeansModel:
-        check_clusters(k := whole_number("k", self.getK()))
         stop = DEFAULT_STOP | MaxIterations(whole_number("maxIter", self.getMaxIter()))
         least = real_number("minDivisibleClusterSize", self.getMinDivisibleClusterSize())
-        with self._packed(dataset, self._metric()) as points:
-            check_fit(1, points.dimension, k, sparse=points.sparse)  # the driver holds no rows
-            fit = bisected(points, k, least if least >= 1 else least * len(points), stop, self._seed())
+        metric = self._metric()
+        settings = SparkBisecting(self.getK(), stop=stop, seed=self._seed(), metric=metric)
+        with self._packed(dataset, metric) as points:
+            least_rows = least if least >= 1 else least * len(points)
+            fit = replace(settings, least_rows=least_rows).fit_packed(points, iterate=True)
         return fitted(BisectingKMeansModel, self, dataset, fit)
 
 
 def _cost(model: LocalModel, batches: Batches) -> Batches:
+    hasten()
     chunks = read_chunks(batches, as_metric(model.metric), model.centroids.shape[1])
     yield pa.record_batch([[sum((model.cost(chunk.rows, workers=1) for chunk in chunks), 0.0)]], names=["cost"])

@@ -4,28 +4,28 @@ A level is one run of the engine, in which a row may choose only between the hal
 """
 
 import uuid
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.convergence.criteria import ConvergenceCriterion, MaxIterations
 from kmeans_engine.engine.assigner import Assigner
 from kmeans_engine.engine.calculator import CalculatorLike
 from kmeans_engine.engine.fit import Run, run_fit
 from kmeans_engine.engine.threads import assigner_for
 from kmeans_engine.points.local_values import LocalValues
-from kmeans_engine.result import model_of
 from kmeans_engine.rows import passes
-from kmeans_engine.rows.arrays import NO_WEIGHTS
+from kmeans_engine.rows.arrays import NO_WEIGHTS, read_only
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.spark.assigner import Labelling, SparkAssigner
-from kmeans_engine.spark.fit import Fit
+from kmeans_engine.spark.fit import SparkClustering
 from kmeans_engine.spark.partition import Partition
 from kmeans_engine.spark.picked import Picked, joined
 from kmeans_engine.spark.points import SparkPoints
 from kmeans_engine.spark.sizes import AnswerSize
-from kmeans_engine.variants.bisecting import DEFAULT_POLICY, DEFAULT_STOP
+from kmeans_engine.variants.bisecting import DEFAULT_POLICY, DEFAULT_STOP, BisectingKMeansClustering, ClusterNode, Split
 from kmeans_engine.variants.halving import Halves
 
 _MOST_DRAWN = 1024  # rows of a leaf
@@ -59,54 +59,78 @@ def _(points: _SplitPoints, centroids: Array, calculator: CalculatorLike, once: 
     return SparkAssigner(points, centroids, points.labelling)
 
 
-def bisected(points: SparkPoints, k: int, least_rows: float, stop: ConvergenceCriterion, seed: int) -> Fit:
-    """Split leaves of `least_rows` or more until there are k, the largest first. Rows then go to the nearest."""
-    rng = np.random.default_rng(seed)
-    vectors = points.embedded
-    run = run_fit(vectors, vectors.take([0]), MaxIterations(1), last_assignment=False)
-    history = run.history
-    levels: Levels = ()
-    while (count := np.count_nonzero(run.cluster_weights)) < k:
-        sizes = run.sizes
-        largest = np.argsort(-sizes, kind="stable")
-        divisible = largest[(sizes[largest] >= least_rows) & (run.cluster_costs[largest] > 0)]
-        if not len(divisible):
-            break
-        halves = _first_halves(vectors, levels, run, divisible[: k - count], rng)
-        parts = [halves.get(leaf, centroid[None]) for leaf, centroid in enumerate(run.centroids)]
+@dataclass(frozen=True)
+class SparkBisecting(BisectingKMeansClustering, SparkClustering):
+    """The library's bisecting, whose splits come a level at a time, the leaves of most rows first.
+
+    Attributes:
+        least_rows: A leaf of fewer rows stays whole.
+    """
+
+    _: KW_ONLY
+    least_rows: float = 1
+
+    def _splits(self, points: Any, root: ClusterNode, rng: np.random.Generator) -> Iterator[tuple[Split, int]]:
+        vectors = points.embedded
+        centroids = points.metric.embedded(root.centroid[None])
+        sizes = np.array([len(points)])
+        levels: Levels = ()
+        nodes = {0: root}  # by their leaf in the last level, less those that failed to split
+        next_id = 1
+        while divisible := [leaf for leaf, node in nodes.items() if node.cost > 0 and sizes[leaf] >= self.least_rows]:
+            leaves = sorted(divisible, key=lambda leaf: (-sizes[leaf], leaf))[: self.k - next_id]
+            level, run = self._next_level(vectors, levels, centroids, leaves, rng)
+            assert run.stop_reason is not None
+            levels += (level,)
+            centroids = level.centroids
+            sizes = run.sizes
+            restored = read_only(points.metric.restored(centroids))
+            parents = {leaf: nodes.pop(leaf) for leaf in leaves}
+            nodes = {int(level.starts[leaf]): node for leaf, node in nodes.items()}
+            for leaf, parent in parents.items():
+                pair = slice(*level.starts[leaf : leaf + 2])
+                weights = run.cluster_weights[pair].tolist()
+                if np.count_nonzero(weights) == 2:  # or else the rows differ only by rounding
+                    costs = run.cluster_costs[pair].tolist()
+                    halves = tuple(map(ClusterNode, (parent.id, next_id), restored[pair], weights, costs))
+                    next_id += 1
+                    nodes.update(enumerate(halves, pair.start))
+                    yield Split(parent, halves, run.stop_reason), int(sizes[pair.start + 1])
+
+    def _clusters_after(self, splits: int) -> int:
+        return splits + 1
+
+    def _next_level(
+        self, points: SparkPoints, levels: Levels, centroids: Array, leaves: list[int], rng: np.random.Generator
+    ) -> tuple[Level, Run]:
+        """Split these leaves of the last level in one run."""
+        draws = _draws(points, levels, centroids, leaves, rng)
+        parts = [centroid[None] for centroid in centroids]
+        for leaf in leaves:
+            parts[leaf] = _first_halves(points, draws[leaf, False], draws[leaf, True], rng)
         starts = np.cumsum([0, *map(len, parts)])
-        run = run_fit(_SplitPoints(vectors, partial(_halved, levels, starts)), np.concatenate(parts), stop)
-        history += run.history
-        levels += (Level(uuid.uuid4().hex, starts, run.centroids),)
-        if np.count_nonzero(run.cluster_weights) <= count:  # the rows differ only by rounding
+        run = run_fit(_SplitPoints(points, partial(_halved, levels, starts)), np.concatenate(parts), self.stop)
+        return Level(uuid.uuid4().hex, starts, run.centroids), run
+
+
+def _first_halves(points: SparkPoints, drawn: Picked, farthest: Picked, rng: np.random.Generator) -> Array:
+    """Where a leaf's split starts: from that of some drawn rows. Its farthest row helps if those are all alike."""
+    for picked in (drawn, joined(drawn, farthest)):
+        assert picked is not None
+        centroids = Halves.of(points.like(picked.rows, picked.weights), DEFAULT_POLICY, DEFAULT_STOP, rng).centroids
+        if len(centroids) == 2:
             break
-    last = run_fit(points, points.metric.restored(run.centroids[run.cluster_weights > 0]), None)
-    model = model_of(points, last.centroids, last.sizes, last.cluster_costs, last.cluster_weights)
-    return Fit(model, last.cost, history, run.stop_reason)
+    return centroids
 
 
-def _first_halves(
-    points: SparkPoints, levels: Levels, run: Run, leaves: Array, rng: np.random.Generator
-) -> dict[int, Array]:
-    """Where the split of each of these leaves starts: from the library's own split of some of its rows."""
+def _draws(points: SparkPoints, levels: Levels, centroids: Array, leaves: list[int], rng: np.random.Generator) -> Draws:
     count = int(np.clip(_DRAWN_VALUES // (len(leaves) * points.most_entries), _FEWEST_DRAWN, _MOST_DRAWN))
     size = 16 * len(leaves) * count * (2 + points.most_entries)
-    drawing = partial(_drawn, levels, run.centroids, leaves, count, int(rng.integers(2**63)))
-    draws = points.frame.run(drawing, partial(_joined, count), AnswerSize(size, size))
-    halves = {}
-    for leaf in leaves.tolist():
-        drawn = draws[leaf, False]
-        for picked in (drawn, joined(drawn, draws[leaf, True])):  # the farthest row helps if the rest are all alike
-            assert picked is not None
-            halves[leaf] = Halves.of(
-                points.like(picked.rows, picked.weights), DEFAULT_POLICY, DEFAULT_STOP, rng
-            ).centroids
-            if len(halves[leaf]) == 2:
-                break
-    return halves
+    drawing = partial(_drawn, levels, centroids, leaves, count, int(rng.integers(2**63)))
+    return points.frame.run(drawing, partial(_joined, count), AnswerSize(size, size))
 
 
-def _drawn(levels: Levels, centroids: Array, leaves: Array, count: int, seed: int, partition: Partition) -> Draws:
+def _drawn(levels: Levels, centroids: Array, leaves: list[int], count: int, seed: int, partition: Partition) -> Draws:
     """Each row's chance follows from its index, so that the partitioning does not matter."""
     members = _members(levels, partition)
     chances = np.random.Generator(np.random.PCG64(seed).advance(partition.start)).random(len(partition))
@@ -115,7 +139,7 @@ def _drawn(levels: Levels, centroids: Array, leaves: Array, count: int, seed: in
         labels[rows] = leaf
     squares = passes.squares(partition.blocks, centroids, labels)
     draws = {}
-    for leaf in leaves.tolist():
+    for leaf in leaves:
         rows = members[leaf][partition.weights_at(members[leaf]) > 0]
         for farthest, values, most in ((False, chances, count), (True, squares, 1)):
             top = rows if len(rows) <= most else rows[np.argpartition(-values[rows], most)[:most]]
