@@ -64,7 +64,7 @@ class BisectingKMeans(PackingEstimator[BisectingKMeansModel], _BisectingKMeansPa
         settings = SparkBisecting(self.getK(), stop=stop, seed=self._seed(), metric=metric)
         with self._packed(dataset, metric) as points:
             least_rows = least if least >= 1 else least * len(points)
-            fit = replace(settings, least_rows=least_rows).fit_packed(points, iterate=True)
+            fit = replace(settings, least_rows=least_rows).fit_packed(points)
         return fitted(BisectingKMeansModel, self, dataset, fit)
 
 

@@ -103,7 +103,7 @@ class KMeans(PackingEstimator[KMeansModel], KMeansParams):
         self._one_of("solver", "auto", "row", "block")
         real_number("maxBlockSizeInMB", self.getMaxBlockSizeInMB())
         with self._packed(dataset, as_metric(settings.metric)) as points:
-            fit = settings.fit_packed(points, iterate=self.getMaxIter() > 0)
+            fit = settings.fit_packed(points)
         warn_if_fewer(len(fit.model.centroids), settings.k, stacklevel=3)
         return fitted(KMeansModel, self, dataset, fit)
 
@@ -122,8 +122,7 @@ class KMeans(PackingEstimator[KMeansModel], KMeansParams):
         }
         start = self._start()
         settings.update(pair for name, pair in decided.items() if start is None or self._is_given(name))
-        if (stop := self._stop(as_metric(settings["metric"] if start is None else start.metric))) is not None:
-            settings["stop"] = stop
+        settings["stop"] = self._stop(as_metric(settings["metric"] if start is None else start.metric))
         return SparkClustering(**settings) if start is None else SparkClustering.from_model(start, **settings)
 
     def _is_given(self, name: str) -> bool:

@@ -7,9 +7,6 @@ import numpy as np
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.convergence.criteria import ConvergenceCriterion
 from kmeans_engine.convergence.iteration import Iteration
-from kmeans_engine.engine.fit import run_fit
-from kmeans_engine.engine.policy import initial_centroids
-from kmeans_engine.fitting import refit
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.result import model_of
 from kmeans_engine.runtime.limits import check_fit
@@ -21,25 +18,18 @@ class Fit(NamedTuple):
     model: KMeansModel
     cost: float
     history: tuple[Iteration, ...]
-    stop_reason: ConvergenceCriterion | None
+    stop_reason: ConvergenceCriterion
 
 
 class SparkClustering(KMeansClustering):
     """Settings for `SparkPoints`, which have all that the search asks of local ones unless it refines."""
 
-    def fit_packed(self, points: Any, *, iterate: bool) -> Fit:
-        """Without `iterate`, the model is the start."""
+    def fit_packed(self, points: Any) -> Fit:
         check_fit(1, points.dimension, self.k, sparse=points.sparse)  # the driver holds no rows
         points = self._opener.scaled(points)
-        found: Any
-        if iterate:
-            found = self.fit_opened(points)
-            names = found.names
-        else:
-            start = initial_centroids(self.policy, self.k, points, np.random.default_rng(self.seed))
-            found = run_fit(points, start, None)
-            names = self.model and refit.names_after(self.model.names, len(found.centroids), found.reseeded)
-        model = model_of(points, found.centroids, found.sizes, found.cluster_costs, found.cluster_weights, names=names)
+        found = self.fit_opened(points)
+        clusters = found.centroids, found.sizes, found.cluster_costs, found.cluster_weights
+        model = model_of(points, *clusters, names=found.names)
         if self.model is not None and self.model.columns is not None:
             model = model.with_columns(self.model.columns)
         return Fit(model, found.cost, found.history, found.stop_reason)

@@ -114,7 +114,7 @@ class KMeansSummary:
     Attributes:
         trainingCost: The weighted cost about the returned centres.
         history: A record of each iteration.
-        stopReason: The rule that ended the fit, or None if `maxIter` was 0.
+        stopReason: The rule that ended the fit.
     """
 
     def __init__(self, model: FittedModel, dataset: DataFrame, fit: Fit) -> None:

@@ -100,15 +100,13 @@ class KMeansParams(SharedParams, _KMeansParams):
             return RandomPoints()
         return KMeansParallel(whole_number("initSteps", self.getInitSteps()))
 
-    def _stop(self, metric: Metric) -> ConvergenceCriterion | None:
-        """None where no iteration is wanted. Beside a `stop`, maxIter and tol count only if they were set."""
-        if not whole_number("maxIter", self.getMaxIter(), least=0):
-            return None
+    def _stop(self, metric: Metric) -> ConvergenceCriterion:
+        """Beside a `stop`, maxIter and tol count only if they were set."""
         tol = real_number("tol", self.getTol())
         rules = {
             # Under the cosine metric, MLlib's tol bounds one minus the cosine: the square of the engine's shift.
             "tol": CentroidShift(math.sqrt(tol) if metric.spherical else tol),
-            "maxIter": MaxIterations(self.getMaxIter()),
+            "maxIter": MaxIterations(whole_number("maxIter", self.getMaxIter(), least=0)),
         }
         if self.getStop() is None:
             return reduce(operator.or_, rules.values())

@@ -86,6 +86,7 @@ class SparkPoints(PointSet):
             counts = self.frame.run(lambda own: [np.count_nonzero(own.given_weights)], operator.add, ALL_WANTED)
         if count >= sum(counts):
             return self
+        self.reader.check_room(count)
         ranks = np.sort(rng.choice(sum(counts), count, replace=False, shuffle=False))
         starts = dict(zip(self.frame.tallies, np.cumsum([0, *counts[:-1]]).tolist(), strict=True))
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kmeans_engine.points.values import RowValues
+from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.spark.jobs import PackedFrame
 from kmeans_engine.spark.partition import Partition
 from kmeans_engine.spark.picked import Picked, joined
@@ -28,6 +29,15 @@ class RowReader:
         self._rows = frame.layout.whole.rows
         self._latest: Picked | None = None
 
+    def check_room(self, count: float) -> None:
+        """Refuse to bring this many rows if the driver could not hold them, as they arrive and once joined."""
+        count = int(min(count, self._rows))
+        check_memory(
+            2 * count * self.frame.layout.whole.bytes // self._rows,
+            f"Bringing {count:,} rows to Spark's driver",
+            "lower `sample`, or have the policy take fewer, as Hierarchical(rows=32) does",
+        )
+
     def pick(
         self,
         function: Callable[[Partition], Picked | None],
@@ -49,6 +59,7 @@ class RowReader:
         if recipe is None and self._latest is not None and (found := self._latest.find(wanted)) is not None:
             return found
         distinct, places = np.unique(wanted, return_inverse=True)
+        self.check_room(len(distinct))
 
         def own_rows(partition: Partition) -> Picked | None:
             own = distinct[slice(*np.searchsorted(distinct, [partition.start, partition.start + len(partition)]))]

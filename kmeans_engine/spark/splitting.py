@@ -25,8 +25,9 @@ from kmeans_engine.spark.partition import Partition
 from kmeans_engine.spark.picked import Picked, joined
 from kmeans_engine.spark.points import SparkPoints
 from kmeans_engine.spark.sizes import AnswerSize
-from kmeans_engine.variants.bisecting import DEFAULT_POLICY, DEFAULT_STOP, BisectingKMeansClustering, ClusterNode, Split
+from kmeans_engine.variants.bisecting import DEFAULT_POLICY, DEFAULT_STOP, BisectingKMeansClustering
 from kmeans_engine.variants.halving import Halves
+from kmeans_engine.variants.tree import ClusterNode, Split
 
 _MOST_DRAWN = 1024  # rows of a leaf
 _FEWEST_DRAWN = 16

@@ -56,6 +56,10 @@ class SparkValues(RowValues):
         picked = self._locate(shares)
         return picked.indices, picked.values * picked.weights
 
+    def sample(self, expected: float, rng: np.random.Generator) -> Array:
+        self._reader.check_room(expected)  # the rows come along
+        return super().sample(expected, rng)
+
     def lottery(self, seed: int, cut: float, skip: int = 0) -> Array:
         def winners(partition: Partition, values: RowValues) -> Array:
             return values.lottery(seed, cut, skip + partition.start)

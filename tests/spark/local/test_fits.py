@@ -81,3 +81,11 @@ def test_sums_keep_their_digits_far_from_the_start(spark):
     points = np.tile([0.0, 1, 10, 11], 50)[:, None] + 1.7e9
     model = KMeans(k=1, policy=GivenCentroids([[0.0]]), maxIter=1).fit(frame(spark, points))
     assert (model.clusterCenters()[0][0], model.history[0].cost) == (1.7e9 + 5.5, pytest.approx(5050, rel=1e-9))
+
+
+@pytest.mark.parametrize("setting", [{"maxIter": 0}, {"stop": MaxIterations(0)}], ids=str)
+def test_without_an_iteration_the_start_only_labels_the_rows(spark, setting):
+    model = KMeans(k=4, policy=GivenCentroids(POINTS[:4]), **setting).fit(frame(spark, POINTS))
+    np.testing.assert_array_equal(model.clusterCenters(), POINTS[:4])
+    assert model.summary.clusterSizes == np.bincount(oracle.nearest(POINTS, POINTS[:4])).tolist()
+    assert (model.summary.numIter, model.summary.stopReason) == (0, MaxIterations(0))

@@ -8,8 +8,9 @@ import pytest
 from points.test_contract import Case, Contract, rows_and_weights
 from spark_sessions import MARKS, frame
 
-from kmeans_engine import PointSet
+from kmeans_engine import Hierarchical, PointSet
 from kmeans_engine.metrics.euclidean import EUCLIDEAN
+from kmeans_engine.runtime import limits
 from kmeans_engine.spark import KMeans, jobs
 from kmeans_engine.spark.points import SparkPoints
 
@@ -52,10 +53,29 @@ def test_a_policy_sees_what_it_would_on_a_single_machine(spark):
 EXTRAS = runpy.run_path(str(ROOT / "examples/plugin/kmeans_extras.py"))
 
 
-@pytest.mark.parametrize("policy", ["kmeans++", EXTRAS["AFKMC2"](20)], ids=["kmeans++", "afk-mc2"])
+@pytest.mark.parametrize(
+    "policy", ["kmeans++", "hierarchical", EXTRAS["AFKMC2"](20)], ids=["kmeans++", "hierarchical", "afk-mc2"]
+)
 def test_policies_and_rules_plug_in(spark, policy):
     def settled(history):
         return EXTRAS["explained_variance"](history, 0.2)
 
     model = fit_both(frame(spark, POINTS, WEIGHTS), POINTS, 4, policy, WEIGHTS, stop=settled)
     assert str(model.summary.stopReason) == "settled"
+
+
+def test_rows_that_the_driver_could_not_hold_are_not_brought(spark, monkeypatch):
+    def asking(k, given, rng):
+        monkeypatch.setattr(limits, "_SMALL_BYTES", 0)
+        monkeypatch.setattr(limits, "memory_left", lambda: POINTS[:1000].nbytes)
+        for ask in (
+            lambda: Hierarchical().select(k, given, rng),
+            lambda: given.subset(np.arange(1000)),
+            lambda: given.sampled(1000, rng),
+        ):
+            with pytest.raises(MemoryError, match="Bringing 1,000 rows to Spark's driver"):
+                ask()
+        monkeypatch.undo()
+        return given.take([0, 1])
+
+    assert KMeans(policy=asking, maxIter=0).fit(frame(spark, POINTS)).summary.k == 2
