@@ -3,7 +3,7 @@ BIN := .venv/bin
 OLDEST := build/oldest
 TEST := -m pytest -q --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-oldest test-install signatures lint bench
+.PHONY: demo test test-quick test-oldest test-install signatures lint bench
 
 demo: .venv/with-test
 	mkdir -p build
@@ -12,6 +12,10 @@ demo: .venv/with-test
 
 test: .venv/with-test
 	$(BIN)/python $(TEST)
+
+# About a minute, once the kernels are compiled.
+test-quick: .venv/with-test
+	$(BIN)/python $(TEST) -m "not slow"
 
 # The lowest versions that setup.cfg allows. They have wheels for Python 3.11 and 3.12.
 # Among them is Spark 3.5, which needs Java 17.

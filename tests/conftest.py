@@ -2,6 +2,31 @@ import pytest
 from crowding import MANY_CPUS, crowd_workers
 
 ONE_SESSION = "tests/spark/local/"
+SLOW = (
+    "tests/cli/test_destinations.py",
+    "tests/kernels/test_cache.py",
+    "tests/kernels/test_compiler.py",
+    "tests/kernels/test_overwritten.py",
+    "tests/kernels/test_screens.py",
+    "tests/kernels/test_shipped.py",
+    "tests/kernels/test_signatures.py",
+    "tests/runtime/test_forks.py",
+    "tests/size_limits/test_limit_on_weight.py",
+    "tests/spark/",
+    "tests/test_changing_input.py",
+    "tests/test_docs.py",
+    "tests/test_growth.py",
+    "tests/test_life_cycle.py",
+    "tests/test_service.py",
+    "tests/workers/test_stress.py",
+)
+"""The files that `make test-quick` leaves out. Most start processes. A single test can be marked `slow` as well."""
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(SLOW):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_make_parametrize_id(val, argname):
