@@ -10,6 +10,7 @@ from kmeans_engine.convergence.criteria import MaxIterations
 from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.evaluation.scores import squared_silhouette_score
 from kmeans_engine.metrics.metric import Metric
+from kmeans_engine.model import KMeansModel
 from kmeans_engine.policies.optimal import Optimal
 from kmeans_engine.policies.parallel import KMeansParallel
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
@@ -54,27 +55,12 @@ def warm_up() -> None:
     rng = np.random.default_rng(0)
     for dtype in (np.float32, np.float64):
         for metric in ("euclidean", "cosine"):
-            for n, d, k in _SHAPES:
-                _use(rng.random((n, d), dtype), k, metric)
-            _use_limits(rng.random((3000, 40), dtype), metric)
+            _use_dense(rng, dtype, metric)
             if find_spec("scipy"):
-                sparse = import_module("scipy.sparse").csr_array(rng.random((40_000, 4), dtype))
-                _use(sparse, 3, metric)
-                _use_limits(sparse[:300], metric)
-                model = KMeansClustering(3, metric=metric).fit(sparse[:300]).model
-                model.predict(sparse)
-                for wanted in (np.float32, np.float64):
-                    model.distances(sparse, dtype=wanted)
-                KMeansClustering(3, metric=metric).fit(import_module("scipy.sparse").eye(9, 9999))
-        in_c_order(rng.random((100, 100), dtype).T)
+                _use_sparse(rng.random((40_000, 4), dtype), metric)
         for other in ("manhattan", "haversine", _PluginMetric()):
-            places = rng.random((300, 2), dtype)
-            model = KMeansClustering(3, metric=other).fit(places).model
-            model.predict(np.tile(places, (100, 1)))
-            model.nearest(places, 2)
-            for wanted in (np.float32, np.float64):
-                model.distances(places, dtype=wanted)
-            _use_limits(places, other)
+            _use_metric(rng.random((300, 2), dtype), other)
+        in_c_order(rng.random((100, 100), dtype).T)
         KMeansClustering(2, standardize=True).fit(rng.random((100, 2), dtype))
         for d in (2, 20):
             tables = rng.random((3, 20, d), dtype)
@@ -82,6 +68,37 @@ def warm_up() -> None:
     narrow = rng.integers(100, size=(2000, 20), dtype=np.int8)
     KMeansClustering(2, stop=MaxIterations(1)).fit(narrow).model.distances(narrow)
     KMeansClustering(2, policy=Optimal()).fit(rng.random((2000, 1)))
+
+
+def _use_dense(rng: np.random.Generator, dtype: Any, metric: str) -> None:
+    for n, d, k in _SHAPES:
+        _use(rng.random((n, d), dtype), k, metric)
+    _use_limits(rng.random((3000, 40), dtype), metric)
+    for k, d in ((1100, 2), (3000, 192)):  # a tree of two levels, and a shortlist
+        KMeansModel(rng.random((k, d)), metric=metric).predict(rng.random((600, d), dtype))
+
+
+def _use_sparse(values: Array, metric: str) -> None:
+    sparse = import_module("scipy.sparse")
+    points = sparse.csr_array(values)
+    _use(points, 3, metric)
+    _use_limits(points[:300], metric)
+    _measure(KMeansClustering(3, metric=metric).fit(points[:300]).model, points)
+    KMeansClustering(3, metric=metric).fit(sparse.eye(9, 9999))
+
+
+def _use_metric(points: Array, metric: str | Metric) -> None:
+    model = KMeansClustering(3, metric=metric).fit(points).model
+    _measure(model, points)
+    model.predict(np.tile(points, (100, 1)))
+    model.nearest(points, 2)
+    _use_limits(points, metric)
+
+
+def _measure(model: KMeansModel, points: Any) -> None:
+    model.predict(points)
+    for dtype in (np.float32, np.float64):
+        model.distances(points, dtype=dtype)
 
 
 def _use_limits(points: Any, metric: str | Metric) -> None:
@@ -103,5 +120,4 @@ def _use(points: Any, k: int, metric: str) -> None:
     model.nearest(points)
     model.nearest(points[:1])
     model.nearest(points[:1], 2)
-    for dtype in (np.float32, np.float64):
-        model.distances(points[:1], dtype=dtype)
+    _measure(model, points[:1])

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from kmeans_engine.kernels.assign.projection import Axes, Projector, project
 from kmeans_engine.kernels.assign.rescaling import Rescaling, rescaled
 from kmeans_engine.kernels.assign.screen import ZERO
@@ -9,8 +11,8 @@ from kmeans_engine.kernels.assign.search import SLOTS
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.queue.jobs import Rooms, room_of
 from kmeans_engine.kernels.simd.lanes import fma, splat, sqrt, total
-from kmeans_engine.kernels.simd.memory import load, store
-from kmeans_engine.kernels.simd.vector import LANES
+from kmeans_engine.kernels.simd.memory import aligned, load, shaped, store
+from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.runtime.types import Array
 
 
@@ -35,8 +37,17 @@ def place(
         store(norms, first, sqrt(load(norms, first)))
 
 
+def all_places(centroids: Array, rescaling: Rescaling, axes: Axes, projector: Projector) -> Array:
+    """Those of the centroids, padded to whole vectors. `projector` is a pattern."""
+    k, d = centroids.shape
+    places = aligned(k + SLOTS, padded(axes.columns or d))
+    rooms = Rooms.like((projector, shaped(SLOTS), shaped(SLOTS, dtype=np.uint32)), 1)
+    _place_all(centroids, rescaling, axes, rooms, places)
+    return places[:k]
+
+
 @kernel
-def place_all(
+def _place_all(
     centroids: Array,  # read: k x d
     rescaling: Rescaling,  # read
     axes: Axes,  # read

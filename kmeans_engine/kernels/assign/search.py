@@ -49,11 +49,13 @@ class Search(NamedTuple):
     ranks: Ranks
 
     @classmethod
-    def pattern(cls, tree: Tree) -> "Search":
+    def pattern(cls, tree: Tree, rows: int) -> "Search":
+        """For a pass over this many rows. There is room for each slot to reach every leaf."""
+        slots = min(SLOTS, rows)
         leaves, columns, _ = tree.leaves.shape
         tops = SLOTS * (tree.starts[-1] - tree.starts[-2]) + LANES
-        nodes = SLOTS * (tree.counts[1] if len(tree.counts) > 1 else 0) + 2 * LANES
-        pairs = SLOTS * leaves + 2 * LANES
+        nodes = slots * (tree.counts[1] if len(tree.counts) > 1 else 0) + 2 * LANES
+        pairs = slots * leaves + 2 * LANES
         return cls(
             shaped(SLOTS, padded(columns)),
             shaped(SLOTS),
@@ -89,15 +91,15 @@ def find_homes(tree: Tree, search: Search, size: int, width: int) -> None:
     top = len(tree.counts) - 1
     _rank(search, search.tops, search.top_squares, size * width, size, tree.counts[top])
     for level in range(top - 1, -1, -1):
-        _pair_up(search, size, search.ranks.winners, 0)
+        _pair_with_winners(search, size)
         score_nodes(tree, level, search.places, search.pairs, size, search.node_squares)
         _rank(search, search.pairs, search.node_squares, size, size, tree.counts[level])
 
 
 @inlined
-def rank_homes(tree: Tree, search: Search, size: int, homes: Array, shift: int) -> None:
-    """Rank the centroids of each slot's home: its number in `homes`, shifted right by this many bits."""
-    _pair_up(search, size, homes, shift)
+def rank_homes(tree: Tree, search: Search, size: int) -> None:
+    """Rank the centroids of each slot's home, given the homes as the folded winners."""
+    _pair_with_winners(search, size)
     score_leaves(tree, search.places, search.pairs, size, search.squares)
     _rank(search, search.pairs, search.squares, size, size, len(tree.ids))
 
@@ -119,10 +121,10 @@ def rank_within_reach(tree: Tree, search: Search, size: int, width: int) -> tupl
 
 
 @inlined
-def _pair_up(search: Search, size: int, indices: Array, shift: int) -> None:
+def _pair_with_winners(search: Search, size: int) -> None:
     for slot in range(0, size, LANES):
         slots = (load(LANE_NUMBERS, 0) + splat(np.int32(slot))) * splat(np.int32(1 << SLOT_SHIFT))
-        store(search.pairs, slot, slots + (load(indices, slot) >> splat(np.int32(shift))))
+        store(search.pairs, slot, slots + load(search.ranks.winners, slot))
 
 
 @inlined
