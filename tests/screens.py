@@ -86,8 +86,10 @@ class Driven:
         """A pass that keeps no bounds, as for `predict`."""
         cut, screen = self._cut, self._screen
         WorkerPool().run(Plan(screen.aiming(screen.centroids, 1)))
-        lowest = np.empty(cut.count, np.int32)
-        cut.run(label_once(cut.blocks.cut, screen.labelling_once(cut.blocks, self.labels, 1), self.labels, lowest))
+        lowest, work = np.empty((2, cut.count), np.int64)
+        cut.run(
+            label_once(cut.blocks.cut, screen.labelling_once(cut.blocks, self.labels, 1), self.labels, lowest, work)
+        )
         assert lowest.min() == self.labels.min()
         return self.labels
 

@@ -17,6 +17,7 @@ from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.local_values import LocalValues
 from kmeans_engine.rows import passes
 from kmeans_engine.rows.blocks import labelling_work
+from kmeans_engine.rows.screens import screen_for
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
@@ -83,7 +84,7 @@ class CompiledAssigner(_ThreadAssigner):
     def choosing(cls, points: LocalPoints, centroids: Array, once: bool) -> "CompiledAssigner":
         """With the screen that suits the shape."""
         points.pool.check_cancel()
-        return cls(points, passes.screen_for(points.blocks, centroids.copy(), 0 if once else len(points)))
+        return cls(points, screen_for(points.blocks, centroids.copy(), 0 if once else len(points)))
 
     def __getstate__(self) -> dict[str, Any]:
         """Jobs hold addresses, so they stay behind."""

@@ -12,6 +12,7 @@ from kmeans_engine.metrics.metric import BuiltIn
 from kmeans_engine.rows import passes
 from kmeans_engine.rows.blocks import Block, RowBlocks, labelling_work
 from kmeans_engine.rows.measured import Measurer, RunnersUp
+from kmeans_engine.rows.screens import aimed_screen
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
 
@@ -80,7 +81,7 @@ class SquareMeasurer(Measurer):
     def sparse_screen(self, rows: RowBlocks) -> SparseScreen | None:
         if not rows.stored.sparse:
             return None
-        return cast(SparseScreen, passes.aimed_screen(rows, self.centroids, self._screens))
+        return cast(SparseScreen, aimed_screen(rows, self.centroids, self._screens))
 
     @cached_property
     def _pairwise(self) -> PairwiseDistances:

@@ -4,13 +4,11 @@ They work out squared distances. Rows that carry a metric of another kind are ha
 """
 
 import math
-from bisect import bisect
 from typing import Any, NoReturn
 
 import numpy as np
 
 from kmeans_engine.kernels import measure
-from kmeans_engine.kernels.assign.choice import Choice, choose_screen
 from kmeans_engine.kernels.assign.exhaustive import label_exhaustively
 from kmeans_engine.kernels.assign.screen import Screen, label_once
 from kmeans_engine.kernels.assign.sparse import SparseScreen
@@ -19,9 +17,9 @@ from kmeans_engine.kernels.silhouette import finding_runners_up
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.rows.arrays import magnitude_bits
 from kmeans_engine.rows.blocks import RowBlocks, labelling_work
-from kmeans_engine.rows.kinds import Rows, check_uniform
+from kmeans_engine.rows.kinds import Rows
 from kmeans_engine.rows.measured import MeasuredRows, RunnersUp
-from kmeans_engine.rows.trials import TRIED_ROWS, best_screen, trials_pay
+from kmeans_engine.rows.screens import aimed_screen, review
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
@@ -29,8 +27,6 @@ _VALUES_A_BLOCK = 2**17
 """Reading this many values takes so little time that no job is made for fewer."""
 
 _FEW_TERMS = 24_000  # n x k x d, for rows that are taken one at a time
-_REUSED_ROWS = 30_000  # the least that the calls of a model are taken to come to
-_BATCH_SIZES = TRIED_ROWS, 8192  # a model chooses a screen anew for its first batch of each size, with more trials
 _NO_TILE = np.empty((0, LANES))
 
 
@@ -53,41 +49,12 @@ def _checked_peak(rows: RowBlocks) -> float:
     return max(rows.map(lambda block: block.stored.peak(block.start, rows.columns)))
 
 
-def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reused: bool = False) -> Screen:
-    """A screen that takes over these centroids, for rows of this kind.
-
-    `bounded_rows` is how many rows will keep bounds from pass to pass, and `reused` whether other rows will follow.
-    """
-    stored = rows.stored
-    if isinstance(stored, MeasuredRows):
-        stored.refuse_squares()
-    if not stored.sparse:
-        task = stored.held, centroids, rows.scale, rows.extent or 0.0, bounded_rows
-        visits = max(4 * len(rows), _REUSED_ROWS) if reused else len(rows)
-        if trials_pay(rows, len(centroids), visits, fitting=bounded_rows > 0):
-            return best_screen(rows, Choice(*task), visits)
-        return choose_screen(*task)
-    check_uniform(rows.scale)
-    many_entries = len(stored) * stored.width >= len(rows.scale)
-    return SparseScreen(centroids, rows.scale, transposed=many_entries or reused, fixed=reused)
-
-
-def aimed_screen(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None = None) -> Screen:
-    """A screen that is ready to label rows of this kind: one that `screens` has kept, or a new one."""
-    kind = type(rows.stored), rows.stored.dtype, rows.stored.sparse or bisect(_BATCH_SIZES, len(rows))
-    if screens is not None and kind in screens:
-        return screens[kind]
-    screen = screen_for(rows, centroids, reused=screens is not None)
-    rows.pool.run(Plan(screen.aiming(screen.centroids, rows.pool.workers)))
-    return screen if screens is None else screens.setdefault(kind, screen)  # threads that race build equal screens
-
-
 def labels(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None = None) -> Array:
     """The id of each row's nearest centroid. `screens` keeps what serves later calls with the same centroids."""
     if isinstance(rows.stored, MeasuredRows):
         return rows.stored.metric.measurer(centroids, rows.scale).labels(rows)
     if not is_few(rows.stored, centroids, reused=screens is not None) or rows.picked is not None:
-        return _screened_labels(rows, aimed_screen(rows, centroids, screens))
+        return _screened_labels(rows, centroids, screens)
     data = rows.stored.data
     found = np.empty(data.shape[0], np.int32)
     tile = np.empty((data.shape[1], LANES)) if data.shape[0] >= LANES else _NO_TILE
@@ -103,13 +70,18 @@ def is_few(stored: Rows, centroids: Array, *, reused: bool = True) -> bool:
     return not stored.sparse and rows * (centroids.size + 4 * stored.width) <= most
 
 
-def _screened_labels(rows: RowBlocks, screen: Screen) -> Array:
+def _screened_labels(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None) -> Array:
+    screen = aimed_screen(rows, centroids, screens)
     cut = rows.cut(labelling_work(rows.stored, len(screen.centroids)))
     found = np.empty(len(rows), np.int32)
-    lowest = np.empty(cut.count, np.int32)
-    cut.run(label_once(cut.blocks.cut, screen.labelling_once(cut.blocks, found, cut.workers), found, lowest))
+    lowest, evaluations = np.empty((2, cut.count), np.int64)
+    cut.run(
+        label_once(cut.blocks.cut, screen.labelling_once(cut.blocks, found, cut.workers), found, lowest, evaluations)
+    )
     if lowest.min() < 0:
         refuse_row(rows, int(found.argmin()))
+    if screens is not None:
+        review(screen, rows, sum(evaluations.tolist()), screens)
     return found
 
 

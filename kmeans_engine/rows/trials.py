@@ -1,7 +1,7 @@
 """Choosing a screen for long work, by trying some on a few of the rows.
 
 How many near ties a screen meets, and how much a tree rules out, depends on the data. A trial counts both, and prices
-the counts at the nanoseconds that each step took on one CPU. No clock is read, so every run chooses alike.
+the counts (`prices.py`). No clock is read, so every run chooses alike.
 """
 
 import math
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmeans_engine.kernels.assign import prices
 from kmeans_engine.kernels.assign.choice import Choice
 from kmeans_engine.kernels.assign.codes import BYTE_COLUMNS
 from kmeans_engine.kernels.assign.hamerly_coded import CodedHamerly
@@ -31,14 +32,14 @@ _LEAST_CENTROIDS = 48  # with fewer, no screen is much better than another
 _LEAST_WORK = 4e6  # nanoseconds, of which a few trials take a tenth
 _LEAST_VISITS = 20 * TRIED_ROWS
 _FIT_PASSES = 10  # what a fit of many centroids comes to, in passes without bounds
-_UNPROJECTED_COLUMNS = 32
+_UNPROJECTED_COLUMNS = 32  # up to here a tree takes rows as they are
 _MOST_TREE_COLUMNS = 64
 _SHORTLIST_SHARES = 0.42, 0.3, 0.2, 0.12  # of the columns
 _AXES_ROWS = 256
 _AXES_SHARE = 0.05  # of the work, which finding axes may take
 _PRUNED_SHARE = 0.6  # of the leaves: if the first axes leave more, the data has too many directions for any projection
 _LEAST_BYTE_COLUMNS = 64  # with fewer, scoring in bytes saves too little
-_FEW_RECHECKS = 2.5
+_FEW_RECHECKS = 2.5  # for a row
 _CROWDED = 1.5  # times the scoring in int16
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -64,7 +65,7 @@ def best_screen(rows: RowBlocks, choice: Choice, visits: int) -> Screen:
     trials = _Trials(rows, choice, visits)
     if choice.codes_pay():
         trials.try_codes(bytewise=False)
-    if choice.plain and _share_scored(k) * _float32_scoring(k, d) < trials.best.nanoseconds:
+    if choice.plain and prices.share_scored(k) * prices.float32_scoring(k, d) < trials.best.nanoseconds:
         trials.try_float32()
     if _bytes_serve(d) and (choice.groups_pay() or not choice.rows):
         trials.try_codes(bytewise=True)
@@ -73,8 +74,8 @@ def best_screen(rows: RowBlocks, choice: Choice, visits: int) -> Screen:
     if d > _UNPROJECTED_COLUMNS and not choice.rows:
         _try_shortlists(trials, k, d)
     # Wide rows pay for a tree of all their columns only where the centroids crowd too tightly for any code.
-    crowded = trials.best.nanoseconds > _CROWDED * _coded_scoring(k, d, bytewise=False)
-    if (d <= _UNPROJECTED_COLUMNS or crowded) and _searching(d, d, leaves=3, nodes=2) < trials.best.nanoseconds:
+    crowded = trials.best.nanoseconds > _CROWDED * prices.coded_scoring(k, d, bytewise=False)
+    if (d <= _UNPROJECTED_COLUMNS or crowded) and prices.searching(d, d) < trials.best.nanoseconds:
         trials.try_tree(Axes.none())
     return trials.best.make()
 
@@ -83,7 +84,7 @@ def _try_projected_trees(trials: "_Trials", k: int, d: int) -> None:
     """On few axes, which are quick to find, and then on as many as suit the shape."""
     widest = min(_MOST_TREE_COLUMNS, d // 3, math.sqrt(k * d) / 8)
     for columns in sorted({LANES, _whole_panels(widest)}):
-        least = _projecting(d, columns) + _searching(columns, LANES, leaves=3, nodes=2)
+        least = prices.projecting(d, columns) + prices.searching(columns, LANES)
         if least >= trials.best.nanoseconds or not trials.can_afford(columns):
             return
         if trials.try_tree(trials.axes(columns)) > 1 + _PRUNED_SHARE * padded(k) / LANES:
@@ -93,18 +94,20 @@ def _try_projected_trees(trials: "_Trials", k: int, d: int) -> None:
 def _try_shortlists(trials: "_Trials", k: int, d: int) -> None:
     """On fewer and fewer axes, for as long as few centroids are left: from there on, their number soars."""
     widths = [_whole_panels(share * d) for share in _SHORTLIST_SHARES]
-    if _shortlisting(k, d, widths[0]) + 3 * _rechecking(d) < 0.9 * trials.best.nanoseconds and trials.can_afford(
-        widths[0]
-    ):
-        axes = trials.axes(widths[0])
-        for columns in dict.fromkeys(widths):
-            if trials.try_shortlist(axes.first(columns)) > _FEW_RECHECKS:
-                return
+    least = prices.shortlisting(k, d, widths[0], bytewise=_bytes_serve(widths[0]))
+    if least >= 0.9 * trials.best.nanoseconds or not trials.can_afford(widths[0]):
+        return
+    axes = trials.axes(widths[0])
+    for columns in dict.fromkeys(widths):
+        if trials.try_shortlist(axes.first(columns)) > _FEW_RECHECKS:
+            return
 
 
 class _Trials:
-    """Attributes:
-    best: The quickest screen that was tried.
+    """Runs screens on the same few rows.
+
+    Attributes:
+        best: The quickest so far.
     """
 
     def __init__(self, rows: RowBlocks, choice: Choice, visits: int) -> None:
@@ -119,23 +122,21 @@ class _Trials:
         k, d = self._k, self._d
         screen = self._choice.in_float32()
         rechecks = self._run(screen)[0] - k
-        share = _share_scored(k) if self._choice.rows else 1.0
+        share = prices.share_scored(k) if self._choice.rows else 1.0
         share *= 1 + min(1.0, 4 * rechecks)  # a tile with a tie is scored twice
-        self._note(share * _float32_scoring(k, d) + rechecks * _rechecking(d), lambda: screen)
+        self._note(share * prices.float32_scoring(k, d) + rechecks * prices.rechecking(d), lambda: screen)
 
     def try_codes(self, *, bytewise: bool) -> None:
         """All screens on codes meet the same ties, so the one that is quickest to make stands in."""
         k, d, choice = self._k, self._d, self._choice
         screen = CodedHamerly(choice.centroids, choice.rescaling, 0, keep_codes=False, bytewise=bytewise)
         rechecks = self._run(screen)[0] - k
-        rechecking = rechecks * _rechecking(d)
-        scoring = _coded_scoring(k, d, bytewise=bytewise)
-        if not choice.rows:
-            self._note(scoring + d * (0.35 if bytewise else 0.2) + rechecking, lambda: screen)
-            return
-        scoring = 0.4 * scoring + 0.03 * k + 10 if choice.groups_pay() else _share_scored(k) * scoring
-        reading = 10 + d * (0.035 if bytewise else 0.07) + min(2.0, rechecks) * 0.07 * d  # a code; for a tie, the row
-        self._note(scoring + reading + 0.6 * rechecking, partial(choice.coded, bytewise=bytewise))
+        if choice.rows:
+            price = prices.coded_pass(k, d, rechecks, bytewise=bytewise, grouped=choice.groups_pay())
+            self._note(price, partial(choice.coded, bytewise=bytewise))
+        else:
+            scoring = prices.coding(d, bytewise=bytewise) + prices.coded_scoring(k, d, bytewise=bytewise)
+            self._note(scoring + rechecks * prices.rechecking(d), lambda: screen)
 
     def try_tree(self, axes: Axes) -> float:
         """Returns how many leaves a row was scored against."""
@@ -143,25 +144,26 @@ class _Trials:
         screen = self._choice.tree(axes)
         leaves, nodes, rechecks = self._run(screen)[1].tallies[0] / TRIED_ROWS
         if axes.columns:
-            searching = _projecting(d, axes.columns) + _searching(axes.columns, LANES, leaves, nodes)
+            searching = prices.projecting(d, axes.columns) + prices.searching(axes.columns, LANES, leaves, nodes)
         else:
-            searching = _searching(d, d, leaves, nodes)
+            searching = prices.searching(d, d, leaves, nodes)
         # A fit starts from rows, which lie further from each other and from the axes than its means will.
         settling = 0.7 if self._choice.rows else 1.0
-        self._note(settling * (searching + rechecks * _rechecking(d)), lambda: screen)
+        self._note(settling * (searching + rechecks * prices.rechecking(d)), lambda: screen)
         return float(leaves)
 
     def try_shortlist(self, axes: Axes) -> float:
         """Returns how many centroids a row was rechecked against."""
         k, d, choice = self._k, self._d, self._choice
-        screen = Shortlist(choice.centroids, choice.rescaling, axes, bytewise=_bytes_serve(axes.columns))
+        bytewise = _bytes_serve(axes.columns)
+        screen = Shortlist(choice.centroids, choice.rescaling, axes, bytewise=bytewise)
         rechecks = self._run(screen)[0] - k
-        self._note(_shortlisting(k, d, axes.columns) + 2 * rechecks * _rechecking(d), lambda: screen)  # from far memory
+        self._note(prices.shortlisting(k, d, axes.columns, rechecks, bytewise=bytewise), lambda: screen)
         return rechecks
 
     def can_afford(self, columns: int) -> bool:
         """Whether finding this many axes takes a small part of the work."""
-        finding = 0.25 * self._sampled(columns) * self._d * columns
+        finding = prices.finding_axes(self._sampled(columns), self._d, columns)
         return finding <= _AXES_SHARE * self.best.nanoseconds * self._visits
 
     def axes(self, columns: int) -> Axes:
@@ -200,33 +202,3 @@ def _whole_panels(columns: float) -> int:
 
 def _bytes_serve(d: int) -> bool:
     return MULTIPLIES_BYTES and _LEAST_BYTE_COLUMNS <= d <= BYTE_COLUMNS
-
-
-def _share_scored(k: int) -> float:
-    """Of the rows, in a usual pass of Hamerly's method."""
-    return min(1.0, 0.5 + k / 1000)
-
-
-def _float32_scoring(k: int, d: int) -> float:
-    return 0.35 * d + k * (d + 3) / 100
-
-
-def _coded_scoring(k: int, d: int, *, bytewise: bool) -> float:
-    return k * (0.1 + d * (0.0027 if bytewise else 0.0049))
-
-
-def _rechecking(d: int) -> float:
-    """Of a row that has just been read."""
-    return 5 + 0.12 * d
-
-
-def _projecting(d: int, columns: int) -> float:
-    return d * (0.3 + 0.005 * columns)
-
-
-def _shortlisting(k: int, d: int, columns: int) -> float:
-    return _projecting(d, columns) + 0.15 * k + _coded_scoring(k, columns, bytewise=_bytes_serve(columns))
-
-
-def _searching(columns: int, boxed: int, leaves: float, nodes: float) -> float:
-    return 10 + 0.3 * columns + leaves * (2.5 + 0.42 * columns) + nodes * (4 + 0.45 * boxed)

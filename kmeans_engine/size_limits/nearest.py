@@ -6,6 +6,7 @@ from kmeans_engine.kernels.queue.jobs import Step
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.rows import passes
 from kmeans_engine.rows.blocks import labelling_work
+from kmeans_engine.rows.screens import screen_for
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
@@ -27,7 +28,7 @@ class NearestLabels:
         self._centroids[:] = centroids
         work = labelling_work(rows.stored, len(centroids))
         if self._plan is None:
-            screen = passes.screen_for(rows, centroids.copy(), len(rows))
+            screen = screen_for(rows, centroids.copy(), len(rows))
             cut = rows.cut(work)
             labelling = screen.labelling(cut.blocks, self._labels, screen.new_bounds(cut.count, cut.size), cut.workers)
             steps = [*screen.aiming(self._centroids, cut.workers), Step(labelling, cut.count)]

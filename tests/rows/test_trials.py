@@ -5,9 +5,10 @@ import pytest
 from oracle import assert_sound, nearest
 
 from kmeans_engine import KMeansClustering, KMeansModel, MaxIterations
+from kmeans_engine.engine import threads
 from kmeans_engine.kernels.assign.shortlist import Shortlist
 from kmeans_engine.kernels.compiler.levels import MULTIPLIES_BYTES
-from kmeans_engine.rows import passes
+from kmeans_engine.rows import screens as choosing
 
 
 def noise(n, d):
@@ -41,7 +42,7 @@ def with_a_fill_value(n, d):
 def screens(monkeypatch):
     """A word for each screen that is chosen."""
     words = []
-    choose = passes.screen_for
+    choose = choosing.screen_for
 
     def noting(*arguments, **options):
         screen = choose(*arguments, **options)
@@ -55,7 +56,8 @@ def screens(monkeypatch):
             words.append("float32")
         return screen
 
-    monkeypatch.setattr(passes, "screen_for", noting)
+    for module in (choosing, threads):
+        monkeypatch.setattr(module, "screen_for", noting)
     return words
 
 
@@ -85,6 +87,16 @@ def test_a_few_rows_do_not_choose_for_later_batches(screens):
     for rows in (20, 300, 20, 200):
         model.predict(points[:rows])
     assert screens == ["int16", "projected"]
+
+
+def test_a_model_gives_up_a_screen_that_meets_many_ties(screens):
+    centroids, points = np.split(few_directions(800, 200), [500])
+    model = KMeansModel(centroids)
+    unlike = 10 * noise(300, 200)[::-1]
+    for batch in (points, unlike, unlike, unlike):
+        np.testing.assert_array_equal(model.predict(batch), nearest(batch, centroids))
+    assert screens[0] == "projected"
+    assert len(screens) == 2
 
 
 @pytest.mark.parametrize(("make", "d", "expected"), [(few_directions, 10, "tree"), (few_directions, 80, "projected")])

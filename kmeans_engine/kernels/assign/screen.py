@@ -42,7 +42,10 @@ class Screen(ABC):
 
     Attributes:
         centroids: Those that it is aimed at: the array that it was made with, which aiming changes in place.
+        usual_work: If a model keeps it, the evaluations for a row of the first batch.
     """
+
+    usual_work = 0.0
 
     def __init__(self, centroids: Array) -> None:
         self.centroids = centroids
@@ -79,11 +82,12 @@ def label_once(
     labelling: int,  # read: the job of `Screen.labelling_once`
     labels: Array,  # written: n
     lowest: Array,  # written: each block's lowest label
+    evaluations: Array,  # written: each block's
 ) -> int:
     start, stop = span_of(cut, block)
     own = labels[start:stop]
     fill(own, -1)
-    call(labelling, block, worker)
+    evaluations[block] = call(labelling, block, worker)
     lowest[block] = lowest_label(own)
     return 0
 
