@@ -50,7 +50,7 @@ def test_a_line_reads_back_as_the_types_that_python_passes(monkeypatch):
     blocks = Blocks(read_only(table), np.zeros(3), np.zeros(2, np.uint32), 0, np.zeros((0, 0), np.int64))
     arguments = (blocks, (table.T, table[:, 0], None), (1, 2), (), 0.5, np.float32(1))
     types = tuple(map(numba.typeof, arguments))
-    monkeypatch.setattr(signatures, "KERNELS", {"blocks.stage": type("Kernel", (), {"signatures": [types]})})
+    monkeypatch.setattr(signatures, "KERNELS", {"staging.stage": type("Kernel", (), {"signatures": [types]})})
     [line] = signatures.in_use()
-    assert signatures.parse(line) == ("blocks.stage", types)
+    assert signatures.parse(line) == ("staging.stage", types)
     assert repr(signatures.parse(line)[1]) == repr(types)  # a file is named after this
