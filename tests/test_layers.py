@@ -178,7 +178,8 @@ def test_built_in_policies_use_only_what_is_documented_for_plug_ins():
         for node in nodes(module, ast.ImportFrom)
         for alias in node.names
         if node.module in TREES and folder_of(node.module) not in ("runtime", "rows")  # those check arguments
-        if (node.module, alias.name) != ("kmeans_engine.kernels", "segments")  # `Optimal`'s own, on plain arrays
+        if node.module not in policies  # which are held to the same
+        if "kmeans_engine.kernels.segments" not in (node.module, f"{node.module}.{alias.name}")  # `Optimal`'s own
     }
     assert engine_names - set(kmeans_engine.__all__) == set()
 

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from oracle import bits
 from processes import PATIENCE, posix_only, started
+from scipy import sparse
 
 from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, StreamingKMeans
 from kmeans_engine.runtime import storage
@@ -53,7 +54,8 @@ def test_version_1_files_still_load():
 def test_the_docs_name_every_entry():
     page = (Path(__file__).parents[2] / "docs/model-files.md").read_text("utf-8")
     fullest = KMeansClustering(2, prepare={"missing": "mean"}).fit(POINTS).model.with_names(["a", "b"])
-    things = MODEL, fullest, StreamingKMeans.from_model(fullest)
+    few_columns = StreamingKMeans(2).update(sparse.eye_array(4, 100_000, format="csr"))
+    things = MODEL, fullest, StreamingKMeans.from_model(fullest), few_columns
     written = {name for thing in things for name in np.load(io.BytesIO(saved(thing)))}
     assert written == set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE))))
 
