@@ -101,8 +101,8 @@ class Encoding:
 
     def unseen(self, coordinates: Array) -> dict[Category, Array]:
         """For each category, which of these rows have a value that training did not see."""
-        spans = self.spans()
-        return {column: ~coordinates[:, span].any(axis=1) for column, span in spans if isinstance(column, Category)}
+        categories = ((column, span) for column, span in self.spans() if isinstance(column, Category))
+        return {column: np.asarray(~coordinates[:, span].any(axis=1)) for column, span in categories}
 
     def centres(self, centroids: Array) -> dict[str, list[float] | list[Commonest]]:
         """For each of the table's columns, every cluster's centre in that column's own terms."""
