@@ -1,6 +1,7 @@
 """The default k-means++, where it chooses many centroids in each round."""
 
 import logging
+from contextlib import suppress
 from threading import Event
 
 import numpy as np
@@ -173,13 +174,26 @@ def test_rounds_stay_few_where_one_centroid_is_nearest_to_all_rows(caplog):
     assert len(caplog.messages) <= 12
 
 
-def test_it_can_be_cancelled_on_its_way(caplog):
+def after_each_round(monkeypatch, action):
+    monkeypatch.setattr(logging.getLogger("kmeans_engine.seeding"), "info", lambda *_: action())
+
+
+def test_it_can_be_cancelled_on_its_way(monkeypatch):
     cancel = Event()
-    caplog.handler.addFilter(cancelling := lambda record: cancel.set() or True)
-    with caplog.at_level(logging.INFO, "kmeans_engine"), pytest.raises(FitCancelled):
-        KMeansClustering(1000).fit(np.random.default_rng(0).normal(size=(10_000, 2)), cancel=cancel)
-    caplog.handler.removeFilter(cancelling)
-    assert len(caplog.messages) == 1
+    after_each_round(monkeypatch, cancel.set)
+    opening = KMeansClustering(1).open(np.random.default_rng(0).normal(size=(10_000, 2)), cancel=cancel)
+    with opening as points, pytest.raises(FitCancelled):
+        KMeansPlusPlus().select(1000, points, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1e300, 0.0])
+@pytest.mark.parametrize("spoiled", ["rows", "weights"])
+def test_input_that_changes_between_rounds_gives_an_error_or_centroids(value, spoiled, monkeypatch):
+    rng = np.random.default_rng(0)
+    given = {"rows": rng.normal(size=(5000, 3)), "weights": rng.random(5000)}
+    after_each_round(monkeypatch, lambda: given[spoiled].put(rng.integers(5000, size=300), value))
+    with suppress(ValueError), np.errstate(all="ignore"):
+        assert 1 <= len(KMeansPlusPlus().select(200, PointSet(*given.values()), rng)) <= 200
 
 
 @pytest.mark.parametrize("d", [1, 2, 16, 300])
