@@ -17,7 +17,7 @@ from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned
 from kmeans_engine.kernels.queue.jobs import Rooms, job, part_of, room_of
 from kmeans_engine.kernels.rows import as_read, stored
 from kmeans_engine.kernels.simd.lanes import largest, lowest_bit, mask, maximum, minimum, splat, where
-from kmeans_engine.kernels.simd.memory import load, shaped, store
+from kmeans_engine.kernels.simd.memory import gather, load, shaped, store
 from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES
 from kmeans_engine.runtime.types import Array
 
@@ -35,6 +35,8 @@ _SAMPLE: the one that takes its next row.
 """
 
 _COSTS_A_SAMPLE = 4  # a cluster gets a sample for each this many times the mean cost
+_FEW_COLUMNS = 8
+_MOST_DISCOUNT = 0.75
 _PLAIN_SHARE = 0.25  # of what a proposal saves with no centroid moved, which counts towards its merit
 _MOST_GAINS = 2.0  # moving may multiply that by no more, or a twin of a centroid would get credit for far rows
 
@@ -224,9 +226,15 @@ def _draw_candidates(size: int, phase: float, bench: Bench) -> None:
 
 @inlined
 def _pick_greedily(rows: Array, bench: Bench, proposals: Proposals, sample: int) -> int:
-    """Let the candidate that saves the most take its rows, again and again. Returns how many did."""
+    """Let the candidate that saves the most take its rows, again and again. Returns how many did.
+
+    With many columns, a candidate would also take rows from many other clusters, unless it is an outlier. Those are
+    not seen here, so in the choice its own cost counts for less beside what it saves on other rows.
+    """
+    discount = min(_MOST_DISCOUNT, max(0.0, 1 - _FEW_COLUMNS / bench.offsets.shape[1]))
+    discounted_weights = gather(bench.weights, bench.candidates, 0, 0) * splat(discount)
     for number in range(PROPOSED):
-        gains = splat(0.0)
+        gains = splat(0.0) - discounted_weights * gather(bench.squares, bench.candidates, 0, 0)
         for at in range(len(rows)):
             saved = maximum(splat(bench.squares[at]) - load(bench.table, at * LANES), splat(0.0))
             gains = gains + saved * splat(bench.weights[at])
@@ -237,7 +245,7 @@ def _pick_greedily(rows: Array, bench: Bench, proposals: Proposals, sample: int)
         winner = bench.candidates[lane]
         proposals.rows[sample, number] = rows[winner]
         proposals.squares[sample, number] = bench.squares[winner]
-        bench.gains[number] = gain
+        bench.gains[number] = gain + discount * bench.weights[winner] * bench.squares[winner]
         bench.parents[number] = bench.parts[winner]
         for at in range(len(rows)):
             square = bench.table[at, lane]
