@@ -12,6 +12,7 @@ from benchmarks import cases
 from benchmarks.report import Options, Row
 from benchmarks.timing import OURS, race
 from kmeans_engine import KMeansClustering, KMeansPlusPlus, MaxIterations, compare_policies
+from kmeans_engine.points.values import usual_trials
 from kmeans_engine.runtime.types import Array
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "plugin" / "kmeans_extras.py"
@@ -53,7 +54,7 @@ def _beside_iterations(name: str, points: Array, k: int) -> Row:
     timings = race({OURS: seed, "iterations": iterate}, rounds=3)
     ratio = ""
     if len(points) * k <= _MOST_COMPARED:
-        ratio = f"{mean_cost(KMeansPlusPlus()) / mean_cost(KMeansPlusPlus(KMeansPlusPlus().trials_for(k))):.4f}"
+        ratio = f"{mean_cost(KMeansPlusPlus()) / mean_cost(KMeansPlusPlus(usual_trials(k))):.4f}"
     return {
         "Data": f"{name}, {len(points):,} x {points.shape[1]}",
         "k": k,

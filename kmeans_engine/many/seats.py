@@ -20,6 +20,7 @@ from kmeans_engine.many.results import SmallResult
 from kmeans_engine.metrics.euclidean import EUCLIDEAN
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.seeding import Seeding, trying_work
+from kmeans_engine.points.values import usual_trials
 from kmeans_engine.policies.plus_plus import KMeansPlusPlus
 from kmeans_engine.result import ClusteringResult
 from kmeans_engine.rows.arrays import NO_WEIGHTS, read_only
@@ -47,7 +48,7 @@ class Recipe(NamedTuple):
 
     @property
     def trials(self) -> int:
-        return self.policy.trials_for(self.k)
+        return self.policy.trials or usual_trials(self.k)
 
     def most_rows(self, d: int) -> int:
         """The largest dataset for a seat. `fit` would take it as one block, and sum its gains in the same order."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.points.values import usual_trials
 from kmeans_engine.runtime.checks import whole_number
 from kmeans_engine.runtime.types import Array
 
@@ -19,7 +18,7 @@ class KMeansPlusPlus(SelectInitialCentroidsPolicy):
 
     It draws `trials` rows each time, and keeps the one that lowers the cost most. `trials=1` is the paper's method.
     The default is 2 + ln k. But from k=16 on, unless the input is small or sparse, it chooses many centroids at once
-    from samples of each cluster, which is much quicker and ends at a cost as low.
+    from samples of each cluster, which is much quicker and usually ends at a lower cost.
     """
 
     ignores_zero_columns = True
@@ -29,10 +28,6 @@ class KMeansPlusPlus(SelectInitialCentroidsPolicy):
     def __post_init__(self) -> None:
         if self.trials is not None and whole_number("trials", self.trials) > _MOST_TRIALS:
             raise ValueError(f"trials={self.trials} is too large; pass at most {_MOST_TRIALS:,}.")
-
-    def trials_for(self, k: int) -> int:
-        """The rows drawn for each centroid, where those are chosen one at a time."""
-        return self.trials or usual_trials(k)
 
     def select(self, k: int, points: PointSet, rng: np.random.Generator) -> Array:
         first, _ = points.draw(1, rng)
