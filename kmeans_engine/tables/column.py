@@ -108,7 +108,7 @@ class Column:
 
     def _read_text(self, cells: pa.Array, row_numbers: Array) -> Array:
         decimal = self.decimal or "."
-        values = None if self.unit else _as_floats(cells, decimal)
+        values = None if self.unit else plain_floats(cells, decimal)
         if values is None:
             return self._read_untidy(cells, row_numbers)
         if (self.decimal is None or self.doubt) and may_contain(cells, decimal):
@@ -273,7 +273,7 @@ def _tidied(cells: pa.Array) -> pa.Array:
     return pc.utf8_trim_whitespace(cells)
 
 
-def _as_floats(cells: pa.Array, decimal: str) -> Array | None:
+def plain_floats(cells: pa.Array, decimal: str) -> Array | None:
     """The cells as floats, if all are plain numbers with this decimal mark."""
     if decimal == ",":
         if may_contain(cells, "."):

@@ -122,7 +122,10 @@ def _exact_sums(table: Table, values: Array) -> Iterator[Cell]:
 
 
 def _sums(rows: Array) -> Array:
-    return sum((np.nansum(block, axis=0, dtype=np.float64) for block in slices(rows)), np.zeros(rows.shape[1]))
+    sums = np.zeros(rows.shape[1])
+    for block in slices(rows):
+        sums += np.nansum(block, axis=0, dtype=np.float64)
+    return sums
 
 
 def _is_among(row: Array, sums: Array, fewest: int = 1) -> bool:

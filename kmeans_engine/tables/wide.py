@@ -11,7 +11,7 @@ from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables import spelling
 from kmeans_engine.tables.arrow import from_numpy, matching, may_contain, to_floats, to_numpy
 from kmeans_engine.tables.batch import Grid
-from kmeans_engine.tables.column import Cell, Column, count_columns
+from kmeans_engine.tables.column import Cell, Column, count_columns, plain_floats
 
 _BARE_NUMBER = r"^[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
 
@@ -66,7 +66,12 @@ def read_grid(columns: Sequence[Column], grid: Grid, row_numbers: Array) -> Arra
 
 
 def _bare_numbers(text: pa.Array) -> Array:
-    """The value of each cell that has only digits, a sign, one decimal mark and an exponent; NaN for the others."""
+    """The value of each cell that has only digits, a sign, one decimal mark and an exponent; NaN for the others.
+
+    Where all the others spell infinity or NaN, they get those values.
+    """
+    if (plain := plain_floats(text, ".")) is not None:
+        return plain.copy()
     is_bare = pc.match_substring_regex(text, _BARE_NUMBER)
     bare = text.filter(is_bare)
     values = np.full(len(text), np.nan)
