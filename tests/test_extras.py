@@ -1,4 +1,4 @@
-"""The plain install does the main jobs, and says which extra any other job needs."""
+"""The library works without any extra, and without pyarrow. Any other job says what to install."""
 
 import configparser
 import re
@@ -25,7 +25,7 @@ sys.meta_path = [Absent(sys.meta_path)]
 """
 
 
-def test_the_library_needs_no_extra(tmp_path):
+def test_the_library_needs_neither_an_extra_nor_pyarrow(tmp_path):
     script = """
         from kmeans_engine import *
 
@@ -36,7 +36,7 @@ def test_the_library_needs_no_extra(tmp_path):
     assert run(script, prelude=WITHOUT_EXTRAS, cwd=tmp_path) == "1.0 True True"
 
 
-def test_each_other_job_names_an_extra_that_exists(tmp_path):
+def test_each_other_job_names_what_to_install(tmp_path):
     script = """
         from contextlib import redirect_stderr
         from kmeans_engine.cli import main
@@ -54,13 +54,15 @@ def test_each_other_job_names_an_extra_that_exists(tmp_path):
             except ImportError as error:
                 print(error)
     """
-    named = re.findall(r'pip install "\.\[(\w+)]"', run(script, prelude=WITHOUT_EXTRAS, cwd=tmp_path))
-    assert named == ["files", "files", "sklearn", "spark", "onnx"]
+    printed = run(script, prelude=WITHOUT_EXTRAS, cwd=tmp_path)
+    assert printed.count("pip install pyarrow") == 2
+    named = re.findall(r'pip install "\.\[(\w+)]"', printed)
+    assert named == ["sklearn", "spark", "onnx"]
     settings = configparser.ConfigParser()
     settings.read(Path(__file__).parent.parent / "setup.cfg", "utf-8")
     assert set(named) <= set(settings["options.extras_require"])
 
 
 @pytest.mark.parametrize("command", ["plugins", "warm_up"])
-def test_commands_that_read_no_file_need_no_extra(command):
+def test_commands_that_read_no_file_need_no_pyarrow(command):
     assert run(f"import kmeans_engine.cli.commands.{command}", prelude=WITHOUT_EXTRAS) == ""

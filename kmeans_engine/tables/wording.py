@@ -41,16 +41,16 @@ def errors_in_keywords() -> Iterator[None]:
         raise ValueError(in_keywords(str(error))) from None
 
 
-def install_advice(purpose: str, package: str, extra: str = "formats") -> ImportError:
-    return ImportError(f'{purpose} needs {package}: run pip install ".[{extra}]" in a clone.')
+def install_advice(purpose: str, package: str) -> ImportError:
+    return ImportError(f'{purpose} needs {package}: run pip install ".[formats]" in a clone.')
 
 
 @contextmanager
 def advice_without_arrow() -> Iterator[None]:
-    """For the import of any module that reads files. The plain install has no pyarrow, which is large."""
+    """For the import of any module that reads files. pyarrow is large, so a lean image may leave it out."""
     try:
         yield
     except ModuleNotFoundError as error:
         if str(error.name).partition(".")[0] != "pyarrow":
             raise
-        raise install_advice("Reading a file", "pyarrow", "files") from None
+        raise ImportError("Reading a file needs pyarrow: run pip install pyarrow.") from None
