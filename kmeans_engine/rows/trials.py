@@ -123,7 +123,6 @@ class _Trials:
         screen = self._choice.in_float32()
         rechecks = self._run(screen)[0] - k
         share = prices.share_scored(k) if self._choice.rows else 1.0
-        share *= 1 + min(1.0, 4 * rechecks)  # a tile with a tie is scored twice
         self._note(share * prices.float32_scoring(k, d) + rechecks * prices.rechecking(d), lambda: screen)
 
     def try_codes(self, *, bytewise: bool) -> None:

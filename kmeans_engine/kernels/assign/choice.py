@@ -23,8 +23,8 @@ _EXHAUSTIVE_TERMS = 50_000  # n x d x (k + 4), up to which preparing bounds take
 
 # The k-d tree, whatever the data
 _TREE_COLUMNS = 4  # with more columns, the boxes of most leaves may lie near every point
-_TREE_CENTROIDS = 480  # in a fit, from which a search costs less than scoring all of them
-_TREE_CENTROIDS_ONCE = 560  # the same for a single pass
+_TREE_CENTROIDS = 500  # in a fit, from which a search costs less than scoring all of them
+_TREE_CENTROIDS_ONCE = 700  # the same for a single pass
 
 # Yinyang
 _MANY_CENTROIDS = 384  # so many that some always move fast, which uses up Hamerly's single bound

@@ -9,18 +9,19 @@ import numpy as np
 
 from kmeans_engine.kernels.assign.codes import NORM, ceilings, end_to_end, roots, terms_at, three_terms
 from kmeans_engine.kernels.assign.kept import Kept, coded
+from kmeans_engine.kernels.assign.ranks import rank_scores
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import GROW, Screen
 from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, note_shift, renew
-from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips_from, rank_tile, score_codes
-from kmeans_engine.kernels.assign.ties import Found, recheck, settle_ties, start_rechecks
+from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips_from, score_codes
+from kmeans_engine.kernels.assign.ties import Found, recheck_within, settle_ties, start_rechecks
 from kmeans_engine.kernels.blocks import SIZE, Blocks, bring, bring_row, places_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
 from kmeans_engine.kernels.rows import stored
 from kmeans_engine.kernels.simd.fetching import fetch_row, fetch_short, plan_fetching, whereabouts
-from kmeans_engine.kernels.simd.lanes import from_bits, mask, splat
-from kmeans_engine.kernels.simd.memory import load, shaped
+from kmeans_engine.kernels.simd.lanes import from_bits, splat
+from kmeans_engine.kernels.simd.memory import shaped
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
 
@@ -136,9 +137,7 @@ def _assign(
                     fetch_row(whereabouts(stored(points)), signed(rows[first + at]))
             start_rechecks(found, upper, rescaling)
             reach = upper * upper * splat(GROW)
-            for cluster in range(len(centroids)):
-                lanes = ties & ~mask(reach < load(tile.scores, cluster * LANES))
-                evaluations += recheck(points, rows[first:], lanes, centroids, cluster, rescaling.scale, found)
+            evaluations += recheck_within(points, rows[first:], ties, reach, tile.scores, centroids, rescaling, found)
             settle_ties((slacks, labels), rows[first:], ties, found, rescaling)
     return evaluations
 
@@ -146,7 +145,7 @@ def _assign(
 @inlined
 def _rank(k: int, strips: Strips, tile: CodedTile) -> Any:
     """Each lane's best-scoring centroid, a bound above the distance to it, and one below that to any other."""
-    best, second, label = rank_tile(k, tile)
+    best, second, label = rank_scores(tile.scores, k)
     points = three_terms(tile.coder.terms, NORM, signed(0))
     upper = roots(ceilings(from_bits(best), points, terms_at(strips.terms, label, strips.coding), strips.coding))
     return label, upper, roots(from_bits(second))

@@ -16,11 +16,12 @@ from typing import Any
 
 import numpy as np
 
+from kmeans_engine.kernels.assign.ranks import rank_scores
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import FAR, FLOOR, GROW, ROUNDING, Screen
+from kmeans_engine.kernels.assign.screen import FLOOR, GROW, ROUNDING, Screen
 from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, note_shift, renew
-from kmeans_engine.kernels.assign.ties import Found, recheck, settle_ties, start_rechecks
-from kmeans_engine.kernels.assign.tile import fill_tile, rank_centroids, score_quad
+from kmeans_engine.kernels.assign.ties import Found, recheck_within, settle_ties, start_rechecks
+from kmeans_engine.kernels.assign.tile import fill_tile, score_tile
 from kmeans_engine.kernels.blocks import SIZE, Blocks, bring, places_of, rows_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.queue.jobs import Job, Rooms, Step, job, part_of, parts_for, room_of
@@ -55,17 +56,15 @@ class Float32Hamerly(Screen):
         return np.empty((blocks, rows), np.float32)
 
     def labelling(self, blocks: Blocks, labels: Array, bounds: Array, workers: int, *, kept: bool = True) -> Job:
-        rooms = Rooms.like(
-            (self._tile(), Found.pattern(), shaped(blocks.cut[SIZE] + 3 * LANES, dtype=np.uint32)), workers
-        )
+        rooms = Rooms.like((*self._scratch(), shaped(blocks.cut[SIZE] + 3 * LANES, dtype=np.uint32)), workers)
         return _assign(blocks, labels, bounds, self.centroids, self._rescaling, self._losses, self._quads, rooms)
 
     def labelling_once(self, blocks: Blocks, labels: Array, workers: int) -> Job:
-        rooms = Rooms.like((self._tile(), Found.pattern(), shaped(2 * LANES, dtype=np.uint32)), workers)
+        rooms = Rooms.like((*self._scratch(), shaped(2 * LANES, dtype=np.uint32)), workers)
         return _label(blocks, labels, self.centroids, self._rescaling, self._quads, rooms)
 
-    def _tile(self) -> Array:
-        return shaped(self.centroids.shape[1], LANES)
+    def _scratch(self) -> tuple[Array, Array, Found]:
+        return shaped(self.centroids.shape[1], LANES), shaped(4 * len(self._quads), LANES), Found.pattern()
 
 
 @job
@@ -99,13 +98,13 @@ def _assign(
     rescaling: Rescaling,  # read
     losses: Losses,  # read
     quads: Array,  # read
-    rooms: Rooms,  # scratch: a tile, a `Found` and a list of rows
+    rooms: Rooms,  # scratch: a tile, its scores, a `Found` and a list of rows
 ) -> int:
     """Bring a block's labels and slacks up to date. Returns how many distances were worked out."""
     start, stop, points = places_of(blocks, block, worker)
     labels = all_labels[start:stop]
     kept = all_slacks[block], labels
-    tile, found, rows = room_of(rooms, worker)
+    tile, scores, found, rows = room_of(rooms, worker)
     n, d = points.shape
     count = find_doubtful(all_slacks[block], labels, losses, rows)
     if count == 0:
@@ -115,11 +114,11 @@ def _assign(
     for first in range(0, count, LANES):
         fetch_short(whereabouts(points), rows, first + 2 * LANES, min(first + 3 * LANES, count))
         squares = fill_tile(tile, rows[n + 2 * LANES :], points, rows, first, rescaling)
-        best, second, label = _rank_all(tile, quads, points, signed(rows[first + LANES]))
+        best, second, label = _rank_all(tile, quads, scores, len(centroids), points, signed(rows[first + LANES]))
         upper, lower = _distance_bounds(best, second, squares, d)
         ties = renew(kept, rows, first, min(LANES, count - first), (label, upper, lower), losses)
         if ties:
-            rechecked += _recheck(points, rows[first:], ties, upper, squares, tile, centroids, rescaling, quads, found)
+            rechecked += _recheck(points, rows[first:], ties, upper, squares, scores, centroids, rescaling, found)
             settle_ties(kept, rows[first:], ties, found, rescaling)
     return count * len(centroids) + rechecked
 
@@ -133,17 +132,17 @@ def _label(
     centroids: Array,  # read: k x d
     rescaling: Rescaling,  # read
     quads: Array,  # read
-    rooms: Rooms,  # scratch: a tile, a `Found` and a list of 32 rows
+    rooms: Rooms,  # scratch: a tile, its scores, a `Found` and a list of 32 rows
 ) -> int:
     """`_assign` for points that keep no bounds."""
     start, stop, points = rows_of(blocks, block, worker)
     labels = all_labels[start:stop]
-    tile, found, rows = room_of(rooms, worker)
+    tile, scores, found, rows = room_of(rooms, worker)
     n, d = points.shape
     for first in range(0, n, LANES):
         store(rows, 0, minimum(load(LANE_NUMBERS, 0) + splat(np.int32(first)), splat(np.int32(n - 1))))
         squares = fill_tile(tile, rows[LANES:], points, rows, signed(0), rescaling)
-        best, second, label = _rank_all(tile, quads, points, first + 2 * LANES)
+        best, second, label = _rank_all(tile, quads, scores, len(centroids), points, first + 2 * LANES)
         upper, lower = _distance_bounds(best, second, squares, d)
         if first + LANES <= n:
             store(labels, first, label)
@@ -151,7 +150,7 @@ def _label(
             scatter((labels,), rows, 0, (label,))
         ties = mask(upper < lower) ^ 0xFFFF
         if ties:
-            _recheck(points, rows, ties, upper, squares, tile, centroids, rescaling, quads, found)
+            _recheck(points, rows, ties, upper, squares, scores, centroids, rescaling, found)
         while ties:
             at = lowest_bit(ties)
             ties &= ties - 1
@@ -160,10 +159,11 @@ def _label(
 
 
 @inlined
-def _rank_all(tile: Array, quads: Array, points: Array, upcoming: int) -> Any:
+def _rank_all(tile: Array, quads: Array, scores: Array, k: int, points: Array, upcoming: int) -> Any:
     """Rank every centroid, while fetching the 16 rows from `upcoming`."""
     pace = (LANES * points.itemsize + len(quads) - 1) // len(quads)
-    return rank_centroids(tile, quads, (points, upcoming * points.shape[1], pace))
+    score_tile(tile, quads, (points, upcoming * points.shape[1], pace), scores)
+    return rank_scores(scores, k)
 
 
 @inlined
@@ -191,23 +191,12 @@ def _recheck(
     ties: int,
     upper: Any,
     squares: Any,
-    tile: Array,
+    scores: Array,
     centroids: Array,
     rescaling: Rescaling,
-    quads: Array,
     found: Found,
 ) -> int:
-    """Score the tile again, and recheck its ties against whatever may lie within `upper`. Returns the rechecks."""
-    k, d = centroids.shape
+    """Recheck a tile's ties against whatever may lie within `upper`. Returns the number of rechecks."""
     start_rechecks(found, upper, rescaling)
-    roots = (upper + _margins(squares)) * splat(np.float32(GROW / (1 - _spare(d))))
-    rechecked = 0
-    for quad in range(len(quads)):
-        four = score_quad(tile, quads, quad, tile, 0, 0)
-        lanes = 0
-        for at in range(4):
-            lanes |= (ties & ~mask(roots * roots < minimum(splat(FAR), four[at]))) << at * LANES
-        for cluster in range(4 * quad, min(4 * quad + 4, k) if lanes else 0):
-            own = lanes >> cluster % 4 * LANES & 0xFFFF
-            rechecked += recheck(points, rows, own, centroids, cluster, rescaling.scale, found)
-    return rechecked
+    roots = (upper + _margins(squares)) * splat(np.float32(GROW / (1 - _spare(points.shape[1]))))
+    return signed(recheck_within(points, rows, ties, roots * roots, scores, centroids, rescaling, found))

@@ -7,7 +7,7 @@ def share_scored(k: int) -> float:
 
 
 def float32_scoring(k: int, d: int) -> float:
-    return 0.35 * d + k * (d + 3) / 100
+    return 0.35 * d + k * (d + 2) / 105
 
 
 def coding(d: int, *, bytewise: bool) -> float:
@@ -15,7 +15,7 @@ def coding(d: int, *, bytewise: bool) -> float:
 
 
 def coded_scoring(k: int, d: int, *, bytewise: bool) -> float:
-    return k * (0.1 + d * (0.0027 if bytewise else 0.0049))
+    return k * (0.085 + d * (0.0027 if bytewise else 0.0049))
 
 
 def coded_pass(k: int, d: int, rechecks: float, *, bytewise: bool, grouped: bool) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 from kmeans_engine.kernels.blocks import SIZE, Blocks, span_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.queue.jobs import Job, Step, call, job
-from kmeans_engine.kernels.simd.lanes import count_bits, mask, maximum, minimum, splat, to_bits, where
+from kmeans_engine.kernels.simd.lanes import count_bits, mask, splat
 from kmeans_engine.kernels.simd.memory import load, load_first, store
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
@@ -111,27 +111,6 @@ def follow(centroids: Array, aimed: Array, cluster: int) -> None:
     """Copy one centroid into a screen's own array, unless that is where it lies."""
     for j in range(centroids.shape[1] if centroids.ctypes.data != aimed.ctypes.data else 0):
         aimed[cluster, j] = centroids[cluster, j]
-
-
-@inlined
-def no_ranks() -> Any:
-    """The *ranks* before any centroid is scored: each lane's best score, second score and label.
-
-    The scores are held as their bits, because integers compare faster.
-    """
-    far = to_bits(splat(FAR))
-    return far, far, splat(np.int32(0))
-
-
-@inlined
-def rank(ranks: Any, scores: Any, cluster: int) -> Any:
-    """Add a centroid to the ranks.
-
-    As bits, negative scores come first, but in reverse order among themselves. A NaN comes first or last, by its sign.
-    """
-    best, second, label = ranks
-    bits = to_bits(scores)
-    return minimum(bits, best), minimum(maximum(bits, best), second), where(bits < best, splat(cluster), label)
 
 
 _SET_BITS = np.argsort(~np.arange(257)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int32)

@@ -11,10 +11,11 @@ import numpy as np
 
 from kmeans_engine.kernels.assign.codes import FAR_POINT
 from kmeans_engine.kernels.assign.projection import Axes, Projector, project
+from kmeans_engine.kernels.assign.ranks import rank_scores
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import FLOOR, GROW, INFINITY, Screen, first_bits, follow
 from kmeans_engine.kernels.assign.search import SLOTS
-from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips, rank_tile, score_rows
+from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips, score_rows
 from kmeans_engine.kernels.assign.ties import Found, recheck, start_rechecks
 from kmeans_engine.kernels.blocks import Blocks, bring, places_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed
@@ -127,7 +128,7 @@ def _recheck_tile(points: Any, slot: int, size: int, targets: _Targets, room: _R
     """Find the nearest centroids of the scored rows from this slot. Returns how many distances that took."""
     centroids, scale, rows = targets.centroids, targets.rescaling.scale, room.rows[slot:]
     start_rechecks(room.found, splat(INFINITY), targets.rescaling)
-    _, _, winners = rank_tile(len(centroids), room.tile)
+    _, _, winners = rank_scores(room.tile.scores, len(centroids))
     for at in range(size):
         recheck(points, rows, 1 << at, centroids, signed(lane(winners, at)), scale, room.found)
     rechecked = size

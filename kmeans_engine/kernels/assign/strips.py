@@ -19,7 +19,6 @@ from kmeans_engine.kernels.assign.codes import (
     three_terms_of,
 )
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import no_ranks, rank
 from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.rows import stored
 from kmeans_engine.kernels.simd.dots import STRIP, dot_strip
@@ -128,12 +127,3 @@ def score_codes(codes: Array, described: Any, strips: Strips, tile: CodedTile) -
         for at in range(STRIP):
             cluster = strip * STRIP + at
             store(tile.scores, cluster * LANES, scores(dots[at], points, three_terms_of(strips.terms, FACTOR, cluster)))
-
-
-@inlined
-def rank_tile(k: int, tile: CodedTile) -> Any:
-    """The ranks of the scored tile."""
-    ranks = no_ranks()
-    for cluster in range(k):
-        ranks = rank(ranks, load(tile.scores, cluster * LANES), np.int32(cluster))
-    return ranks

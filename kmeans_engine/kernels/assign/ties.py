@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_engine.kernels.assign.rescaling import Rescaling
+from kmeans_engine.kernels.assign.screen import FAR
 from kmeans_engine.kernels.assign.slack import settle
 from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.distance import contest, quick_square
-from kmeans_engine.kernels.simd.lanes import count_bits, lowest_bit, splat, to_float64
-from kmeans_engine.kernels.simd.memory import shaped, store
+from kmeans_engine.kernels.simd.lanes import count_bits, lowest_bit, mask, minimum, splat, to_float64
+from kmeans_engine.kernels.simd.memory import load, shaped, store
 from kmeans_engine.kernels.simd.vector import LANES
 from kmeans_engine.runtime.types import Array
 
@@ -49,6 +50,19 @@ def recheck(points: Any, rows: Array, lanes: int, centroids: Array, cluster: int
             points, row, centroids, cluster, square, before, scale
         )
     return count_bits(lanes)
+
+
+@inlined
+def recheck_within(
+    points: Any, rows: Array, ties: int, reach: Any, scores: Array, centroids: Array, rescaling: Rescaling, found: Found
+) -> int:
+    """`recheck` each lane that is a tie against the centroids that score within its reach."""
+    rechecked = 0
+    for cluster in range(len(centroids)):
+        lanes = ties & ~mask(reach < minimum(splat(FAR), load(scores, cluster * LANES)))
+        if lanes:
+            rechecked += recheck(points, rows, lanes, centroids, cluster, rescaling.scale, found)
+    return rechecked
 
 
 @inlined

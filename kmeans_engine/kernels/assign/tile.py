@@ -1,17 +1,19 @@
-"""A tile: 16 points in float32, one column to a vector, scored against four centroids at a time."""
+"""A tile: 16 points in float32, one column to a vector, scored against four or eight centroids at a time."""
 
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import ZERO, no_ranks, rank
+from kmeans_engine.kernels.assign.screen import ZERO
 from kmeans_engine.kernels.compiler.jit import inlined
+from kmeans_engine.kernels.compiler.levels import FAMILY
 from kmeans_engine.kernels.simd.lanes import fma, splat, to_float32, transpose
 from kmeans_engine.kernels.simd.memory import gather, gather_quads, load, repeat_quad, store
-from kmeans_engine.kernels.simd.vector import BYTE_POINTER, LANES, Emitter, Vector, emitting
+from kmeans_engine.kernels.simd.vector import BYTE_POINTER, LANES, Emitter, emitting
 from kmeans_engine.runtime.types import Array
 
 
@@ -49,40 +51,45 @@ def fill_tile(tile: Array, starts: Array, points: Array, rows: Array, first: int
 
 
 @inlined
-def rank_centroids(tile: Array, quads: Array, ahead: Any) -> Any:
-    """The ranks of all the centroids, which are laid out as quad x column x 4.
+def score_tile(tile: Array, quads: Array, ahead: Any, scores: Array) -> None:
+    """Fill a table of centroid x lane. The centroids are laid out as quad x column x 4.
 
     Memory is idle meanwhile, so each step also prefetches. `ahead` says what: an array, the element to start at, and
     the bytes to advance by in a step.
     """
-    ranks = no_ranks()
-    for quad in range(len(quads)):
-        four = score_quad(tile, quads, quad, ahead[0], ahead[1], ahead[2])
-        for at in range(4):
-            ranks = rank(ranks, four[at], np.int32(4 * quad + at))
-    return ranks
+    paired = len(quads) & -2 if FAMILY == "avx512" else 0  # eight sums hide their latency, where registers allow
+    for quad in range(0, paired, 2):
+        _score_two_quads(tile, quads, quad, ahead[0], ahead[1], ahead[2], scores)
+    for quad in range(paired, len(quads)):
+        _score_quad(tile, quads, quad, ahead[0], ahead[1], ahead[2], scores)
 
 
-@intrinsic
-def score_quad(_: Any, tile: Any, quads: Any, quad: Any, later: Any, place: Any, pace: Any) -> Any:
-    """The squared distances from the tile's points to each centroid of a quad."""
+def _scoring(count: int) -> Any:
+    """The intrinsic that stores the squared distances from the tile's points to the centroids of so many quads."""
 
-    def write(e: Emitter, _: Any, __: Any, quad: Any, ___: Any, place: Any, pace: Any) -> Any:
+    def write(e: Emitter, _: Any, __: Any, quad: Any, ___: Any, place: Any, pace: Any, ____: Any) -> None:
         build = e.builder
         index = quad.type
         d = e.width(1)
-        sums = [e.variable(e.result.element(None)) for _ in range(4)]
-        start = e.element(1, build.mul(quad, build.mul(d, index(4))))
+        sums = [e.variable(ir.VectorType(ir.FloatType(), LANES)(None)) for _ in range(4 * count)]
+        starts = [e.element(1, build.mul(build.add(quad, index(at)), build.mul(d, index(4)))) for at in range(count)]
         wanted = build.bitcast(e.element(3, place), BYTE_POINTER)
         with e.loop(d) as j:
-            e.prefetch(build.gep(wanted, [build.mul(build.add(build.mul(quad, d), j), pace)]))
+            e.prefetch(build.gep(wanted, [build.mul(build.add(build.mul(quad, d), build.mul(j, index(count))), pace)]))
             y = build.load(e.vector_at(0, build.mul(j, index(LANES))), align=1)
             for at, running in enumerate(sums):
-                z = build.load(build.gep(start, [build.add(build.mul(j, index(4)), index(at))]))
+                z = build.load(build.gep(starts[at // 4], [build.add(build.mul(j, index(4)), index(at % 4))]))
                 gap = build.fsub(y, e.splat(z))
                 build.store(e.call("llvm.fmuladd.v16f32", y.type, gap, gap, build.load(running)), running)
-        return e.tuple_of([build.load(running) for running in sums])
+        for at, running in enumerate(sums):
+            to = build.add(build.mul(quad, index(4 * LANES)), index(at * LANES))
+            build.store(build.load(running), e.vector_at(6, to), align=1)
 
-    return emitting(
-        types.UniTuple(Vector(types.float32), 4)(tile, quads, types.intp, later, types.intp, types.intp), write
-    )
+    def score(_: Any, tile: Any, quads: Any, quad: Any, later: Any, place: Any, pace: Any, scores: Any) -> Any:
+        return emitting(types.void(tile, quads, types.intp, later, types.intp, types.intp, scores), write)
+
+    return intrinsic(score)
+
+
+_score_quad = _scoring(1)
+_score_two_quads = _scoring(2)
