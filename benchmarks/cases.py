@@ -1,6 +1,5 @@
 """The data that is timed: files in a folder, sets that packages ship, and seeded random shapes."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -111,8 +110,3 @@ def random_shapes(seed: int, count: int) -> list[Case]:
             dtype = np.float64 if number % 2 else np.float32
             cases.append(Case(kind, k, partial(generate, kind, n, d, k, dtype, rng.integers(2**32))))
     return cases
-
-
-def folder_argument() -> Path | None:
-    """The folder of data that the command line names, if any."""
-    return Path(sys.argv[1]) if len(sys.argv) > 1 else None

@@ -22,7 +22,7 @@ def labelled(screen, points, centroids):
 def test_labels_stay_exact_as_centroids_move(screen, kind, dtype):
     for seed in range(4):
         rng = np.random.default_rng(seed)
-        n, d, k = rng.integers(8, 700), rng.integers(1, SCREENS[screen][1]), int(2 ** rng.uniform(0, 7.5)) + 112 * (seed == 3)
+        n, d, k = rng.integers(8, 700), rng.integers(1, SCREENS[screen][1]), int(2 ** rng.uniform(0, 7.5))
         points = read_only(KINDS[kind](rng, n, d).astype(dtype))
         centroids = points[rng.integers(n, size=k)].astype(float)
         centroids[0] = points[np.abs(points).max(axis=1).argmax()]

@@ -16,7 +16,7 @@ from kmeans_engine.kernels.simd.vector import LANE_NUMBERS, LANES
 from kmeans_engine.runtime.types import Array
 
 _RUN = 8
-_RUN_CENTROIDS = 112  # from which it pays to rank the lowest score of each run, and then the best run
+_RUN_CENTROIDS = 64  # from which it pays to rank the lowest score of each run, and then the best run
 
 
 @inlined
