@@ -70,9 +70,12 @@ def lines(records):
     return "\n".join(map(json.dumps, records))
 
 
-SPARK_VECTORS = [{"type": 0, "size": 2, "indices": [1], "values": [1.0]}] + [
-    {"type": 1, "size": None, "indices": None, "values": row} for row in POINTS[1:]
-]
+SPARK_VECTORS = pa.array(
+    [(0, 2, [1], [1.0]), *((1, None, None, row) for row in POINTS[1:])],
+    pa.struct(
+        {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64())}
+    ),
+)
 FILES = {
     "bz2": bz2.compress(CSV),
     "xz": lzma.compress(CSV),

@@ -116,7 +116,7 @@ def _feather(source: Source) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in stored:
             batch.validate(full=True)  # Arrow trusts the offsets in these files
-            step = _batch_rows(len(batch), batch.nbytes // 8)
+            step = _batch_rows(len(batch), batch.get_total_buffer_size() // 8)
             yield from (batch.slice(start, step) for start in range(0, len(batch), step))
 
     return reader.schema, batches()
