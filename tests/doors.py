@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import polars as pl
-from oracle import Warped
 from scipy import sparse
+from warped import Warped
 
 import kmeans_engine as ke
 from kmeans_engine import sklearn as layer

@@ -3,20 +3,6 @@
 import numpy as np
 import pytest
 
-from kmeans_engine import Metric
-
-
-class Warped(Metric):
-    """Squared distances after arcsinh. Its centre is no mean."""
-
-    rooted = True
-
-    def costs(self, rows, centroids):
-        return ((np.arcsinh(rows)[:, None] - np.arcsinh(centroids)) ** 2).sum(axis=2)
-
-    def centre(self, rows, weights):
-        return np.sinh(np.average(np.arcsinh(rows), axis=0, weights=weights))
-
 
 def squares(points, centroids, scale=None):
     """n x k squared distances, added in column order."""

@@ -5,8 +5,8 @@ import pickle
 
 import numpy as np
 import pytest
-from oracle import Warped
 from scipy.sparse import csr_array
+from warped import Warped
 
 from kmeans_engine import (
     FewerClustersWarning,

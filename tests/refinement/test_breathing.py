@@ -109,7 +109,7 @@ def test_cancel_stops_the_search():
 def test_bad_settings_are_named():
     with pytest.raises(ValueError, match="effort=0"):
         Breathing(0)
-    with pytest.raises(TypeError, match=r"refine=True.*Breathing\(\)"):
+    with pytest.raises(TypeError, match=r"refine=True.*pass a Breathing"):
         KMeansClustering(2, refine=True)
 
 

@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from kmeans_engine import Breathing
 from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans, k_means, kmeans_plusplus, threads
@@ -56,6 +56,8 @@ def test_a_limit_caps_the_default_workers_while_it_lasts(limit, workers):
 
 
 def test_a_limit_on_blas_alone_does_not_count():
+    if any(pool.get("threading_layer") == "openmp" for pool in threadpool_info()):
+        pytest.skip("A BLAS on OpenMP, such as that of FAISS, passes its limit on to scikit-learn too.")
     with threadpool_limits(4), threadpool_limits(1, user_api="blas"):
         assert threads.default_workers() == 4
 
