@@ -78,7 +78,8 @@ def test_records_with_few_keys_in_common_are_refused():
 
 def test_sparse_vectors_are_filled_in_a_few_at_a_time(monkeypatch):
     def save(size):
-        vectors = [{"type": 0, "size": size, "indices": [row], "values": [1.0]} for row in range(4)]
+        fields = {"type": [0] * 4, "size": [size] * 4, "indices": [[row] for row in range(4)], "values": [[1.0]] * 4}
+        vectors = pa.record_batch(fields).to_struct_array()  # in Spark's order, where inferring a type may sort them
         pyarrow.parquet.write_table(pa.table({"x": [0.5, 2, 9, 4], "v": vectors}), "table")
 
     monkeypatch.setattr(columnar, "_MOST_FILLED_VALUES", 8)
