@@ -75,10 +75,10 @@ def test_directions_get_a_screen_that_reads_them():
     assert type(chosen(normal(3, 4), 150, directions=True)) is Exhaustive
 
 
-@pytest.mark.parametrize(("spare", "groups", "coded"), [(True, 16, True), (False, 4, False)])
+@pytest.mark.parametrize(("spare", "groups", "coded"), [(True, 16, True), (False, 6, False)])
 def test_bounds_and_codes_take_what_memory_allows(monkeypatch, spare, groups, coded):
     monkeypatch.setattr(choice, "can_spare", lambda *_: spare)
-    bounds = chosen(normal(256, 32), 10**6).new_bounds(3, 128)
+    bounds = chosen(normal(256, 48), 10**6).new_bounds(3, 128)
     assert bounds.lower.shape[:2] == (3, groups)
     assert bool(bounds.kept.codes.size) is coded
     assert bool(chosen(normal(32, 64), 10**6).new_bounds(3, 128).kept.codes.size) is coded

@@ -29,11 +29,11 @@ _TREE_CENTROIDS_ONCE = 700  # the same for a single pass
 # Yinyang
 _MANY_CENTROIDS = 384  # so many that some always move fast, which uses up Hamerly's single bound
 _GROUPED_CENTROIDS = 96  # six groups of 16: with fewer, skipping groups saves too little
-_GROUPED_VALUES = 5000  # k x d, from which the scores that are skipped cost more than keeping the bounds
+_GROUPED_VALUES = 10_000  # k x d, from which the scores that are skipped cost more than keeping the bounds
 _GROUPED_ROWS = 6  # for each centroid, which must repay coding it into a panel in every pass
 _MANY_ROWS = 4000  # or so many in all
 _ROOMY_SHARE = 1 / 2  # of the points' memory, which the bounds may take
-_KEPT_SHARE = 5 / 8  # or the bounds and the codes together, if the bounds then get half of their share
+_KEPT_SHARE = 5 / 8  # or the bounds and the codes together: for long rows, even if that halves the bounds
 _SMALL_BYTES = 2**24  # which they may take in any case
 _TIGHT_SHARE = 1 / 16  # where memory is short
 
@@ -111,12 +111,13 @@ class Choice:
         if not self.groups_pay():
             keep_codes = self.rows > 0 and self._can_keep(code_bytes, 0)
             return CodedHamerly(self.centroids, self.rescaling, self.rows, keep_codes=keep_codes, bytewise=bytewise)
-        wanted = k / 4  # a float32 for each group of 16 centroids
-        bound_bytes = min(wanted, self._row_bytes * _ROOMY_SHARE / 2)
+        bound_bytes = min(k / 4, self._row_bytes * _ROOMY_SHARE)  # a float32 for each group of 16 centroids
+        fewer_bytes = min(bound_bytes, self._row_bytes * _ROOMY_SHARE / 2)
         keep_codes = self._can_keep(code_bytes, bound_bytes)
-        if not keep_codes:
-            roomy = self._can_spare(min(wanted, self._row_bytes * _ROOMY_SHARE))
-            bound_bytes = self._row_bytes * (_ROOMY_SHARE if roomy else _TIGHT_SHARE)
+        if not keep_codes and self._row_bytes > _LONG_ROW and self._can_keep(code_bytes, fewer_bytes):
+            keep_codes, bound_bytes = True, fewer_bytes
+        if not keep_codes and not self._can_spare(bound_bytes):
+            bound_bytes = min(bound_bytes, self._row_bytes * _TIGHT_SHARE)
         groups = 1 + int(bound_bytes) // 4
         return Yinyang(self.centroids, self.rescaling, groups, keep_codes=keep_codes, bytewise=bytewise)
 
