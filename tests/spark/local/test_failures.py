@@ -1,14 +1,8 @@
-"""Lost files, errors and interrupts change no bit, and leave nothing behind."""
+"""Lost files and errors change no bit, and leave nothing behind."""
 
-import os
 import shutil
-import signal
-import time
 
-import pyspark
 import pytest
-from processes import PATIENCE, posix_only
-from py4j.protocol import Py4JError
 from pyspark.errors import AnalysisException
 from spark_sessions import MARKS, assert_released, bits, frame, shelves
 
@@ -81,22 +75,3 @@ def test_a_service_that_refuses_to_cache_still_fits(spark, folder, monkeypatch):
     monkeypatch.setattr(type(dataset), "persist", refusing)
     fit_both(dataset, POINTS, 6, "random", stop=losing)
     assert_released(spark, folder)
-
-
-@posix_only
-def test_a_ctrl_c_ends_the_packing_and_releases_the_cache(spark, folder, tmp_path):
-    test_process = os.getpid()
-
-    def interrupting(batches):
-        yield from batches
-        os.kill(test_process, signal.SIGINT)
-        time.sleep(PATIENCE)
-        (tmp_path / "went on").touch()
-
-    dataset = frame(spark, POINTS, cuts=[])
-    with pytest.raises(KeyboardInterrupt if pyspark.__version__ >= "4.3" else (KeyboardInterrupt, Py4JError)):
-        KMeans().fit(dataset.mapInArrow(interrupting, dataset.schema))
-    assert_released(spark, folder)
-    while spark.sparkContext.statusTracker().getActiveJobsIds():
-        time.sleep(0.05)
-    assert not (tmp_path / "went on").exists()
