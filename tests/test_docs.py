@@ -60,6 +60,8 @@ def run_command(command, shown):
 def run_examples(text, name):
     if "from onnxruntime" in text:
         pytest.importorskip("onnxruntime")  # it has no wheel for the newest Python
+    if "from skl2onnx" in text:
+        pytest.importorskip("skl2onnx", exc_type=ImportError)  # it lags behind the newest scikit-learn
     for language, code in examples(text):
         if language != "python":
             for command, *shown in commands_in(language, code):

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from skl2onnx import to_onnx
-from skl2onnx.common.data_types import FloatTensorType
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
@@ -12,6 +10,9 @@ from sklearn.preprocessing import StandardScaler
 
 from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans
 
+skl2onnx = pytest.importorskip("skl2onnx", reason="it lags behind the newest scikit-learn", exc_type=ImportError)
+to_onnx = skl2onnx.to_onnx
+FloatTensorType = skl2onnx.common.data_types.FloatTensorType
 InferenceSession = pytest.importorskip("onnxruntime", reason="it has no wheel for this Python").InferenceSession
 
 X = (np.random.default_rng(0).normal(size=(300, 4)) * [1, 5, 10, 20]).astype(np.float32)
