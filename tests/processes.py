@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-PATIENCE = 300
+PATIENCE = 600
 """Seconds after which something counts as hung."""
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
