@@ -14,7 +14,7 @@ from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.runtime.types import Array
 
 _ROWS = 16  # rows that are measured against a panel while it is in cache
-_ROWS_AT_ONCE = 4 if FAMILY == "avx512" else 2  # as many as keep their sums in registers
+_ROWS_AT_ONCE = 8 if FAMILY == "avx512" else 2  # as many as keep their sums in registers
 
 
 class PairwiseDistances(NamedTuple):
@@ -85,17 +85,26 @@ def _measure_some(
 ) -> None:
     """The squared distances from a few rows to the centroids of a panel."""
     d = rows.shape[1]
-    top = unsigned(first)
-    a = b = c = e = splat(0.0)
+    a = b = c = e = splat(0.0), splat(0.0)
     for j in range(d):
         centroids = load(panels, (panel * d + j) * LANES)
-        a = _add_squares(a, rows[top, j], centroids, scale, j)
-        b = _add_squares(b, rows[top + unsigned(1), j], centroids, scale, j)
-        if _ROWS_AT_ONCE == 4:
-            c = _add_squares(c, rows[top + unsigned(2), j], centroids, scale, j)
-            e = _add_squares(e, rows[top + unsigned(3), j], centroids, scale, j)
+        a = _add_two(a, rows, first, centroids, scale, j)
+        if _ROWS_AT_ONCE == 8:
+            b = _add_two(b, rows, first + 2, centroids, scale, j)
+            c = _add_two(c, rows, first + 4, centroids, scale, j)
+            e = _add_two(e, rows, first + 6, centroids, scale, j)
+    sums = a + b + c + e
     for at in range(_ROWS_AT_ONCE):
-        store(squares, (first + at) * k + panel * LANES, (a, b, c, e)[at] * splat(factor))
+        store(squares, (first + at) * k + panel * LANES, sums[at] * splat(factor))
+
+
+@inlined
+def _add_two(sums: Any, rows: Array, row: int, centroids: Any, scale: Array, j: int) -> Any:
+    """Column j of this row and the next."""
+    return (
+        _add_squares(sums[0], rows[unsigned(row), j], centroids, scale, j),
+        _add_squares(sums[1], rows[unsigned(row + 1), j], centroids, scale, j),
+    )
 
 
 @inlined

@@ -14,6 +14,7 @@ from kmeans_engine.engine.policy import initial_centroids
 from kmeans_engine.metrics.names import MetricLike
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.local import GivenPoints, LocalPoints
+from kmeans_engine.rows import passes
 from kmeans_engine.runtime.checks import real_number, whole_number
 from kmeans_engine.runtime.limits import check_fit
 from kmeans_engine.runtime.types import Array
@@ -169,7 +170,7 @@ class MiniBatchKMeans(CentroidEstimator):
         lowest = math.inf
         best_step = 0
         for step, batch in enumerate(batches, start=1):
-            state = state.filled_to(self.n_clusters, batch).after(batch, decay=1.0)
+            state = state.filled_to(self.n_clusters, batch).after(batch, decay=1.0, spend=step > 1)
             cost = state.batch_cost
             smoothed = cost if step <= 2 else smoothed + smoothing * (cost - smoothed)
             if self.verbose:
@@ -190,7 +191,8 @@ class MiniBatchKMeans(CentroidEstimator):
         self._k = k
         self._publish_centers(X)
         if self.compute_labels:
-            self.labels_, costs = points.metric.measurer(state.centroids, points.scale).nearest(points.blocks)
+            self.labels_ = passes.labels(points.blocks, state.centroids)
+            costs = passes.squares(points.blocks, state.centroids, self.labels_)
             self.inertia_ = float((costs * points.given_weights if points.weighted else costs).sum())
         return self
 

@@ -28,6 +28,13 @@ def arranged(places: Array, smallest: int, largest_run: int, columns: int) -> Ar
     return keys.astype(np.uint32)
 
 
+def positions_of(ids: Array) -> Array:
+    """Where each cluster stands in this order, by label + 1: zero for no label."""
+    positions = np.zeros(len(ids) + 1, np.int32)
+    positions[ids + 1] = np.arange(len(ids))
+    return positions
+
+
 @kernel
 def _arrange(
     places: Array,  # read: k x padded d

@@ -34,7 +34,7 @@ _GROUPED_ROWS = 6  # for each centroid, which must repay coding it into a panel 
 _MANY_ROWS = 4000  # or so many in all
 _ROOMY_SHARE = 1 / 2  # of the points' memory, which the bounds may take
 _KEPT_SHARE = 5 / 8  # or the bounds and the codes together: for long rows, even if that halves the bounds
-_SMALL_BYTES = 2**24  # which they may take in any case
+_GRANTED_BYTES = 2**24  # which they may take in any case
 _TIGHT_SHARE = 1 / 16  # where memory is short
 
 # int16 against float32, in a single pass
@@ -124,7 +124,7 @@ class Choice:
     def _can_keep(self, code_bytes: int, bound_bytes: float) -> bool:
         both = code_bytes + bound_bytes
         stored_bytes = self.centroids.shape[1] * self._values.itemsize
-        return self.rows * both <= _SMALL_BYTES or (both <= stored_bytes * _KEPT_SHARE and self._can_spare(both))
+        return self.rows * both <= _GRANTED_BYTES or (both <= stored_bytes * _KEPT_SHARE and self._can_spare(both))
 
     def _can_spare(self, bytes_a_row: float) -> bool:
         return can_spare(int(self.rows * bytes_a_row), self._values)

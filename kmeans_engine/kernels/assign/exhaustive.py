@@ -32,7 +32,7 @@ class Exhaustive(Screen):
     def new_bounds(self, blocks: int, rows: int) -> None:
         return None
 
-    def labelling(self, blocks: Blocks, labels: Array, bounds: None, workers: int, *, kept: bool = True) -> Job:
+    def labelling(self, blocks: Blocks, labels: Array, bounds: None, workers: int) -> Job:
         tiles = Rooms.like(np.empty((len(self._scale), LANES)), workers)
         return _label(blocks, labels, self.centroids, self._scale, tiles)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.arranging import ANY_DIRECTION, arranged
+from kmeans_engine.kernels.assign.arranging import ANY_DIRECTION, arranged, positions_of
 from kmeans_engine.kernels.assign.panels import Panels, fill_panel
 from kmeans_engine.kernels.assign.rescaling import Rescaling
 from kmeans_engine.kernels.assign.screen import FLOOR, GROW, follow
@@ -37,8 +37,7 @@ def grouped(centroids: Array, rescaling: Rescaling, most: int) -> tuple[Groups, 
             rescaled = (centroids[:, columns] - rescaling.origin[columns]) * rescaling.stretch[columns]
             rescaled.clip(-(2.0**36), 2.0**36, out=places[:, :width])
         ids = arranged(places, size, size, ANY_DIRECTION)
-    of_cluster = np.zeros(k + 1, np.uint32)
-    of_cluster[ids + 1] = np.arange(k) // size
+    of_cluster = (positions_of(ids) // size).astype(np.uint32)
     return Groups(size // LANES, of_cluster, np.zeros(k + 1, np.float32), np.zeros(-(-k // size), np.float32)), ids
 
 

@@ -11,7 +11,7 @@ from kmeans_engine.kernels.assign.codes import NORM, ceilings, end_to_end, roots
 from kmeans_engine.kernels.assign.kept import Kept, coded
 from kmeans_engine.kernels.assign.ranks import rank_scores
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import GROW, Screen
+from kmeans_engine.kernels.assign.screen import GROW, Screen, owner_of
 from kmeans_engine.kernels.assign.slack import Losses, find_doubtful, note_shift, renew
 from kmeans_engine.kernels.assign.strips import CodedTile, Strips, fill_strips_from, score_codes
 from kmeans_engine.kernels.assign.ties import Found, recheck_within, settle_ties, start_rechecks
@@ -55,14 +55,14 @@ class CodedHamerly(Screen):
         kept = Kept.empty(blocks, rows if self._keep_codes else 0, self._strips.coding)
         return _Bounds(np.empty((blocks, rows), np.float32), kept)
 
-    def labelling(self, blocks: Blocks, labels: Array, bounds: _Bounds, workers: int, *, kept: bool = True) -> Job:
+    def labelling(self, blocks: Blocks, labels: Array, bounds: _Bounds, workers: int) -> Job:
         pattern = (
             self._tile(len(self.centroids)),
             Found.pattern(),
             shaped(blocks.cut[SIZE] + 2 * LANES, dtype=np.uint32),
         )
         targets = self.centroids, self._rescaling, self._losses, self._strips
-        return _assign(blocks, labels, bounds, kept, *targets, Rooms.like(pattern, workers))
+        return _assign(blocks, labels, bounds, *targets, Rooms.like(pattern, workers))
 
     def _tile(self, k: int) -> CodedTile:
         return CodedTile.pattern(k, self.centroids.shape[1], bytewise=self._strips.coding.bytewise)
@@ -97,7 +97,6 @@ def _assign(
     blocks: Blocks,  # read: of an array or `Directions`
     all_labels: Array,  # updated: n
     bounds: _Bounds,  # updated: each block's, or each worker's
-    by_block: bool,  # read: which of those
     centroids: Array,  # read: k x d
     rescaling: Rescaling,  # read
     losses: Losses,  # read
@@ -107,7 +106,7 @@ def _assign(
     """Bring a block's labels and slacks up to date. Returns how many distances were worked out."""
     start, stop, points = places_of(blocks, block, worker)
     labels = all_labels[start:stop]
-    own = block if by_block else worker
+    own = owner_of(len(bounds.slacks), blocks, block, worker)
     slacks = bounds.slacks[own]
     kept = Kept(bounds.kept.terms[own], bounds.kept.codes[own])
     tile, found, rows = room_of(rooms, worker)

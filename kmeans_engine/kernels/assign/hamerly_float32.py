@@ -55,7 +55,7 @@ class Float32Hamerly(Screen):
     def new_bounds(self, blocks: int, rows: int) -> Array:
         return np.empty((blocks, rows), np.float32)
 
-    def labelling(self, blocks: Blocks, labels: Array, bounds: Array, workers: int, *, kept: bool = True) -> Job:
+    def labelling(self, blocks: Blocks, labels: Array, bounds: Array, workers: int) -> Job:
         rooms = Rooms.like((*self._scratch(), shaped(blocks.cut[SIZE] + 3 * LANES, dtype=np.uint32)), workers)
         return _assign(blocks, labels, bounds, self.centroids, self._rescaling, self._losses, self._quads, rooms)
 

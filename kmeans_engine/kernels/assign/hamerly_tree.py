@@ -12,7 +12,7 @@ from kmeans_engine.kernels.assign.places import all_places, place
 from kmeans_engine.kernels.assign.projection import Axes, Projector
 from kmeans_engine.kernels.assign.reaches import Slots, Targets, set_reaches, settle_tie, take_winners
 from kmeans_engine.kernels.assign.rescaling import Rescaling
-from kmeans_engine.kernels.assign.screen import Screen, first_bits
+from kmeans_engine.kernels.assign.screen import Screen, first_bits, owner_of
 from kmeans_engine.kernels.assign.search import (
     SLOTS,
     Search,
@@ -71,10 +71,10 @@ class TreeHamerly(Screen):
     def new_bounds(self, blocks: int, rows: int) -> _Bounds:
         return _Bounds(np.empty((blocks, rows), np.float32), np.zeros((blocks, 3), np.int64))
 
-    def labelling(self, blocks: Blocks, labels: Array, bounds: _Bounds, workers: int, *, kept: bool = True) -> Job:
+    def labelling(self, blocks: Blocks, labels: Array, bounds: _Bounds, workers: int) -> Job:
         rows = shaped(blocks.cut[SIZE] + 2 * LANES, dtype=np.uint32)
         pattern = Search.pattern(self._targets.tree, blocks.cut[ROWS]), self._projector, Slots.pattern(), rows
-        return _assign(blocks, labels, bounds, kept, self._targets, self._losses, Rooms.like(pattern, workers))
+        return _assign(blocks, labels, bounds, self._targets, self._losses, Rooms.like(pattern, workers))
 
 
 @job
@@ -116,7 +116,6 @@ def _assign(
     blocks: Blocks,  # read: of an array or `Directions`
     all_labels: Array,  # updated: n
     bounds: _Bounds,  # updated: each block's, or each worker's
-    by_block: bool,  # read: which of those
     targets: Targets,  # read
     losses: Losses,  # read
     rooms: Rooms,  # scratch: a `Search`, a `Projector`, `Slots` and a list of rows
@@ -124,7 +123,7 @@ def _assign(
     """Bring a block's labels and slacks up to date. Returns how many distances were worked out."""
     start, stop, points = places_of(blocks, block, worker)
     labels = all_labels[start:stop]
-    own = block if by_block else worker
+    own = owner_of(len(bounds.slacks), blocks, block, worker)
     kept = bounds.slacks[own], labels
     search, room, slots, listed = room_of(rooms, worker)
     tree, axes = targets.tree, targets.axes

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_engine.kernels.assign.arranging import arranged
+from kmeans_engine.kernels.assign.arranging import arranged, positions_of
 from kmeans_engine.kernels.assign.screen import INFINITY, ZERO
 from kmeans_engine.kernels.compiler.jit import inlined, unsigned
 from kmeans_engine.kernels.simd.lanes import (
@@ -50,11 +50,9 @@ class Tree(NamedTuple):
             counts.append(-(-counts[-1] // LANES))
         starts = np.cumsum([0, *(-(-count // LANES) for count in counts)])
         ids = arranged(places, LANES, LANES ** len(counts), boxed)
-        positions = np.zeros(k + 1, np.int32)
-        positions[ids + 1] = np.arange(k)
         boxes = aligned(starts[-1], boxed, 2, LANES)
         boxes.fill(np.inf)
-        return cls(ids, positions, aligned(counts[0], columns, LANES), boxes, starts, np.array(counts))
+        return cls(ids, positions_of(ids), aligned(counts[0], columns, LANES), boxes, starts, np.array(counts))
 
 
 @inlined
@@ -90,29 +88,29 @@ def _fit_box(tree: Tree, box: int, j: int, lows: Any, highs: Any, size: int) -> 
 @inlined
 def score_leaves(tree: Tree, places: Array, pairs: Array, count: int, squares: Array) -> None:
     """Fill the rows of `squares` for the first pairs of slots and leaves. Up to three more rows are spoilt."""
-    for at in range(0, count, 4):
-        a, b, c, d = _four(tree.leaves, places, pairs, at, count)
-        sum_a = sum_b = sum_c = sum_d = splat(ZERO)
-        for j in range(tree.leaves.shape[1]):
-            sum_a = _add_gap(sum_a, a, j)
-            sum_b = _add_gap(sum_b, b, j)
-            sum_c = _add_gap(sum_c, c, j)
-            sum_d = _add_gap(sum_d, d, j)
-        _store_four(squares, at, sum_a, sum_b, sum_c, sum_d)
+    _score(tree.leaves, places, pairs, count, squares)
 
 
 @inlined
 def score_nodes(tree: Tree, level: int, places: Array, pairs: Array, count: int, squares: Array) -> None:
     """The same for pairs of slots and nodes of this level."""
+    _score(tree.boxes[tree.starts[level] :], places, pairs, count, squares)
+
+
+@inlined
+def _score(table: Array, places: Array, pairs: Array, count: int, squares: Array) -> None:
     for at in range(0, count, 4):
-        a, b, c, d = _four(tree.boxes[tree.starts[level] :], places, pairs, at, count)
+        a, b, c, d = _four(table, places, pairs, at, count)
         sum_a = sum_b = sum_c = sum_d = splat(ZERO)
-        for j in range(tree.boxes.shape[1]):
-            sum_a = _add_box_gap(sum_a, a, j)
-            sum_b = _add_box_gap(sum_b, b, j)
-            sum_c = _add_box_gap(sum_c, c, j)
-            sum_d = _add_box_gap(sum_d, d, j)
-        _store_four(squares, at, sum_a, sum_b, sum_c, sum_d)
+        for j in range(table.shape[1]):
+            sum_a = _add_gap(sum_a, a, j)
+            sum_b = _add_gap(sum_b, b, j)
+            sum_c = _add_gap(sum_c, c, j)
+            sum_d = _add_gap(sum_d, d, j)
+        store(squares, at * LANES, sum_a)
+        store(squares, (at + 1) * LANES, sum_b)
+        store(squares, (at + 2) * LANES, sum_c)
+        store(squares, (at + 3) * LANES, sum_d)
 
 
 @inlined
@@ -132,22 +130,12 @@ def _four(table: Array, places: Array, pairs: Array, at: int, stop: int) -> Any:
 
 @inlined
 def _add_gap(squares: Any, pair: Any, j: int) -> Any:
-    place, leaf = pair
-    gaps = load(leaf, j * LANES) - splat(place[unsigned(j)])
-    return fma(gaps, gaps, squares)
-
-
-@inlined
-def _add_box_gap(squares: Any, pair: Any, j: int) -> Any:
-    place, node = pair
+    """In one column, from a place to a leaf's centroids or to a node's boxes. The part's type decides which."""
+    place, part = pair
     y = splat(place[unsigned(j)])
-    gaps = minimum(maximum(y, load(node, 2 * j * LANES)), load(node, (2 * j + 1) * LANES)) - y
+    if part.ndim == 2:
+        nearest = load(part, j * LANES)
+    else:
+        nearest = minimum(maximum(y, load(part, 2 * j * LANES)), load(part, (2 * j + 1) * LANES))
+    gaps = nearest - y
     return fma(gaps, gaps, squares)
-
-
-@inlined
-def _store_four(squares: Array, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
-    store(squares, at * LANES, a)
-    store(squares, (at + 1) * LANES, b)
-    store(squares, (at + 2) * LANES, c)
-    store(squares, (at + 3) * LANES, d)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_engine.kernels.blocks import SIZE, Blocks, span_of
+from kmeans_engine.kernels.blocks import ROWS, SIZE, Blocks, span_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed
 from kmeans_engine.kernels.queue.jobs import Job, Step, call, job
 from kmeans_engine.kernels.simd.lanes import count_bits, mask, splat
@@ -62,16 +62,16 @@ class Screen(ABC):
         """Room for the bounds of this many blocks, of this many rows each."""
 
     @abstractmethod
-    def labelling(self, blocks: Blocks, labels: Array, bounds: Any, workers: int, *, kept: bool = True) -> Job:
+    def labelling(self, blocks: Blocks, labels: Array, bounds: Any, workers: int) -> Job:
         """The job that brings a block's labels and bounds up to date, and answers how many distances it worked out.
 
         A label of -1 is none: it stays where no distance is finite. A block whose first row has none starts its
-        bounds afresh. Unless they are `kept`, the bounds are each worker's and not each block's.
+        bounds afresh.
         """
 
     def labelling_once(self, blocks: Blocks, labels: Array, workers: int) -> Job:
-        """`labelling` for points that are seen only once."""
-        return self.labelling(blocks, labels, self.new_bounds(workers, blocks.cut[SIZE]), workers, kept=False)
+        """`labelling` for points that are seen only once, so that each worker's blocks can share their bounds."""
+        return self.labelling(blocks, labels, self.new_bounds(workers, blocks.cut[SIZE]), workers)
 
 
 @job
@@ -90,6 +90,12 @@ def label_once(
     evaluations[block] = call(labelling, block, worker)
     lowest[block] = lowest_label(own)
     return 0
+
+
+@inlined
+def owner_of(count: int, blocks: Blocks, block: int, worker: int) -> int:
+    """Which of `count` sets of bounds to use: the block's, if there is one for each, and else the worker's."""
+    return block if count * blocks.cut[SIZE] >= blocks.cut[ROWS] else worker
 
 
 @inlined

@@ -61,7 +61,7 @@ class Shortlist(Screen):
     def new_bounds(self, blocks: int, rows: int) -> None:
         return None
 
-    def labelling(self, blocks: Blocks, labels: Array, bounds: None, workers: int, *, kept: bool = True) -> Job:
+    def labelling(self, blocks: Blocks, labels: Array, bounds: None, workers: int) -> Job:
         return _label(blocks, labels, self._targets, self._rooms(len(self.centroids), workers))
 
     def _rooms(self, k: int, workers: int) -> Rooms:

@@ -58,7 +58,7 @@ class SparseScreen(Screen):
     def new_bounds(self, blocks: int, rows: int) -> None:
         return None
 
-    def labelling(self, blocks: Blocks, labels: Array, bounds: None, workers: int, *, kept: bool = True) -> Job:
+    def labelling(self, blocks: Blocks, labels: Array, bounds: None, workers: int) -> Job:
         pattern = self._scores(), Ranking.of_one()
         return _label(blocks, labels, self.targets, Rooms.like(pattern, workers))
 

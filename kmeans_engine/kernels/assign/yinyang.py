@@ -38,6 +38,7 @@ from kmeans_engine.kernels.assign.screen import (
     append_lanes,
     fill,
     first_bits,
+    owner_of,
 )
 from kmeans_engine.kernels.blocks import SIZE, Blocks, bring, bring_row, places_of
 from kmeans_engine.kernels.compiler.jit import inlined, signed, unsigned
@@ -114,7 +115,7 @@ class Yinyang(Screen):
         kept = Kept.empty(blocks, rows if self._keep_codes else 0, self._panels.coding)
         return _Bounds(lower, np.empty((blocks, size), np.float32), kept)
 
-    def labelling(self, blocks: Blocks, labels: Array, bounds: _Bounds, workers: int, *, kept: bool = True) -> Job:
+    def labelling(self, blocks: Blocks, labels: Array, bounds: _Bounds, workers: int) -> Job:
         k, d = self.centroids.shape
         # Whole vectors and whole strips of slots, and few enough that their codes and scores stay in cache.
         width = self._panels.coding.width
@@ -122,7 +123,7 @@ class Yinyang(Screen):
         ranks = _Ranks.pattern(len(self._groups.loss), count)
         pattern = Slots.pattern(count, d, self._panels), ranks, shaped(blocks.cut[SIZE] + 2 * LANES, dtype=np.uint32)
         targets = self.centroids, self._rescaling, self._panels, self._groups
-        return _assign(blocks, labels, bounds, kept, *targets, Rooms.like(pattern, workers))
+        return _assign(blocks, labels, bounds, *targets, Rooms.like(pattern, workers))
 
 
 @job
@@ -132,7 +133,6 @@ def _assign(
     blocks: Blocks,  # read: of an array or `Directions`
     all_labels: Array,  # updated: n
     all_bounds: _Bounds,  # updated: each block's, or each worker's
-    by_block: bool,  # read: which of those
     centroids: Array,  # read: k x d
     rescaling: Rescaling,  # read
     panels: Panels,  # read
@@ -142,7 +142,7 @@ def _assign(
     """Bring a block's labels and bounds up to date. Returns how many distances were worked out."""
     begin, end, points = places_of(blocks, block, worker)
     labels = all_labels[begin:end]
-    own = block if by_block else worker
+    own = owner_of(len(all_bounds.upper), blocks, block, worker)
     kept = Kept(all_bounds.kept.terms[own], all_bounds.kept.codes[own])
     bounds = _Bounds(all_bounds.lower[own], all_bounds.upper[own], kept)
     slots, ranks, rows = room_of(rooms, worker)

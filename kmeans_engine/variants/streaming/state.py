@@ -22,7 +22,6 @@ from kmeans_engine.metrics.metric import Metric
 from kmeans_engine.metrics.names import as_metric
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.compact import Compact, UsedColumns
-from kmeans_engine.points.labelling import Labelling
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.local_values import LocalValues
 from kmeans_engine.rows import passes
@@ -30,7 +29,7 @@ from kmeans_engine.rows.arrays import check_squares, largest_value, read_only
 from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.variants.streaming.absorbing import absorbed
-from kmeans_engine.variants.streaming.columns import Condensed
+from kmeans_engine.variants.streaming.columns import AllColumns, Condensed
 
 # A cluster is dead once `_IDLE_ROWS` x k rows have passed it by, and it saves under `_DEAD_SHARE` of a cluster's cost.
 _IDLE_ROWS = 10
@@ -43,7 +42,7 @@ from all others, so a centroid right on it would starve again."""
 
 @dataclass(eq=False)
 class StreamState:
-    """All that a stream remembers. It is never changed, so a failed update leaves no trace.
+    """All that a stream remembers. Unless it is spent it is never changed, so a failed update leaves no trace.
 
     Attributes:
         centroids: In the `used` columns.
@@ -158,40 +157,42 @@ class StreamState:
         more = StreamState.of(filled(self.centroids, k, batch), self.statistics, self.columns, self.metric, self.origin)
         return replace(more, used=self.used)
 
-    def after(self, batch: LocalPoints, decay: float) -> "StreamState":
-        """The state once the past has decayed and each cluster has taken its nearest rows. See `meeting` first."""
+    def after(self, batch: LocalPoints, decay: float, *, spend: bool = False) -> "StreamState":
+        """The state once the past has decayed and each cluster has taken its nearest rows. See `meeting` first.
+
+        `spend` lets it overwrite this state's centroids, for a caller who has no more use for them even if it fails.
+        """
         batch = batch.embedded
         known = self.metric.embedded(self.centroids)
         extent = max(self.largest_coordinate, batch.extent)
         weight = self.largest_weight * decay + batch.total_weight
         check_squares("The stream", extent, batch.dimension * weight)
-        condensed = Condensed(batch, known) if batch.sparse else None
-        points = condensed.points if condensed else batch
-        old = condensed.centroids if condensed else known
-        labels = passes.labels(points.blocks, old)
-        new, statistics = absorbed(points, labels, decay, old, self.statistics)
-        centroids = condensed.expanded(new) if condensed else new
-        dead = np.empty(len(old), np.int32)
+        columns = Condensed(batch, known) if batch.sparse else AllColumns(batch, known)
+        labels = passes.labels(columns.points.blocks, columns.centroids)
+        means, statistics = absorbed(columns.points, labels, decay, columns.centroids, self.statistics)
+        columns.move_to(means, in_place=spend)
+        dead = np.empty(len(known), np.int32)
         origin = self.origin
-        if count := find_dead(centroids, statistics, batch.scale, _IDLE_ROWS * len(old), _DEAD_SHARE, dead):
-            refilled = _refill(dead[:count], batch, Labelling(points, labels, new), centroids, statistics)
+        if count := find_dead(columns.whole, statistics, batch.scale, _IDLE_ROWS * len(known), _DEAD_SHARE, dead):
+            refilled = _refill(dead[:count], columns, labels, statistics)
             origin = origin and self.model.but(names=self._names_after(refilled))
-        centroids = self.metric.restored(centroids)
+        centroids = self.metric.restored(columns.whole)
         return StreamState(centroids, statistics, extent, weight, self.columns, self.metric, origin, self.used)
 
     def _names_after(self, refilled: Iterable[int]) -> tuple[str, ...] | None:
         return names_after(self.origin.names if self.origin else None, len(self.centroids), refilled)
 
 
-def _refill(dead: Array, batch: LocalPoints, labelling: Labelling, centroids: Array, statistics: Array) -> list[int]:
+def _refill(dead: Array, columns: AllColumns, labels: Array, statistics: Array) -> list[int]:
     """Start dead clusters afresh, near rows that are drawn in proportion to their cost. Returns their ids."""
-    squares = LocalValues(batch.blocks, labelling.squares)
+    batch = columns.points
+    squares = LocalValues(batch.blocks, passes.squares(batch.blocks, columns.centroids, labels))
     if not squares.total > 0:
         return []
     rng = np.random.default_rng(int(statistics[SIZES].sum()))  # so that a loaded stream draws the same
     rows = np.unique(squares.draw(len(dead), rng)[0])
     refilled = dead[: len(rows)]
-    homes = centroids[labelling.labels[rows]]
-    centroids[refilled] = batch.metric.projected(homes + _STEP * (batch.take(rows) - homes))
+    homes = columns.centroids[labels[rows]]
+    columns.restart(refilled, labels[rows], batch.metric.projected(homes + _STEP * (batch.take(rows) - homes)))
     statistics[:MET, refilled] = 0
     return list(refilled.tolist())
