@@ -3,9 +3,13 @@
 from bisect import bisect
 from typing import Any
 
+import numpy as np
+
 from kmeans_engine.kernels.assign.choice import Choice, choose_screen
 from kmeans_engine.kernels.assign.screen import Screen
 from kmeans_engine.kernels.assign.sparse import SparseScreen
+from kmeans_engine.kernels.rows import Csr
+from kmeans_engine.kernels.used_columns import Marks
 from kmeans_engine.rows.blocks import RowBlocks
 from kmeans_engine.rows.kinds import check_uniform
 from kmeans_engine.rows.measured import MeasuredRows
@@ -14,6 +18,7 @@ from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
 _REUSED_ROWS = 30_000  # the least that the calls of a model are taken to come to
+_PRODUCTS_A_COLUMN = 3  # of sparse entries and centroids, from which a table of the centroids pays
 _BATCH_SIZES = TRIED_ROWS, 8192  # a model chooses a screen anew for its first batch of each size, with more trials
 
 
@@ -32,8 +37,23 @@ def screen_for(rows: RowBlocks, centroids: Array, bounded_rows: int = 0, *, reus
             return best_screen(rows, Choice(*task), visits)
         return choose_screen(*task)
     check_uniform(rows.scale)
-    many_entries = len(stored) * stored.width >= len(rows.scale)
-    return SparseScreen(centroids, rows.scale, transposed=many_entries or reused, fixed=reused)
+    return SparseScreen(centroids, rows.scale, _tabled_columns(stored.data, centroids, reused=reused))
+
+
+def _tabled_columns(points: Csr, centroids: Array, *, reused: bool) -> Array:
+    """The columns in which to transpose the centroids for sparse rows. None, if that would not be repaid."""
+    k, d = centroids.shape
+    columns = points.columns[points.starts[0] : points.starts[-1]]
+    if k <= 2 or (not reused and len(columns) * k < _PRODUCTS_A_COLUMN * d):
+        return np.empty(0, np.uint32)
+    if not reused and len(columns) >= d:
+        return np.arange(d, dtype=np.uint32)
+    marks = Marks(d)
+    if reused:
+        marks.add_held(centroids)
+    else:
+        marks.add(columns)
+    return marks.listed()
 
 
 def aimed_screen(rows: RowBlocks, centroids: Array, screens: dict[Any, Screen] | None = None) -> Screen:

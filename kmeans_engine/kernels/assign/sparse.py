@@ -39,16 +39,16 @@ class Ranking(NamedTuple):
 
 
 class SparseScreen(Screen):
-    """`Targets.empty` explains the arguments.
+    """`held` is as in `Targets`.
 
     Attributes:
         targets: The centroids as the kernels read them.
         norms: Those of the centroids that it is aimed at.
     """
 
-    def __init__(self, centroids: Array, scale: Array, *, transposed: bool, fixed: bool = False) -> None:
+    def __init__(self, centroids: Array, scale: Array, held: Array) -> None:
         super().__init__(centroids)
-        self.targets = Targets.empty(centroids, scale, transposed=transposed, fixed=fixed)
+        self.targets = Targets.empty(centroids, scale, held)
         self.norms = self.targets.norms
 
     def aiming(self, centroids: Array, workers: int) -> list[Step]:

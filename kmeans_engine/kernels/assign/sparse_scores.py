@@ -6,12 +6,12 @@ import numpy as np
 
 from kmeans_engine.kernels.assign.screen import first_bits, follow
 from kmeans_engine.kernels.blocks import Blocks, rows_of
-from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned32
+from kmeans_engine.kernels.compiler.jit import inlined, kernel, signed, unsigned, unsigned32
 from kmeans_engine.kernels.pairwise import write_distances
 from kmeans_engine.kernels.queue.jobs import Rooms, job, part_of, room_of
 from kmeans_engine.kernels.rows import Csr
 from kmeans_engine.kernels.simd.lanes import lowest_bit, mask, splat
-from kmeans_engine.kernels.simd.memory import aligned, load, load_first, store
+from kmeans_engine.kernels.simd.memory import aligned, fetch, load, load_first, store
 from kmeans_engine.kernels.simd.vector import LANES, padded
 from kmeans_engine.kernels.sparse import (
     Norms,
@@ -19,11 +19,12 @@ from kmeans_engine.kernels.sparse import (
     refined_square,
     trusted_share,
 )
-from kmeans_engine.kernels.used_columns import Marks
 from kmeans_engine.runtime.types import Array
 
-_TRANSPOSED_AT_ONCE = 32  # columns
+_TRANSPOSED_AT_ONCE = 512  # columns
 MEASURED_AT_ONCE = 16  # rows: enough that their roots fill whole vectors
+_CACHED_VALUES = 2**19  # a larger table is fetched ahead
+_LEAD = 24  # by this many entries
 _LINE = 8  # values in a cache line
 
 
@@ -32,25 +33,14 @@ class Targets(NamedTuple):
 
     centroids: Array  # k x d
     norms: Norms
-    held: Array  # h, ascending: all centroids are zero outside these columns. Empty to read them where they lie
+    held: Array  # h, ascending: in any other column, the centroids or the rows are all zero. Empty for no table
     table: Array  # (h + 1) x k, padded to whole cache lines: the centroids in each held column, and then zeros
     places: Array  # d: each column's row of the table
 
     @classmethod
-    def empty(cls, centroids: Array, scale: Array, *, transposed: bool, fixed: bool) -> "Targets":
-        """To be filled by `aim`. `transposed` says whether enough rows will come to repay the table.
-
-        If the centroids are `fixed`, so that no others will take their place, it leaves out the columns that none uses.
-        """
+    def empty(cls, centroids: Array, scale: Array, held: Array) -> "Targets":
+        """To be filled by `aim`."""
         k, d = centroids.shape
-        if not transposed or k <= 2:
-            held = np.empty(0, np.uint32)
-        elif fixed:
-            marks = Marks(d)
-            marks.add_held(centroids)
-            held = marks.listed()
-        else:
-            held = np.arange(d, dtype=np.uint32)
         table = aligned(len(held) + 1, padded(k, _LINE), dtype=np.float64)
         places = np.full(d if len(held) else 0, len(held), np.uint32)
         places[held] = np.arange(len(held))
@@ -77,9 +67,11 @@ def aim(
     measure_centroids(centroids, first, stop, targets.norms)
     first, stop = part_of(len(targets.held), part, parts)
     for start in range(first, stop, _TRANSPOSED_AT_ONCE):
-        for cluster in range(k):
+        for left in range(0, k, _LINE):
             for at in range(start, min(start + _TRANSPOSED_AT_ONCE, stop)):
-                targets.table[unsigned32(at), cluster] = centroids[cluster, targets.held[unsigned32(at)]]
+                column = targets.held[unsigned32(at)]
+                for cluster in range(left, left + _LINE):  # the padding repeats the last one
+                    targets.table[unsigned32(at), unsigned(cluster)] = centroids[unsigned(min(cluster, k - 1)), column]
     return 0
 
 
@@ -105,6 +97,8 @@ def score_row(points: Csr, row: int, targets: Targets, scores: Array) -> None:
         second = first + LANES
         ones = others = splat(0.0)
         for at in range(points.starts[row], points.starts[row + 1]):
+            if table.size > _CACHED_VALUES:
+                _fetch_ahead(points, at, targets, first)
             start = targets.places[points.columns[at]] * width
             ones = ones + splat(points.values[at]) * load_first(table, start + first, width - first)
             if second < k:
@@ -112,6 +106,15 @@ def score_row(points: Csr, row: int, targets: Targets, scores: Array) -> None:
         store(scores, first, own + load(targets.norms.squares, first) - (ones + ones))
         if second < k:
             store(scores, second, own + load(targets.norms.squares, second) - (others + others))
+
+
+@inlined
+def _fetch_ahead(points: Csr, at: int, targets: Targets, first: int) -> None:
+    """Ask for two vectors of the table, from cluster `first`, in the column of a later entry."""
+    later = min(at + unsigned(_LEAD), points.starts[points.shape[0]] - unsigned(1))
+    start = targets.places[points.columns[later]] * targets.table.shape[1] + first
+    for line in range(0, 2 * LANES, _LINE):
+        fetch(signed(targets.table.ctypes.data) + 8 * (start + line))
 
 
 @inlined
