@@ -28,6 +28,8 @@ from kmeans_engine.workers.plan import Plan
 
 TRIED_ROWS = 96
 
+_PILOT_ROWS = 6  # a tree may recheck every centroid, so it first meets just these
+_HOPELESS = 6  # times the best price so far, at which it meets no more
 _LEAST_CENTROIDS = 48  # with fewer, no screen is much better than another
 _LEAST_WORK = 4e6  # nanoseconds, of which a few trials take a tenth
 _LEAST_VISITS = 20 * TRIED_ROWS
@@ -115,13 +117,12 @@ class _Trials:
         self._choice = choice
         self._visits = visits * (2 * _FIT_PASSES if choice.rows else 1)
         self._k, self._d = choice.centroids.shape
-        self._cut = Cut(rows.subset(_spread_over(len(rows), TRIED_ROWS), NO_WEIGHTS), padded(TRIED_ROWS, WORD_ROWS))
         self.best = _Tried(math.inf, choice.by_shape)
 
     def try_float32(self) -> None:
         k, d = self._k, self._d
         screen = self._choice.in_float32()
-        rechecks = self._run(screen)[0] - k
+        rechecks = self._rechecks(screen)
         share = prices.share_scored(k) if self._choice.rows else 1.0
         self._note(share * prices.float32_scoring(k, d) + rechecks * prices.rechecking(d), lambda: screen)
 
@@ -129,7 +130,7 @@ class _Trials:
         """All screens on codes meet the same ties, so the one that is quickest to make stands in."""
         k, d, choice = self._k, self._d, self._choice
         screen = CodedHamerly(choice.centroids, choice.rescaling, 0, keep_codes=False, bytewise=bytewise)
-        rechecks = self._run(screen)[0] - k
+        rechecks = self._rechecks(screen)
         if choice.rows:
             price = prices.coded_pass(k, d, rechecks, bytewise=bytewise, grouped=choice.groups_pay())
             self._note(price, partial(choice.coded, bytewise=bytewise))
@@ -139,24 +140,31 @@ class _Trials:
 
     def try_tree(self, axes: Axes) -> float:
         """Returns how many leaves a row was scored against."""
+        screen = self._aimed(self._choice.tree(axes))
+        for count in (_PILOT_ROWS, TRIED_ROWS):
+            leaves, nodes, rechecks = self._run(screen, count)[1].tallies[0] / count
+            price = self._tree_price(axes, leaves, nodes, rechecks)
+            if price > _HOPELESS * self.best.nanoseconds:
+                break
+        self._note(price, lambda: screen)
+        return float(leaves)
+
+    def _tree_price(self, axes: Axes, leaves: float, nodes: float, rechecks: float) -> float:
         d = self._d
-        screen = self._choice.tree(axes)
-        leaves, nodes, rechecks = self._run(screen)[1].tallies[0] / TRIED_ROWS
         if axes.columns:
             searching = prices.projecting(d, axes.columns) + prices.searching(axes.columns, LANES, leaves, nodes)
         else:
             searching = prices.searching(d, d, leaves, nodes)
         # A fit starts from rows, which lie further from each other and from the axes than its means will.
         settling = 0.7 if self._choice.rows else 1.0
-        self._note(settling * (searching + rechecks * prices.rechecking(d)), lambda: screen)
-        return float(leaves)
+        return settling * (searching + rechecks * prices.rechecking(d))
 
     def try_shortlist(self, axes: Axes) -> float:
         """Returns how many centroids a row was rechecked against."""
         k, d, choice = self._k, self._d, self._choice
         bytewise = _bytes_serve(axes.columns)
         screen = Shortlist(choice.centroids, choice.rescaling, axes, bytewise=bytewise)
-        rechecks = self._run(screen)[0] - k
+        rechecks = self._rechecks(screen)
         self._note(prices.shortlisting(k, d, axes.columns, rechecks, bytewise=bytewise), lambda: screen)
         return rechecks
 
@@ -181,13 +189,21 @@ class _Trials:
         if nanoseconds < self.best.nanoseconds:
             self.best = _Tried(nanoseconds, make)
 
-    def _run(self, screen: Screen) -> tuple[float, Any]:
-        """The evaluations for a row, and the bounds."""
+    def _aimed(self, screen: Screen) -> Screen:
         pool = self._rows.pool
         pool.run(Plan(screen.aiming(screen.centroids, pool.workers)))
-        bounds = screen.new_bounds(1, self._cut.size)
-        labels = np.full(TRIED_ROWS, -1, np.int32)
-        return answer_of(screen.labelling(self._cut.blocks, labels, bounds, 1)) / TRIED_ROWS, bounds
+        return screen
+
+    def _rechecks(self, screen: Screen) -> float:
+        """For a row, by a screen that scores every centroid."""
+        return self._run(self._aimed(screen), TRIED_ROWS)[0] - self._k
+
+    def _run(self, screen: Screen, count: int) -> tuple[float, Any]:
+        """On this many rows: the evaluations for each, and the bounds."""
+        cut = Cut(self._rows.subset(_spread_over(len(self._rows), count), NO_WEIGHTS), padded(count, WORD_ROWS))
+        bounds = screen.new_bounds(1, cut.size)
+        labels = np.full(count, -1, np.int32)
+        return answer_of(screen.labelling(cut.blocks, labels, bounds, 1)) / count, bounds
 
 
 def _spread_over(rows: int, count: int) -> Array:
