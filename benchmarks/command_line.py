@@ -1,5 +1,6 @@
 """The command line, from the start of its process to its exit, beside the script that a user would write."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+import kmeans_engine
 from benchmarks.cases import generate
 from benchmarks.report import Options, Row
 from benchmarks.timing import OURS, Timing, race
@@ -24,6 +26,7 @@ FILES = [
     ("csv", 1_000_000, 8),
     ("csv", 500, 768),
     ("csv", 5000, 768),
+    ("csv", 50_000, 768),
     ("csv", 200, 10_000),
     ("parquet", 1_000_000, 8),
     ("parquet", 5000, 768),
@@ -85,6 +88,7 @@ def files(options: Options) -> Iterator[Row]:
     """
     import polars as pl
 
+    compileall.compile_dir(Path(kmeans_engine.__file__).parent, quiet=1)  # as pip has done for the peers
     with TemporaryDirectory() as scratch:
         copy, model, pickled = (Path(scratch, name) for name in ("copy.csv", "model", "pickled"))
         for kind, n, d in FILES:

@@ -231,7 +231,7 @@ class KMeansClustering:
 
     def _prepared(self, points: LocalPoints, given: Any) -> LocalPoints:
         opener = self._opener
-        opener.check_size(points, self.k)
+        opener.check_size(points, self.k, compacting=self.calculator is CentroidCalculator)
         return opener.scaled(points, given)
 
     def _recipe(self) -> Recipe | None:

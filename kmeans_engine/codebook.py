@@ -121,7 +121,13 @@ class Codebook:
         factors = None if weights is None else as_weights(weights, len(stored))
         with _pool_of(workers) as pool:
             _, costs = self._measurer.nearest(self._prepared(stored, pool))
-        return float((costs if factors is None else costs * factors).sum())
+        with np.errstate(over="ignore"):
+            total = float((costs if factors is None else costs * factors).sum())
+        if not total < np.inf:
+            raise ValueError(
+                "The cost passes the range of float64; divide the weights by a constant, or pass fewer rows."
+            )
+        return total
 
     def read(self, points: Any) -> tuple[Rows, bool]:
         """The points as a table of the model's coordinates, and whether they were a single row."""

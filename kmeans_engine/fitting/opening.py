@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from kmeans_engine.fitting import refit
 from kmeans_engine.metrics.names import MetricLike, as_setting
 from kmeans_engine.model import KMeansModel
+from kmeans_engine.points.compact import compacted
 from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.points.standardize import standardized
@@ -15,6 +16,13 @@ from kmeans_engine.preparation.settings import Preparation
 from kmeans_engine.rows.frames import float32_columns, is_frame
 from kmeans_engine.runtime.limits import check_fit
 from kmeans_engine.workers.pool import WorkerPool
+
+
+def check_room(points: LocalPoints, k: int, *, compacting: bool = True) -> None:
+    """Refuse a fit that memory cannot hold. If it is `compacting`, it works in the columns that sparse rows use."""
+    compact = compacted(points, k) if compacting else None
+    used = None if compact is None else compact.points.dimension
+    check_fit(len(points), points.dimension, k, sparse=points.sparse, used=used)
 
 
 class Opener(NamedTuple):
@@ -35,13 +43,13 @@ class Opener(NamedTuple):
             return EncodedPoints.of(given, weights, self.prepare, self.metric, pool)
         return GivenPoints(given, weights, metric=self.metric, pool=pool)
 
-    def check_size(self, points: LocalPoints, k: int) -> None:
+    def check_size(self, points: LocalPoints, k: int, *, compacting: bool) -> None:
         """Refuse rows that are too few for k clusters, or too many for the memory."""
         if k > len(points):
             if self.model is not None:
                 refit.refuse_few_rows(f"{len(points)} row(s)", k)
             raise ValueError(f"k={k} exceeds the number of points ({len(points)}); lower k or pass more points.")
-        check_fit(len(points), points.dimension, k, sparse=points.sparse)
+        check_room(points, k, compacting=compacting)
 
     def scaled(self, points: LocalPoints, given: Any = None) -> LocalPoints:
         """With the factor on each column. A `given` frame tells which columns were rounded to float32."""

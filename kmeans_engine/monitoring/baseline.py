@@ -12,7 +12,7 @@ from kmeans_engine.monitoring.quantiles import LEVELS, Observations, quantiles_o
 from kmeans_engine.monitoring.sample import Fitted, measured
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.preparation.columns import Category
-from kmeans_engine.rows.arrays import NO_WEIGHTS, as_numbers, as_vector, as_weights, read_only
+from kmeans_engine.rows.arrays import NO_WEIGHTS, as_numbers, as_vector, as_weights, check_squares, read_only
 from kmeans_engine.runtime.checks import real_number
 from kmeans_engine.runtime.storage import single
 from kmeans_engine.runtime.types import Array
@@ -149,5 +149,6 @@ def _with_weight(weights: ArrayLike | None, rows: int) -> tuple[Array | slice, A
     if weights is None:
         return slice(None), NO_WEIGHTS
     factors = as_weights(weights, rows)
+    check_squares("weights", float(factors.max()) ** 0.5, rows)
     kept = factors > 0
     return kept, factors[kept]

@@ -60,7 +60,8 @@ class Number:
     def centres(self, coordinates: Array) -> list[float]:
         """In the column's own unit."""
         values = coordinates[:, 0]
-        return list((np.sign(values) * np.expm1(np.abs(values)) if self.logged else values).tolist())
+        with np.errstate(over="ignore"):  # a hand-made centroid may be the logarithm of no finite float
+            return list((np.sign(values) * np.expm1(np.abs(values)) if self.logged else values).tolist())
 
 
 class Commonest(NamedTuple):

@@ -42,10 +42,14 @@ def check_clusters(k: int) -> None:
         raise ValueError(f"k={k:,} is past the limit of {MOST_CLUSTERS:,} clusters; lower k.")
 
 
-def check_fit(rows: int, columns: int = 1, k: int = 1, *, sparse: bool = False) -> None:
-    """Refuse a fit whose own state cannot be held: a label and bounds for each row, and five tables of k x d."""
+def check_fit(rows: int, columns: int = 1, k: int = 1, *, sparse: bool = False, used: int | None = None) -> None:
+    """Refuse a fit whose own state cannot be held: a label and bounds for each row, and five tables of k x d.
+
+    If it works in only some `used` columns, those tables are that narrow. Its start and its result have all columns.
+    """
     for_rows = rows * (12 if sparse else 12 + min(k // 4, columns // 4))
-    for_tables = 8 * columns * (5 * k + 16 * sparse)  # the sparse screen pads its table to whole vectors
+    for_a_column = 8 * (5 * k + 16 * sparse)  # the sparse screen pads its table to whole vectors
+    for_tables = for_a_column * columns if used is None else for_a_column * used + 2 * 8 * k * columns
     if for_rows + for_tables <= _SMALL_BYTES:
         return
     if for_rows > for_tables:

@@ -39,7 +39,7 @@ class RowLabeller:
         """Whether the last prices were so large that their rounding could decide the labels of some cluster."""
         placing = self._placing
         largest = np.abs(self._transport.prices).max()
-        return bool(((placing.costs > 0) & (placing.costs * _SWAMPING < largest * placing.loads)).any())
+        return bool(((placing.costs > 0) & (placing.costs < largest / _SWAMPING * placing.loads)).any())
 
     def __call__(self, centroids: Array) -> tuple[Array, int]:
         self._costs.aim(centroids)

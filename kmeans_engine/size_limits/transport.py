@@ -48,7 +48,7 @@ class Transport:
         """Label the rows, and return their sum of mass x cost. Among equal solutions it prefers the present labels."""
         self._solve(limits)
         cost = self.placing.network.cost
-        if np.abs(self.prices).max() * self.placing.total / len(self.placing) > _LARGEST_PRICE * abs(cost[0]):
+        if np.abs(self.prices).max() / _LARGEST_PRICE * (self.placing.total / len(self.placing)) > abs(cost[0]):
             self.prices[:] = 0  # from zero, no price rises by more than the total cost
             self._survey(limits)
             self._balance()

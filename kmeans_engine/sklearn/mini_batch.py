@@ -11,12 +11,12 @@ import numpy as np
 
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import initial_centroids
+from kmeans_engine.fitting.opening import check_room
 from kmeans_engine.metrics.names import MetricLike
 from kmeans_engine.model import KMeansModel
 from kmeans_engine.points.local import GivenPoints, LocalPoints
 from kmeans_engine.rows import passes
 from kmeans_engine.runtime.checks import real_number, whole_number
-from kmeans_engine.runtime.limits import check_fit
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.sklearn.base import CentroidEstimator, padded
 from kmeans_engine.sklearn.parameters import check_choice, mean_variance, weights_for
@@ -114,7 +114,7 @@ class MiniBatchKMeans(CentroidEstimator):
 
     def _first_state(self, settings: KMeansClustering, points: LocalPoints, rng: np.random.Generator) -> StreamState:
         """The best of `n_init` starts on `init_size` rows, with no weight yet."""
-        check_fit(len(points), points.dimension, settings.k, sparse=points.sparse)
+        check_room(points, settings.k)
         check_choice("compute_labels", self.compute_labels, True, False)
         real_number("reassignment_ratio", self.reassignment_ratio)
         if self.max_no_improvement is not None:

@@ -12,7 +12,7 @@ from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.ahead import ahead
 from kmeans_engine.tables.arrow import is_number, to_floats
 from kmeans_engine.tables.batch import Batch, Grid
-from kmeans_engine.tables.column import count_columns, settle_doubts
+from kmeans_engine.tables.column import count_columns, read_plain, settle_doubts
 from kmeans_engine.tables.store import Piece, Store, StoredBatch
 from kmeans_engine.tables.table import Table
 from kmeans_engine.tables.totals import marks_in
@@ -48,8 +48,10 @@ class CellTable(Table):
             yield Piece(scratch.add(values), np.arange(values.shape[1]))
             return
         typed: dict[np.dtype, dict[int, Array]] = defaultdict(dict)  # by their float type, and then their place
-        parsed = {}
+        parsed = self._read_plain(batch)
         for index, (column, cells) in enumerate(zip(self.columns, batch.columns, strict=False)):
+            if index in parsed:
+                continue
             if is_number(cells.type):
                 values = to_floats(cells)
                 typed[values.dtype][index] = values
@@ -64,10 +66,25 @@ class CellTable(Table):
             if column.numbers > numbers_before:
                 parsed[index] = values
         for group in filter(None, [*typed.values(), parsed]):
-            table = np.array(list(group.values())).T
+            places = sorted(group)
+            table = np.array([group[index] for index in places]).T
             if group is not parsed:
-                count_columns([self.columns[index] for index in group], table, row_numbers)
-            yield Piece(scratch.add(np.ascontiguousarray(table)), np.array(list(group)))
+                count_columns([self.columns[index] for index in places], table, row_numbers)
+            yield Piece(scratch.add(np.ascontiguousarray(table)), np.array(places))
+
+    def _read_plain(self, batch: Batch) -> dict[int, Array]:
+        """The text columns that can be read together, by their place. Each call to Arrow has a fixed cost."""
+        by_mark = defaultdict(list)
+        for index, (column, cells) in enumerate(zip(self.columns, batch.columns, strict=False)):
+            if column.is_likely_plain(cells):
+                by_mark[column.decimal or "."].append(index)
+        found: dict[int, Array] = {}
+        for places in by_mark.values():
+            columns = [self.columns[index] for index in places]
+            values = read_plain(columns, [batch.columns[index] for index in places], batch.row_numbers)
+            if values is not None:
+                found.update(zip(places, values, strict=True))
+        return found
 
     def _settle_vectors(self) -> None:
         """Where most filled cells are vectors, each item becomes a column. Elsewhere a vector counts as a word."""

@@ -106,11 +106,19 @@ class Column:
         count_columns([self], values[:, None], row_numbers)
         return values
 
+    def is_likely_plain(self, cells: pa.Array) -> bool:
+        """Whether these are text cells in which to expect only plain numbers, by all earlier ones or by a glance."""
+        if cells.type != pa.string() or cells.null_count or self.unit:
+            return False
+        return self.numbers == self.rows if self.rows else starts_with_numbers(cells)
+
     def _read_text(self, cells: pa.Array, row_numbers: Array) -> Array:
+        plain = None if self.unit else read_plain([self], [cells], row_numbers)
+        return self._read_untidy(cells, row_numbers) if plain is None else plain[0]
+
+    def _note_decimal(self, cells: pa.Array, row_numbers: Array) -> None:
+        """For plain numbers, with no other mark than the one that this column expects."""
         decimal = self.decimal or "."
-        values = None if self.unit else plain_floats(cells, decimal)
-        if values is None:
-            return self._read_untidy(cells, row_numbers)
         if (self.decimal is None or self.doubt) and may_contain(cells, decimal):
             glance = cells[:_CELLS_IN_A_GLANCE].to_pylist()
             if any(decimal in cell and not re.match(spelling.EITHER_WAY, cell) for cell in glance):
@@ -118,8 +126,6 @@ class Column:
                 self.doubt = None
             else:
                 self._choose_decimal(cells, cells, row_numbers)
-        self._count_text(values, cells, row_numbers)
-        return values
 
     def _read_untidy(self, given: pa.Array, row_numbers: Array) -> Array:
         """Judge each distinct cell by its spelling."""
@@ -146,7 +152,8 @@ class Column:
         unreadable = int(np.count_nonzero(bad & number_like[places]))
         self.numbers += unreadable
         self.words += int(np.count_nonzero(bad)) - unreadable
-        self._count_text(values, given, row_numbers)
+        count_columns([self], values[:, None], row_numbers)
+        self._note_leading_zeros(values, given)
         return values
 
     def _in_other_units(self, amounts: Amounts, values: Array) -> Array:
@@ -154,8 +161,7 @@ class Column:
         is_bare = amounts.units == ""
         return np.where(is_bare, (self.unit == PERCENT) & (np.abs(values) > 1), amounts.units != self.unit)
 
-    def _count_text(self, values: Array, cells: pa.Array, row_numbers: Array) -> None:
-        count_columns([self], values[:, None], row_numbers)
+    def _note_leading_zeros(self, values: Array, cells: pa.Array) -> None:
         if self.whole and not self.is_code:
             self.is_code = bool((to_numpy(pc.starts_with(cells, "0")) & (values > 0)).any())
 
@@ -199,6 +205,22 @@ class Column:
             self.grouped |= bool(grouped[self.decimal].any())
         if grouped[self.decimal].any() or (plain[self.decimal] & ~unsure).any():
             self.doubt = None
+
+
+def read_plain(columns: Sequence[Column], texts: Sequence[pa.Array], row_numbers: Array) -> Array | None:
+    """The next cells of columns with one decimal mark and no unit, as a row of floats for each.
+
+    If any cell is not a plain number, the result is None and nothing is tallied.
+    """
+    plain = plain_floats(pa.concat_arrays(texts), columns[0].decimal or ".")
+    if plain is None:
+        return None
+    by_column = plain.reshape(len(columns), -1)
+    count_columns(columns, by_column.T, row_numbers)
+    for column, cells, values in zip(columns, texts, by_column, strict=True):
+        column._note_decimal(cells, row_numbers)
+        column._note_leading_zeros(values, cells)
+    return by_column
 
 
 def count_columns(columns: Sequence[Column], values: Array, row_numbers: Array) -> None:

@@ -100,6 +100,12 @@ def test_weights():
         model.drift(rows, weights[:5])
 
 
+@pytest.mark.parametrize("method", ["drift", "with_baseline"])
+def test_weights_whose_sum_passes_float64_are_refused(model, method):
+    with pytest.raises(ValueError, match=r"weights.*range of float64"):
+        getattr(model, method)(customers(100), np.full(100, 1e308))
+
+
 @pytest.mark.parametrize("n", [1000, 25_000])
 def test_under_size_limits_the_baseline_is_of_the_nearest_centroids(n):
     model = KMeansClustering(3, size_limits=SizeLimits.equal()).fit(customers(n, (0.8, 0.1, 0.1), seed=0)).model

@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 from kmeans_engine import BisectingKMeansClustering, KMeansClustering, KMeansModel, StreamingKMeans, choose_k
+from kmeans_engine.engine.calculator import CentroidCalculator
 from kmeans_engine.runtime import limits
 from kmeans_engine.sklearn import BisectingKMeans, KMeans, MiniBatchKMeans
 
@@ -56,7 +57,26 @@ def test_sizes_past_the_limits():
 @pytest.mark.parametrize("door", FITS)
 def test_dense_centroids_of_sparse_rows_must_fit(door):
     points = sparse.eye_array(500, 200_000, format="csr")
-    assert refuses(MemoryError, "400 dense centroids of 200,000 columns .* 3.23 GB.* 0.13 GB", FITS[door], points, 400)
+    assert refuses(MemoryError, "400 dense centroids of 200,000 columns .* 1.29 GB.* 0.13 GB", FITS[door], points, 400)
+
+
+@pytest.mark.usefixtures("small_container")
+@pytest.mark.filterwarnings("ignore:No clear clusters")
+@pytest.mark.parametrize("door", FITS)
+def test_columns_that_no_sparse_row_uses_count_only_in_the_start_and_the_result(door):
+    points = sparse.eye_array(60, 200_000, format="csr")
+    FITS[door](points, 30)  # five whole tables would take twice the room
+
+
+@pytest.mark.usefixtures("small_container")
+def test_a_sparse_fit_that_works_in_all_columns_counts_them_all():
+    class Own(CentroidCalculator):
+        pass
+
+    few = sparse.eye_array(60, 200_000, format="csr")
+    most = sparse.hstack([sparse.eye_array(50)] * 4000, format="csr")
+    assert refuses(MemoryError, "0.27 GB", KMeansClustering(30, calculator=Own).fit, few)
+    assert refuses(MemoryError, "0.27 GB", KMeansClustering(30).fit, most)
 
 
 @pytest.mark.usefixtures("small_container")

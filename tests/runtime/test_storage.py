@@ -14,7 +14,7 @@ from oracle import bits
 from processes import PATIENCE, posix_only, started
 from scipy import sparse
 
-from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, StreamingKMeans
+from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, SizeLimits, StreamingKMeans
 from kmeans_engine.runtime import storage
 
 FILES = Path(__file__).parents[1] / "files"
@@ -155,10 +155,42 @@ def test_foreign_newer_and_senseless_models_are_refused(changes, cause):
         KMeansModel.load(altered(**changes))
 
 
-@pytest.mark.parametrize("changes", [{"k": 1}, {"decay": 2.0}, {"idle": None}, {"weights": [1.0]}])
+@pytest.mark.parametrize(
+    "changes", [{"k": 1}, {"decay": 2.0}, {"idle": None}, {"weights": [1.0]}, {"weights": [1.7e308] * 2}]
+)
 def test_senseless_streams_are_refused(changes):
     with pytest.raises(ValueError, match=f"kmeans_engine stream: .*{next(iter(changes))}"):
         StreamingKMeans.load(altered("stream-1.npz", **changes))
+
+
+@pytest.mark.parametrize("changes", [{"costs": [1.7e308] * 2}, {"costs": [1.0] * 2, "weights": [5e-324] * 2}])
+def test_a_stream_whose_costs_pass_float64_is_refused(changes):
+    with pytest.raises(ValueError, match="costs pass the range of float64"):
+        StreamingKMeans.load(altered("stream-1.npz", **changes))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"weights": [1.7e308, 1.7e308]},
+        {"sizes": [1, 1], "radii": [1e200, 1]},
+        {"weights": [0, 1], "radii": [1e308, 1]},
+        {"weights": [1e300, 1], "radii": [1e5, 1]},
+    ],
+)
+def test_a_model_whose_totals_pass_float64_opens_but_starts_no_stream(changes):
+    model = KMeansModel.load(altered(**changes))
+    assert model.predict(model.centroids).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="weights and costs pass the range of float64"):
+        StreamingKMeans.from_model(model)
+
+
+def test_a_model_of_vast_centroids_gives_a_result_or_an_error():
+    model = KMeansModel([[1e152, 1e152], [0, 0], [1, 1]])
+    points = np.random.default_rng(0).random((300, 2))
+    assert np.bincount(model.assign(points, SizeLimits(50, 200)))[0] == 50
+    with pytest.raises(ValueError, match="cost passes the range of float64"):
+        model.cost(points, np.full(300, 1e308))
 
 
 def test_a_pickle_is_refused_by_name(tmp_path):

@@ -150,6 +150,12 @@ def test_damaged_files(kind):
         check_damaged(kind, seed)
 
 
+def test_an_arff_index_too_long_for_python_names_its_row():
+    Path("table").write_text(SAMPLES["arff"].replace("{0 20, 2 21}", "{0 20, " + "9" * 5000 + " 21}"))
+    with pytest.raises(ValueError, match="Row 10 is not pairs of an index below 4"):
+        read("table")
+
+
 def test_tables_in_random_styles():
     assert sum(map(check_written, range(60))) >= 50
 

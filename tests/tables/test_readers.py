@@ -192,6 +192,16 @@ def test_random_tables_read_back_exactly(seed, read, monkeypatch):
     np.testing.assert_array_equal(read(text.getvalue()).points, values)
 
 
+@pytest.mark.usefixtures("stretches")
+def test_plain_columns_beside_others_keep_their_places_marks_and_tallies(read):
+    content = "late;point;name;comma;code\n1;0.5;a;2,5;7\n4;1.25;b;3,75;12\n1 000;7;c;4;09\n9;2.5;d;-1,5;3\n"
+    data = read(content)
+    assert data.points.tolist() == [[1, 0.5, 2.5, 7], [4, 1.25, 3.75, 12], [1000, 7, 4, 9], [9, 2.5, -1.5, 3]]
+    assert [column.decimal for column in data.table.columns] == [None, ".", None, ",", None]
+    assert [column.numbers for column in data.table.columns] == [4, 4, 0, 4, 4]
+    assert data.table.columns[-1].is_code
+
+
 @pytest.mark.parametrize(("dtype", "order"), [("f4", "C"), ("f8", "F"), (">i4", "C"), ("f2", "C")])
 def test_npy(dtype, order, read, monkeypatch):
     monkeypatch.setattr(sources, "_SLICE_VALUES", 50)

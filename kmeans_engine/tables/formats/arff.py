@@ -18,6 +18,7 @@ _ATTRIBUTE = re.compile(rf"\s*@attribute\s+(?P<name>{_QUOTED}|[^{{]+?(?=\s*\{{)|
 _NUMERIC = re.compile(r"(numeric|real|integer|float|double)\b", re.IGNORECASE)
 _BEFORE_A_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%]|(?<=[^\s,])%)*+")
 _CELL = re.compile(rf"(?:^|,)\s*((?:{_QUOTED})(?=\s*(?:,|$))|[^,]*)\s*")
+_INDEX = re.compile(r"\d{1,18}")
 _WORD = re.compile(rf"{_QUOTED}|[^\s,]+")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _LONGEST_FIRST_LINE = 10_000
@@ -92,7 +93,7 @@ class ArffTable(CellTable):
     def _sparse_cells(self, text: str, number: int) -> list[str]:
         cells = [attribute.omitted for attribute in self._attributes]
         words = _WORD.findall(text)
-        if len(words) % 2 or not all(index.isdecimal() and int(index) < len(cells) for index in words[::2]):
+        if len(words) % 2 or not all(_INDEX.fullmatch(index) and int(index) < len(cells) for index in words[::2]):
             raise ValueError(f"Row {number:,} is not pairs of an index below {len(cells):,} and a value; correct it.")
         for index, value in zip(words[::2], words[1::2], strict=True):
             cells[int(index)] = _unquoted(value)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from kmeans_engine.runtime.forks import import_module
+from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.arrow import columns_of, to_floats
 from kmeans_engine.tables.batch import Batch
 from kmeans_engine.tables.column import FIRST_INEXACT_INTEGER
@@ -15,13 +16,14 @@ from kmeans_engine.tables.formats.declared import type_that_holds
 
 def parse_records(stretch: str, kinds: Mapping[Any, set[type]], number: int) -> Batch | None:
     """None unless every line is one flat record, of known keys and `kinds` of value. The first has this number."""
-    lines = stretch.count("\n", 0, -1) + 1
-    if not stretch.startswith("{") or stretch.count("\n{") + 1 != lines or not all(map(str.isprintable, kinds)):
+    content = stretch.encode(errors="surrogatepass")
+    starts = _line_starts(content)
+    lines = len(starts)
+    if (starts != ord("{")).any() or not all(map(str.isprintable, kinds)):
         return None
     if lines * len(kinds) > len(stretch):  # most of the table would be empty
         return None
     types = {key: type_that_holds(found) if found else pa.null() for key, found in kinds.items()}
-    content = stretch.encode(errors="surrogatepass")
     json = import_module("pyarrow.json")
     try:
         table = json.read_json(
@@ -37,6 +39,12 @@ def parse_records(stretch: str, kinds: Mapping[Any, set[type]], number: int) -> 
         return None
     cells = [column.cast(pa.string()) if column.type in (pa.bool_(), pa.null()) else column for column in columns]
     return Batch(cells, np.arange(number, number + lines))
+
+
+def _line_starts(content: bytes) -> Array:
+    """The first byte of each line. `str.count` would take a third as long as all the parsing."""
+    text = np.frombuffer(content, np.uint8)
+    return np.append(text[0], text[1:][text[:-1] == ord("\n")])
 
 
 def _may_be_rounded(cells: pa.Array) -> bool:

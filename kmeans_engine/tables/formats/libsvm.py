@@ -58,6 +58,8 @@ def is_libsvm(source: Source) -> bool:
         return False
     with source.text() as file:
         lines = [line.partition("#")[0] for line in top_lines(file)]
+    if not any(":" in line for line in lines):  # far quicker than the pattern, on a wide table's long lines
+        return False
     matches = [_LINE.fullmatch(line) for line in lines if line.strip()]
     pairs = [match["pairs"] for match in matches if match and _NUMERIC_LABEL.fullmatch(match["label"] or "")]
     return sum(map(bool, pairs)) > matches.count(None) and not any("," in text for text in pairs)

@@ -76,6 +76,7 @@ class StreamState:
         metric.check_means("Learning from batches")
         statistics = np.zeros((STATISTICS, len(centroids)))
         statistics[: known.shape[0], : known.shape[1]] = known
+        _check_totals(statistics[WEIGHTS], statistics[COSTS])
         extent = largest_value("centroids", read_only(centroids))
         return cls(centroids, statistics, extent, float(statistics[WEIGHTS].sum()), columns, metric, origin)
 
@@ -89,7 +90,8 @@ class StreamState:
             )
         metric = as_metric(model.metric)
         weights = model.sizes if model.weights is None else model.weights
-        costs = weights * metric.to_costs(model.radii)
+        with np.errstate(over="ignore", invalid="ignore"):  # `of` refuses such costs
+            costs = weights * metric.to_costs(model.radii)
         return cls.of(np.array(model.centroids), np.array([weights, costs, model.sizes]), model.columns, metric, model)
 
     @classmethod
@@ -181,6 +183,17 @@ class StreamState:
 
     def _names_after(self, refilled: Iterable[int]) -> tuple[str, ...] | None:
         return names_after(self.origin.names if self.origin else None, len(self.centroids), refilled)
+
+
+def _check_totals(weights: Array, costs: Array) -> None:
+    """A model or a file that was made by hand may hold any finite values."""
+    with np.errstate(over="ignore"):
+        totals = np.array([weights.sum(), costs.sum(), *(costs[weights > 0] / weights[weights > 0])])
+    if not np.isfinite(totals).all():
+        raise ValueError(
+            "The clusters' weights and costs pass the range of float64; "
+            "start with StreamingKMeans(k, policy=GivenCentroids(centroids))."
+        )
 
 
 def _refill(dead: Array, columns: AllColumns, labels: Array, statistics: Array) -> list[int]:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from kmeans_engine.clustering import KMeansClustering
 from kmeans_engine.engine.policy import PolicyLike, initial_centroids
 from kmeans_engine.fitting import refit
+from kmeans_engine.fitting.opening import check_room
 from kmeans_engine.kernels.update.streaming import WEIGHTS
 from kmeans_engine.metrics.names import MetricLike, as_metric
 from kmeans_engine.model import KMeansModel
@@ -21,7 +22,6 @@ from kmeans_engine.rows.frames import weights_for
 from kmeans_engine.rows.kinds import read_rows
 from kmeans_engine.runtime import storage
 from kmeans_engine.runtime.checks import real_number, whole_number
-from kmeans_engine.runtime.limits import check_fit
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.variants.streaming.start import MergedDraws
 from kmeans_engine.variants.streaming.state import StreamState
@@ -157,7 +157,7 @@ class StreamingKMeans:
         return self._state
 
     def _first_state(self, points: LocalPoints) -> StreamState:
-        check_fit(len(points), points.dimension, self.k, sparse=points.sparse)
+        check_room(points, self.k)
         rng = np.random.default_rng(self._settings.seed)
         return StreamState.starting(initial_centroids(self._settings.policy, self.k, points, rng), points)
 
