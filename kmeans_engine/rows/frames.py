@@ -45,7 +45,7 @@ def read_frame(given: Any, wanted: Sequence[str] | None = None) -> tuple[Array, 
         check_distinct(wanted)
         frame = frame[:, places_of(wanted, names)]
         names = frame.columns
-    kinds = _first_of_each_kind(frame)
+    kinds = _first_of_each_kind(frame, names)
     for name, kind in kinds.items():
         if not (kind.is_numeric() or kind == nw.Boolean):
             refuse_column(name, kind)
@@ -62,10 +62,11 @@ def plain_numbers(given: Any) -> tuple[Array, list[Any]] | None:
     frame = nw.from_native(given, eager_only=True, pass_through=True)
     if frame is given or 0 in given.shape:
         return None
-    kinds = _first_of_each_kind(frame).values()
+    names = frame.columns
+    kinds = _first_of_each_kind(frame, names).values()
     float32 = all(kind == nw.Float32 for kind in kinds)
     if float32 or all(kind.is_integer() or kind in (nw.Float64, nw.Boolean) for kind in kinds):
-        return _numbers(frame, float32=float32 and frame.implementation.is_pandas_like()), frame.columns
+        return _numbers(frame, float32=float32 and frame.implementation.is_pandas_like()), names
     return None
 
 
@@ -96,7 +97,7 @@ def eager_frame(given: Any, wanted: Sequence[str] | None) -> Any:
     nw = import_module("narwhals")
     if is_dataset(given):
         given = given.frame(wanted)
-    if hasattr(getattr(given, "schema", None), "pandas_metadata"):
+    if hasattr(type(given), "replace_schema_metadata"):  # Arrow's. Asking polars for its schema would build one
         given = _arrow_table(given, wanted)
     try:
         return nw.from_native(given, eager_only=True)
@@ -111,13 +112,19 @@ def places_of(wanted: Sequence[str], names: Sequence[object]) -> list[int]:
     return [places[name] for name in wanted]
 
 
-def _first_of_each_kind(frame: Any) -> dict[Any, Any]:
-    """The name and narwhals type of the first column of each type. Translating every column's type is slow."""
-    native = frame.to_native()
-    own_kinds = native.schema.types if frame.implementation.is_pyarrow() else list(native.dtypes)
-    names = frame.columns
+def _first_of_each_kind(frame: Any, names: Sequence[Any]) -> dict[Any, Any]:
+    """The name and narwhals type of the first column of each kind. Translating every column's type is slow."""
+    own_kinds = _own_kinds(frame)
     firsts = (names[own_kinds.index(kind)] for kind in dict.fromkeys(own_kinds))
     return {name: frame.get_column(name).dtype for name in firsts}
+
+
+def _own_kinds(frame: Any) -> list[Any]:
+    """Each column's type. Those of Arrow and polars are slow to hash, so their id or class stands for them."""
+    native = frame.to_native()
+    if frame.implementation.is_pyarrow():
+        return [kind.id for kind in native.schema.types]
+    return list(map(type, native.dtypes) if frame.implementation.is_polars() else native.dtypes)
 
 
 def _numbers(frame: Any, *, float32: bool) -> Array:

@@ -1,6 +1,7 @@
 """pandas and polars frames and Arrow tables."""
 
 import io
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import pyarrow as pa
 import pytest
 from oracle import bits
 
-from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel
+from kmeans_engine import GivenCentroids, KMeansClustering, KMeansModel, Preparation
+from kmeans_engine import sklearn as layer
 from kmeans_engine.rows.frames import read_frame
 
 each_library = pytest.mark.parametrize(
@@ -75,6 +77,29 @@ def test_a_model_that_repeats_a_name_refuses_a_frame(frame):
         KMeansModel([[1.0, 2.0]], columns=["a", "a"]).predict(frame({"a": [1.0]}))
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pa.table], ids=["pandas", "arrow"])
+def test_a_frame_that_repeats_a_name_is_refused(frame):
+    sound = frame(COLUMNS)
+    names = ["mass", "mass", "flies"]
+    repeating = sound.set_axis(names, axis=1) if frame is pd.DataFrame else sound.rename_columns(names)
+    for settings in KMeansClustering(2), KMeansClustering(2, prepare=Preparation(missing="median")):
+        for call in settings.fit, settings.fit(sound).model.predict:
+            with pytest.raises(ValueError, match="repeats a column name"):
+                call(repeating)
+    for estimator in layer.KMeans, layer.MiniBatchKMeans, layer.BisectingKMeans:
+        for call in estimator(2).fit, estimator(2).fit(sound).predict:
+            with pytest.raises(ValueError, match="'mass' 2 times"):
+                call(repeating)
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pa.table], ids=["polars", "arrow"])
+def test_the_first_column_that_holds_no_numbers_is_named(frame):
+    columns = {"price": [Decimal("1.5")], "rate": [Decimal("0.125")], "sizes": [[1.0]], "words": [["a"]]}
+    np.testing.assert_array_equal(read_frame(frame(columns), ["rate", "price"])[0], [[0.125, 1.5]])
+    with pytest.raises(TypeError, match="Column 'sizes'"):
+        read_frame(frame(columns))
+
+
 def test_a_lazy_frame_must_be_collected():
     with pytest.raises(TypeError, match="collect"):
         KMeansClustering(2).fit(pl.LazyFrame(COLUMNS))
@@ -91,8 +116,6 @@ def test_pandas_particulars():
     nullable.loc[4, "b"] = pd.NA
     with pytest.raises(ValueError, match="row 4, column 'b'"):
         model.predict(nullable)
-    with pytest.raises(ValueError, match="repeats a column name"):
-        KMeansClustering(3).fit(pd.DataFrame(array, columns=["a", "a"]))
     with pytest.raises(ValueError, match="row 4, column 'b'"):
         model.predict(nullable.convert_dtypes(dtype_backend="pyarrow"))
     nested = pd.DataFrame(array, columns=pd.MultiIndex.from_product([["a"], ["x", "y"]]))
