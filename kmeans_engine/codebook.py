@@ -78,11 +78,8 @@ class Codebook:
                 if lent.label(labels := np.empty(len(lent), np.int32), pool):
                     return labels
         stored, single = self.read(points)
-        if passes.is_few(stored, self._centroids):
-            labels = self._measurer.labels(self._prepared(stored, _ALONE))
-        else:
-            with _pool_of(workers) as pool:
-                labels = self._measurer.labels(self._prepared(stored, pool))
+        with self._pool_for(stored, workers) as pool:
+            labels = self._measurer.labels(self._prepared(stored, pool))
         return labels[0] if single else labels
 
     def assign(
@@ -110,7 +107,7 @@ class Codebook:
                     return table
         stored, single = self.read(points)
         table = self._distance_table(len(stored), dtype)
-        with _pool_of(workers) as pool:
+        with self._pool_for(stored, workers) as pool:
             self._measurer.fill_distances(self._prepared(stored, pool), table)
         return table[0] if single else table
 
@@ -119,7 +116,7 @@ class Codebook:
         stored, _ = self.read(points)
         weights = weights_for(points, weights)
         factors = None if weights is None else as_weights(weights, len(stored))
-        with _pool_of(workers) as pool:
+        with self._pool_for(stored, workers) as pool:
             _, costs = self._measurer.nearest(self._prepared(stored, pool))
         return float((costs if factors is None else costs * factors).sum())
 
@@ -147,13 +144,19 @@ class Codebook:
         if whole_number("m", m) > k:
             raise ValueError(f"m={m} exceeds the number of centroids ({k}); lower m.")
         check_memory(12 * len(stored) * int(m), "The n x m result of `nearest`", "lower m, or pass the rows in parts")
-        with _pool_of(workers) as pool:
+        with self._pool_for(stored, workers) as pool:
             rows = self._prepared(stored, pool)
             if m == 1:
                 ids, costs = (each[:, None] for each in self._measurer.nearest(rows))
             else:
                 ids, costs = self._measurer.ranked(rows, m)
         return ids, self._metric.to_distances(costs)
+
+    def _pool_for(self, stored: Rows, workers: int | None) -> WorkerPool:
+        """A few rows take about as long to measure as the CPUs take to count."""
+        if workers is not None:
+            whole_number("workers", workers)
+        return _ALONE if passes.is_few(stored, self._centroids) else _pool_of(workers)
 
     def _prepared(self, stored: Rows, pool: WorkerPool) -> RowBlocks:
         """The rows' values are not checked beforehand: one that is not finite shows in its distances."""
