@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
+from operator import add
 
 from kmeans_engine.summary.markup import Html, tag
 
@@ -36,9 +37,10 @@ class Grid:
         widths = []
         for place, given in enumerate(zip(self.headings, *self.rows, strict=True)):
             cells = [_CONTROL_CODES.sub(" ", cell) for cell in given]
-            widths.append(max(map(cell_len, cells)))
-            padded = ((cell, " " * (widths[-1] - cell_len(cell))) for cell in cells)
-            columns.append([cell + pad if place in self.left else pad + cell for cell, pad in padded])
+            lengths = list(map(cell_len, cells))
+            widths.append(widest := max(lengths))
+            pads = [" " * (widest - length) for length in lengths]
+            columns.append(list(map(add, cells, pads) if place in self.left else map(add, pads, cells)))
 
         def lines(panel: list[int]) -> str:
             return "\n".join(_GAP.join(row).rstrip() for row in zip(*(columns[place] for place in panel), strict=True))

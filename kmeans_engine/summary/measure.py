@@ -1,6 +1,7 @@
 """One thing that is known of every cluster, and the words for it."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,11 +45,7 @@ class Measure:
 
     def written(self, number: float) -> str:
         """A share in percent, or a centre with the same decimals as the column's others."""
-        if self.value is not None:
-            return f"{number:z.0%}"
-        if not 1e-5 < self._scale < 1e12:
-            return f"{number:z.6g}"
-        return f"{number:z,.{max(0, 2 - math.floor(math.log10(self._scale)))}f}"
+        return format(number, self._format)
 
     def direction(self, cluster: int) -> str:
         """As in `high income` or `plan = gold`; if faint, `somewhat high income` or `more often plan = gold`."""
@@ -63,10 +60,16 @@ class Measure:
         return f"{self.direction(cluster)} ({self.written(self.centres[cluster])})"
 
     @cached_property
+    def _format(self) -> str:
+        if self.value is not None:
+            return "z.0%"
+        scale = self._scale()
+        return f"z,.{max(0, 2 - math.floor(math.log10(scale)))}f" if 1e-5 < scale < 1e12 else "z.6g"
+
     def _scale(self) -> float:
         """Numbers show a hundredth of this: the spread, or less where a few far values make that dwarf most centres."""
         sizes = [abs(centre) for centre in self.centres if abs(centre) > 1e-9 * self.spread]
-        usual = float(np.median(sizes)) if sizes else self.spread
+        usual = statistics.median(sizes) if sizes else self.spread
         if not self.spread:
             return usual
         return self.spread if self.spread < 100 * usual else 10 * usual
