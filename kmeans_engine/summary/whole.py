@@ -60,7 +60,7 @@ def _deviations(points: LocalPoints, centre: Array) -> Array:
     def moments(block: Block) -> Array:
         gaps = points.metric.gaps(block.rows, centre) * points.scale  # keeps the squares of a tiny column in range
         shared = gaps * (block.weights / points.total_weight)[:, None]
-        return np.array([shared.sum(axis=0), np.einsum("ij,ij->j", shared, gaps)])
+        return np.array([np.einsum("ij->j", shared), np.einsum("ij,ij->j", shared, gaps)])
 
     mean, mean_square = points.fold(moments)
     return np.asarray(np.sqrt(np.maximum(mean_square - mean**2, 0)) / points.scale)

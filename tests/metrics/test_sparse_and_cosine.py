@@ -17,6 +17,8 @@ from kmeans_engine import (
     MaxIterations,
     PointSet,
 )
+from kmeans_engine.points.local import GivenPoints
+from kmeans_engine.rows import passes
 
 KINDS = [("cosine", np.asarray), ("cosine", sparse.csr_array), ("euclidean", sparse.csr_matrix)]
 each_kind = pytest.mark.parametrize(("metric", "form"), KINDS, ids=["cosine", "sparse cosine", "sparse"])
@@ -158,3 +160,14 @@ def test_refusals():
         KMeansClustering(2, metric="chebyshev")
     with pytest.raises(ValueError, match="metric='cosine'"):
         KMeansClustering(2, metric="cosine").fit(PointSet(np.eye(2)))
+
+
+@pytest.mark.parametrize("n", [3, 100, 6000])
+def test_sparse_labels_are_exact_with_no_table_a_narrow_one_and_one_beyond_the_cache(n):
+    rng = np.random.default_rng(n)
+    centroids = rng.normal(size=(37, 20_000))
+    centroids /= np.linalg.norm(centroids, axis=1, keepdims=True)
+    places = np.repeat(np.arange(n), 20), rng.integers(20_000, size=20 * n)
+    rows = sparse.csr_array((rng.normal(size=20 * n), places), (n, 20_000))
+    labels = passes.labels(GivenPoints(rows).blocks, centroids)
+    np.testing.assert_array_equal(labels, (rows @ centroids.T).argmax(axis=1))

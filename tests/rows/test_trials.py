@@ -8,7 +8,9 @@ from kmeans_engine import KMeansClustering, KMeansModel, MaxIterations
 from kmeans_engine.engine import threads
 from kmeans_engine.kernels.assign.shortlist import Shortlist
 from kmeans_engine.kernels.compiler.levels import MULTIPLIES_BYTES
+from kmeans_engine.kernels.queue.jobs import answer_of
 from kmeans_engine.rows import screens as choosing
+from kmeans_engine.rows import trials
 
 
 def noise(n, d):
@@ -120,3 +122,12 @@ def test_fill_values_and_tight_spots_add_little_work(make, d, k):
         return sum(each.evaluations for each in result.history)
 
     assert evaluations(make(4000, d)) < 1.3 * evaluations(noise(4000, d))
+
+
+def test_a_hopeless_tree_meets_only_a_few_rows(monkeypatch):
+    evaluations = []
+    monkeypatch.setattr(trials, "answer_of", lambda job: evaluations.append(answer_of(job)) or evaluations[-1])
+    centroids, points = np.split(noise(2300, 400), [2000])
+    np.testing.assert_array_equal(KMeansModel(centroids).predict(points)[:20], nearest(points[:20], centroids))
+    assert 0 < min(evaluations) < 20 * len(centroids)
+    assert max(evaluations) < 1.5 * trials.TRIED_ROWS * len(centroids)

@@ -15,6 +15,8 @@ from sklearn.preprocessing import normalize
 
 from kmeans_engine import GivenCentroids, KMeansModel, StreamingKMeans
 from kmeans_engine.kernels.update.ward import merge_cheapest
+from kmeans_engine.points.local import GivenPoints
+from kmeans_engine.variants.streaming.state import StreamState
 
 
 @pytest.mark.parametrize("decay", [1.0, 0.7, 0.0])
@@ -201,3 +203,38 @@ def test_no_concurrent_update_is_lost():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(stream.update, [batch] * 200))
     assert stream.weights.sum() == 100_000
+
+
+def texts(n, d=3000):
+    """Rows of about twelve words by Zipf's law. No two are alike in length, so distances do not tie."""
+    rng = np.random.default_rng(0)
+    rows = np.zeros((n, d))
+    rows[np.arange(n)[:, None], (d ** rng.random((n, 12))).astype(int)] = 0.5 + rng.random((n, 12))
+    return rows
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_sparse_stream_refills_as_the_dense_one_does(metric):
+    rows = texts(2400)
+    rows[:, -5:] = 0
+    start = np.r_[[part.mean(axis=0) for part in np.split(rows, 15)], 9 * np.eye(3000)[-5:]]
+    dense, one, three = (StreamingKMeans(20, policy=GivenCentroids(start), metric=metric, workers=w) for w in (1, 1, 3))
+    for batch in np.split(rows, 8):
+        dense.update(batch)
+        one.update(csr_array(batch))
+        three.update(csr_array(batch))
+    assert not dense.model.centroids[:, -5:].any()
+    np.testing.assert_allclose(one.model.centroids, dense.model.centroids, rtol=0, atol=1e-12)
+    np.testing.assert_array_equal(one.model.centroids, three.model.centroids)
+
+
+def test_a_spent_state_gives_the_same_bits_and_no_other_is_changed():
+    rows = texts(1500, 500)
+    batches = [GivenPoints(csr_array(batch)) for batch in np.split(rows, 5)]
+    kept, spent = (StreamState.starting(rows[:20].copy(), batches[0]) for _ in range(2))
+    for batch in batches:
+        before, copy = kept, kept.centroids.copy()
+        kept = kept.after(batch, 1.0)
+        spent = spent.after(batch, 1.0, spend=True)
+        np.testing.assert_array_equal(before.centroids, copy)
+        np.testing.assert_array_equal(spent.centroids, kept.centroids)
