@@ -177,7 +177,7 @@ def test_any_number_of_workers_gives_the_same_bits(limits, monkeypatch):
 def test_memory_does_not_grow_as_n_times_k():
     points = np.random.default_rng(0).random((40_000, 2))
     model = KMeansModel(points[:200])
-    model.assign(points[:400], EQUAL)
+    model.assign(points, EQUAL)  # fewer rows would not be sampled, and so leave a kernel to load
     tracemalloc.start()
     try:
         model.assign(points, EQUAL, workers=1)
