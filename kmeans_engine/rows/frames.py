@@ -59,7 +59,10 @@ def plain_numbers(given: Any) -> tuple[Array, list[Any]] | None:
     As in scikit-learn, only pandas' float32 stays that.
     """
     nw = import_module("narwhals")
-    frame = nw.from_native(given, eager_only=True, pass_through=True)
+    try:
+        frame = nw.from_native(given, eager_only=True, pass_through=True)
+    except nw.exceptions.DuplicateError:  # older releases of scikit-learn accept repeated names
+        return None
     if frame is given or 0 in given.shape:
         return None
     kinds = _first_of_each_kind(frame).values()
