@@ -22,6 +22,7 @@ from kmeans_engine.runtime.types import Array
 from kmeans_engine.size_limits.limits import SizeLimits
 from kmeans_engine.variants.bisecting import BisectingKMeansClustering
 from kmeans_engine.variants.streaming.stream import StreamingKMeans
+from kmeans_engine.workers.crew import Crew
 
 _SHAPES = [
     (100, 4, 3),
@@ -68,6 +69,16 @@ def warm_up() -> None:
     narrow = rng.integers(100, size=(2000, 20), dtype=np.int8)
     KMeansClustering(2, stop=MaxIterations(1)).fit(narrow).model.distances(narrow)
     KMeansClustering(2, policy=Optimal()).fit(rng.random((2000, 1)))
+    _use_threads()
+
+
+def _use_threads() -> None:
+    """On one CPU no fit starts a thread, but an image that is warmed up there may run on more."""
+    crew = Crew(2)
+    try:
+        crew.grow(2)
+    finally:
+        crew.end()
 
 
 def _use_dense(rng: np.random.Generator, dtype: Any, metric: str) -> None:

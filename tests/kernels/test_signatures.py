@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import pytest
 from processes import output, started
 
 from kmeans_engine import kernels
@@ -37,8 +38,9 @@ def test_every_kernel_is_listed():
     )
 
 
-def test_the_list_is_what_warm_up_reaches(tmp_path):
-    with started("-m", "building.list_signatures", tmp_path / "list") as process:
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_list_is_what_warm_up_reaches(tmp_path, threads):
+    with started("-m", "building.list_signatures", tmp_path / "list", OMP_NUM_THREADS=threads) as process:
         output(process)
     reached = (tmp_path / "list").read_text("utf-8").splitlines()
     changed = sorted({json.loads(line)[0] for line in set(reached) ^ set(LISTED)})
