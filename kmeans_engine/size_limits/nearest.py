@@ -7,6 +7,7 @@ from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.rows import passes
 from kmeans_engine.rows.blocks import labelling_work
 from kmeans_engine.rows.screens import screen_for
+from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
@@ -18,7 +19,11 @@ class NearestLabels:
         self._points = points
         self._centroids: Array | None = None
         self._plan: Plan | None = None
-        self._labels = np.full(len(points), -1, np.int32)
+
+    @cached_property
+    def _labels(self) -> Array:
+        """What the plan writes. Under tight limits there is none."""
+        return np.full(len(self._points), -1, np.int32)
 
     def __call__(self, centroids: Array) -> Array:
         rows = self._points.blocks
