@@ -136,6 +136,7 @@ def overhead(options: Options) -> Iterator[Row]:
             OURS: partial(compare_criteria, points, case.k, RULES, seeds=1),
             "fit": partial(KMeansClustering(case.k, stop=CONVERGED).fit, points),
         }
+        runners[OURS]()  # loads the kernels
         all_rules, fit = race(runners, 3, patience=1).values()
         ratio = all_rules.median / fit.median
         yield {"Data": case.name, "k": case.k, "Converged fit": fit, "All the rules": all_rules, "Ratio": ratio}

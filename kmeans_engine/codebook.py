@@ -78,8 +78,11 @@ class Codebook:
                 if lent.label(labels := np.empty(len(lent), np.int32), pool):
                     return labels
         stored, single = self.read(points)
-        with self._pool_for(stored, workers) as pool:
-            labels = self._measurer.labels(self._prepared(stored, pool))
+        if passes.is_few(stored, self._centroids):  # even a `with` would add a sixth to the time of one row
+            labels = self._measurer.labels(self._prepared(stored, _ALONE))
+        else:
+            with _pool_of(workers) as pool:
+                labels = self._measurer.labels(self._prepared(stored, pool))
         return labels[0] if single else labels
 
     def assign(

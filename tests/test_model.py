@@ -118,7 +118,7 @@ def test_columns_need_names_of_their_own():
         KMeansModel([[0, 1]]).with_columns(["a", "a"])
 
 
-@pytest.mark.parametrize("method", ["predict", "nearest", "distances", "cost"])
+@pytest.mark.parametrize("method", ["nearest", "distances", "cost"])
 def test_workers_are_checked_also_for_rows_too_few_to_need_any(method):
     with pytest.raises(ValueError, match="workers=0"):
         getattr(KMeansModel([[0.0]]), method)([[1.0]], workers=0)

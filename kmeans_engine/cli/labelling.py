@@ -10,6 +10,7 @@ import numpy as np
 from kmeans_engine.cli.copies.labelled import check_copy, write_labelled
 from kmeans_engine.cli.request import LABELS_SUFFIX
 from kmeans_engine.model import KMeansModel
+from kmeans_engine.runtime.cpus import default_workers
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.dataset import Dataset
 
@@ -48,7 +49,7 @@ class RowWriter:
             added["outlier_score"] = model.outlier_scores(self.data.points, workers=self.arguments.workers)
         records = clusters() if self._suffixes[-1:] == [".xlsx"] else []
         sheet = [list(records[0]), *(list(record.values()) for record in records)] if records else []
-        write_labelled(file, self._suffixes, self.data, added, sheet)
+        write_labelled(file, self._suffixes, self.data, added, sheet, self.arguments.workers or default_workers())
 
     @property
     def _suffixes(self) -> list[str]:

@@ -28,7 +28,8 @@ class Workspace:
     """
 
     def __init__(self, points: LocalPoints, k: int) -> None:
-        check_memory(12 * k * k + 120 * len(points), f"Keeping size_limits on {k:,} clusters", "lower k or the rows")
+        size = 120 * len(points) + 11_000 * k + 12 * k * k
+        check_memory(size, f"Keeping size_limits on {k:,} clusters", "lower k or the rows")
         self.k = k
         self.pool = points.pool
         self.work = 10 + k * (points.blocks.stored.width + 2) * (0.5 if points.sparse else 0.04)

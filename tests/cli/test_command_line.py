@@ -188,7 +188,7 @@ def test_an_interrupted_output_leaves_the_old_file(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(text_copy._Writer, "write_columns", interrupt)
+    monkeypatch.setattr(text_copy._Speller, "columns", interrupt)
     Path("out.csv").write_text("old")
     run("fit birds.csv -k 3 -o out.csv", status=130)
     assert (sorted(os.listdir()), Path("out.csv").read_text()) == (["birds.csv", "out.csv"], "old")

@@ -21,6 +21,7 @@ from kmeans_engine import KMeansModel
 from kmeans_engine.cli import labelling
 from kmeans_engine.cli.copies import labelled
 from kmeans_engine.tables import batch
+from kmeans_engine.tables.formats import stretches
 
 X = [0.5, 2.5, 20.5, 22.5]
 FIT = "-k 2 --columns x --restarts 1"
@@ -215,6 +216,15 @@ def test_a_file_rewritten_during_the_copy_leaves_no_output(values, monkeypatch):
     monkeypatch.setattr(labelled, "write_text", rewrite_and_write)
     assert "in changed while" in run("fit in -k 2 -o out.csv", status=1).stderr
     assert os.listdir() == ["in"]
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_copy_of_many_batches_keeps_their_order_and_counts_every_formula(workers, monkeypatch):
+    monkeypatch.setattr(stretches, "_STRETCH", 100)
+    Path("in").write_text("x,note\n" + "".join(f"{row}.5,=A{row}\n" for row in range(500)))
+    KMeansModel([[100], [400]], columns=["x"]).save("m.npz")
+    assert "now start with ': 500" in run(f"predict m.npz in -o out.csv --workers {workers}").stderr
+    assert Path("out.csv").read_text().split()[1:] == [f"{row}.5,'=A{row},{int(row >= 250)}" for row in range(500)]
 
 
 def test_a_duration_keeps_its_unit_and_a_period_is_not_copied_as_a_count():

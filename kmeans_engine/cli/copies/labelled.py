@@ -47,6 +47,7 @@ def write_labelled(
     data: Dataset,
     added: Mapping[str, Array],
     clusters: Sequence[Sequence[Any]] = (),
+    workers: int = 1,
 ) -> None:
     """The input's rows, in the format that the file name's suffixes ask for.
 
@@ -72,7 +73,7 @@ def write_labelled(
         else:
             if suffixes[-1:] == [".gz"]:
                 file = stack.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0))
-            write_text(file, table, rows, names, _separator(table.separator, suffixes))
+            write_text(file, table, rows, names, _separator(table.separator, suffixes), workers)
 
 
 def _for_every_row(data: Dataset, values: Array) -> pa.Array:

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -13,47 +14,61 @@ import pyarrow.csv
 from kmeans_engine.cli.copies.typed import Labelled, cell_text
 from kmeans_engine.cli.terminal import say
 from kmeans_engine.runtime.types import Array
+from kmeans_engine.tables.ahead import mapped
 from kmeans_engine.tables.arrow import from_numpy, from_texts, matching, to_numpy, without_nulls
 from kmeans_engine.tables.batch import Grid
 from kmeans_engine.tables.spelling import NUMBER_LIKE
 from kmeans_engine.tables.table import Table
 
+_MOST_THREADS = 8  # each holds a batch, and one reader feeds no more
 _FORMULA = r"^\s*[=@+-]\s*\S"
 _SIGNED_NAME = r"^\s*[+-]\s*[A-Za-z]+\$?[0-9]"
 """Such as -A$1, which may be Australian dollars, but to a spreadsheet is a cell."""
 
 
-def write_text(file: Any, table: Table, rows: Iterable[Labelled], names: Sequence[str], separator: str) -> None:
+def write_text(
+    file: Any, table: Table, rows: Iterable[Labelled], names: Sequence[str], separator: str, workers: int
+) -> None:
     """`names` heads the added columns."""
     columns = table.copied_columns()
     header = [column.name if column.header is None else column.header for column in columns]
     has_text = np.array([column.bad is not None or not column.is_numeric for column in columns])
-    writer = _Writer(file, separator)
+
+    def spelt(labelled: Labelled) -> tuple[Any, int]:
+        speller = _Speller(separator)
+        batch, added = labelled
+        if isinstance(batch.columns, Grid):
+            return speller.grid(batch.columns, has_text, added), speller.defused
+        return speller.columns(batch.columns, has_text, added), speller.defused
+
     if table.needs_byte_order_mark:
         file.write(codecs.BOM_UTF8)
-    writer.write_header([*header, *names])
-    for batch, added in rows:
-        if isinstance(batch.columns, Grid):
-            writer.write_grid(batch.columns, has_text, added)
-        else:
-            writer.write_columns(batch.columns, has_text, added)
-    if writer.defused:
-        say(f"Cells that a spreadsheet would run as formulas now start with ': {writer.defused:,}")
+    heading = _Speller(separator)
+    file.write(heading.header([*header, *names]))
+    defused = heading.defused
+    with closing(mapped(spelt, rows, min(workers, _MOST_THREADS))) as parts:
+        for content, count in parts:
+            file.write(content)
+            defused += count
+    if defused:
+        say(f"Cells that a spreadsheet would run as formulas now start with ': {defused:,}")
 
 
-class _Writer:
-    """`has_text` is a mask of the columns that may hold a formula. `defused` counts the cells that did."""
+class _Speller:
+    """Turns cells into lines of bytes.
 
-    def __init__(self, file: Any, separator: str) -> None:
+    `has_text` is a mask of the columns that may hold a formula. `defused` counts the cells that did.
+    """
+
+    def __init__(self, separator: str) -> None:
         self.defused = 0
-        self._file = file
         self._separator = separator
         self._needs_quotes = f'["\r\n{re.escape(separator)}]'
 
-    def write_header(self, names: Sequence[str]) -> None:
-        self._write_lines([self._quoted(self._defuse(from_texts(names))).to_pylist()])
+    def header(self, names: Sequence[str]) -> bytes:
+        return self._lines([self._quoted(self._defuse(from_texts(names))).to_pylist()])
 
-    def write_columns(self, columns: Sequence[pa.Array], has_text: Array, added: Sequence[pa.Array]) -> None:
+    def columns(self, columns: Sequence[pa.Array], has_text: Array, added: Sequence[pa.Array]) -> bytes | pa.Buffer:
         texts = [*map(_as_text, columns), *map(self._added_text, added)]
         for index in np.flatnonzero(has_text):
             texts[index] = self._defuse(texts[index])
@@ -62,25 +77,23 @@ class _Writer:
         try:
             pyarrow.csv.write_csv(pa.record_batch(texts, names=[""] * len(texts)), sink, options)
         except pa.ArrowInvalid:  # a cell needs quotes, and Arrow would put them around every one
-            self._write_lines(zip(*(self._quoted(text).to_pylist() for text in texts), strict=True))
-        else:
-            self._file.write(sink.getvalue())
+            return self._lines(zip(*(self._quoted(text).to_pylist() for text in texts), strict=True))
+        return sink.getvalue()
 
-    def write_grid(self, grid: Grid, has_text: Array, added: Sequence[pa.Array]) -> None:
+    def grid(self, grid: Grid, has_text: Array, added: Sequence[pa.Array]) -> bytes:
         height, width = grid.shape
         text = _as_text(grid.cells)
         if has_text.any():
             text = self._defuse(text, among=np.tile(has_text, height))
         text = self._quoted(text)
         endings = zip(*(self._quoted(self._added_text(cells)).to_pylist() for cells in added), strict=True)
-        for row, ending in enumerate(endings):
-            self._write_lines([[*text.slice(row * width, width).to_pylist(), *ending]])
+        return self._lines([*text.slice(row * width, width).to_pylist(), *ending] for row, ending in enumerate(endings))
 
     def _added_text(self, cells: pa.Array) -> pa.Array:
         return self._defuse(_as_text(cells)) if cells.type == pa.string() else _as_text(cells)
 
-    def _write_lines(self, rows: Iterable[Sequence[str]]) -> None:
-        self._file.write("".join(self._separator.join(cells) + "\n" for cells in rows).encode())
+    def _lines(self, rows: Iterable[Sequence[str]]) -> bytes:
+        return "".join(self._separator.join(cells) + "\n" for cells in rows).encode()
 
     def _defuse(self, text: pa.Array, among: Array | None = None) -> pa.Array:
         is_formula = matching(text, _FORMULA)
