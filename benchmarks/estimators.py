@@ -36,7 +36,8 @@ class Contest(NamedTuple):
 
     def row(self, name: str, points: Any, k: int) -> Row:
         runners = {OURS: self.ours, "peer": self.theirs} | ({"native": self.native} if self.native else {})
-        self.ours()  # loads the kernels
+        for run in filter(None, (self.ours, self.native)):
+            run()  # loads the kernels
         timings = race(runners, rounds=3, patience=0.6, drop_beaten=False)
         ours, theirs = timings[OURS], timings["peer"]
         row = {"Work": self.work, "Data": "{} {:,} x {:,}".format(name, *points.shape), "k": k}

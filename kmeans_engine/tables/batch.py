@@ -1,11 +1,12 @@
 """Some rows of a table, held as Arrow arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from kmeans_engine.runtime.forks import cached_property
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.arrow import from_numpy
 
@@ -45,6 +46,31 @@ class Grid(Sequence[pa.Array]):
             order = np.arange(height * width).reshape(self.shape).T.ravel()
             self._column_after_column = self.cells.take(from_numpy(order))
         return self._column_after_column.slice(index * height, height)
+
+
+class Lines(Sequence[pa.Array]):
+    """The columns of text that is known to have a row on each line, and no quote. They are cut apart when first read.
+
+    A copy with the same separator can keep such lines as they are.
+    """
+
+    def __init__(self, text: str, separator: str, parse: Callable[[], Batch | None]) -> None:
+        self.text = text
+        self.separator = separator
+        self._parse = parse
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getitem__(self, index: Any) -> pa.Array:
+        return self.columns[index]
+
+    @cached_property
+    def columns(self) -> Sequence[pa.Array]:
+        batch = self._parse()
+        if batch is None:
+            raise ValueError("The file changed while it was being read; run the command again.")
+        return batch.columns
 
 
 def is_wide(width: int) -> bool:

@@ -227,6 +227,24 @@ def test_a_copy_of_many_batches_keeps_their_order_and_counts_every_formula(worke
     assert Path("out.csv").read_text().split()[1:] == [f"{row}.5,'=A{row},{int(row >= 250)}" for row in range(500)]
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(("separator", "output", "written"), [(",", "csv", ","), (";", "csv", ";"), (",", "tsv", "\t")])
+@pytest.mark.parametrize("last_break", [True, False])
+def test_plain_lines_are_copied_as_those_that_are_not(ending, separator, output, written, last_break, monkeypatch):
+    """A few stretches hold a quote, a formula, a comment or an empty line, and the rest are plain."""
+    monkeypatch.setattr(stretches, "_STRETCH", 100)
+    notes = {100: '"q"', 200: "=A1", 300: "Köln\x0c "}
+    lines = [f"{row}{separator}{notes.get(row, 'a')}" for row in range(400)]
+    lines[150:150] = ["# a comment", ""]
+    Path("in").write_bytes((ending.join([f"x{separator}note", *lines]) + ending * last_break).encode())
+    KMeansModel([[0], [399]], columns=["x"], names=["near", 'far,;\t"']).save("m.npz")
+    run(f"predict m.npz in -o out.{output}")
+    notes |= {100: "q", 200: "'=A1"}
+    clusters = [["0", "near"]] * 200 + [["1", '"far,;\t"""']] * 200
+    expected = [written.join([str(row), notes.get(row, "a"), *clusters[row]]) for row in range(400)]
+    assert Path(f"out.{output}").read_bytes().decode().split("\n")[1:] == [*expected, ""]
+
+
 def test_a_duration_keeps_its_unit_and_a_period_is_not_copied_as_a_count():
     frame = pd.DataFrame({"x": X, "wait": pd.to_timedelta([90, 0.5, None, 86_400], "s")})
     frame.to_parquet("in.parquet")

@@ -15,7 +15,7 @@ from kmeans_engine.cli.terminal import say
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.ahead import ahead
 from kmeans_engine.tables.arrow import extension_of, from_texts, with_nulls
-from kmeans_engine.tables.batch import Batch
+from kmeans_engine.tables.batch import Batch, Lines
 from kmeans_engine.tables.dataset import Dataset
 from kmeans_engine.tables.table import distinct_names
 
@@ -62,8 +62,10 @@ def write_labelled(
     columns = [_for_every_row(data, values) for values in added.values()]
     fields = [pa.field(name, column.type) for name, column in zip(names, columns, strict=True)]
     with ExitStack() as stack:
-        batches = stack.enter_context(closing(ahead(stack.enter_context(table.read_again()))))
-        rows = _paired(batches, columns, table.source.name)
+        batches = stack.enter_context(table.read_again())
+        if suffixes[-1:] in ([".parquet"], [".xlsx"]):
+            batches = map(_parsed, batches)
+        rows = _paired(stack.enter_context(closing(ahead(batches))), columns, table.source.name)
         if suffixes[-1:] == [".parquet"]:
             from kmeans_engine.cli.copies.parquet import write_parquet  # slow to import
 
@@ -74,6 +76,11 @@ def write_labelled(
             if suffixes[-1:] == [".gz"]:
                 file = stack.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0))
             write_text(file, table, rows, names, _separator(table.separator, suffixes), workers)
+
+
+def _parsed(batch: Batch) -> Batch:
+    """For a copy that needs every cell, so that the reading thread does this work."""
+    return batch._replace(columns=batch.columns.columns) if isinstance(batch.columns, Lines) else batch
 
 
 def _for_every_row(data: Dataset, values: Array) -> pa.Array:

@@ -16,7 +16,7 @@ from kmeans_engine.cli.terminal import say
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.tables.ahead import mapped
 from kmeans_engine.tables.arrow import from_numpy, from_texts, matching, to_numpy, without_nulls
-from kmeans_engine.tables.batch import Grid
+from kmeans_engine.tables.batch import Grid, Lines
 from kmeans_engine.tables.spelling import NUMBER_LIKE
 from kmeans_engine.tables.table import Table
 
@@ -39,6 +39,8 @@ def write_text(
         batch, added = labelled
         if isinstance(batch.columns, Grid):
             return speller.grid(batch.columns, has_text, added), speller.defused
+        if isinstance(batch.columns, Lines):
+            return speller.lines(batch.columns, has_text, added), speller.defused
         return speller.columns(batch.columns, has_text, added), speller.defused
 
     if table.needs_byte_order_mark:
@@ -80,6 +82,16 @@ class _Speller:
             return self._lines(zip(*(self._quoted(text).to_pylist() for text in texts), strict=True))
         return sink.getvalue()
 
+    def lines(self, lines: Lines, has_text: Array, added: Sequence[pa.Array]) -> bytes | pa.Buffer:
+        """The input's own lines with the added cells, unless a separator or a cell must change."""
+        changes = (_formulas(lines[index]).any() for index in np.flatnonzero(has_text))
+        if lines.separator != self._separator or any(changes):
+            return self.columns(lines, has_text, added)
+        endings = [self._quoted(self._added_text(cells)) for cells in added]
+        joined = pc.binary_join_element_wise(_cut_before_breaks(lines.text), *endings, from_texts([self._separator])[0])
+        size = int(to_numpy(pc.binary_length(joined)).sum())
+        return b"".join([joined.buffers()[2][:size], b"\n"])
+
     def grid(self, grid: Grid, has_text: Array, added: Sequence[pa.Array]) -> bytes:
         height, width = grid.shape
         text = _as_text(grid.cells)
@@ -96,13 +108,9 @@ class _Speller:
         return "".join(self._separator.join(cells) + "\n" for cells in rows).encode()
 
     def _defuse(self, text: pa.Array, among: Array | None = None) -> pa.Array:
-        is_formula = matching(text, _FORMULA)
-        if among is not None:
-            is_formula = is_formula & among
+        is_formula = _formulas(text) if among is None else _formulas(text) & among
         if not is_formula.any():
             return text
-        is_number = matching(pc.utf8_trim_whitespace(text), NUMBER_LIKE) & ~matching(text, _SIGNED_NAME)
-        is_formula = is_formula & ~is_number
         self.defused += int(is_formula.sum())
         return pc.if_else(from_numpy(is_formula), pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
@@ -113,6 +121,25 @@ class _Speller:
         quote, nothing = from_texts(['"', ""])
         enclosed = pc.binary_join_element_wise(quote, pc.replace_substring(text, '"', '""'), quote, nothing)
         return pc.if_else(needs_quotes, enclosed, text)
+
+
+def _formulas(text: pa.Array) -> Array:
+    """A mask of the cells that a spreadsheet would run."""
+    is_formula = matching(text, _FORMULA)
+    if not is_formula.any():
+        return is_formula
+    is_number = matching(pc.utf8_trim_whitespace(text), NUMBER_LIKE) & ~matching(text, _SIGNED_NAME)
+    return np.asarray(is_formula & ~is_number)
+
+
+def _cut_before_breaks(text: str) -> pa.Array:
+    """Its lines, each but the first with a line feed in front."""
+    content = text.encode()
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    characters = np.frombuffer(content, np.uint8, len(content) - content.endswith(b"\n"))
+    starts = np.r_[0, np.flatnonzero(characters == ord("\n")), len(characters)].astype(np.int32)
+    return pa.Array.from_buffers(pa.string(), len(starts) - 1, [None, pa.py_buffer(starts), pa.py_buffer(content)])
 
 
 def _as_text(cells: pa.Array) -> pa.Array:

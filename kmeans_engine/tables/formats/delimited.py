@@ -5,10 +5,13 @@ each stretch of the file that has exactly one whole row on every line.
 """
 
 from collections.abc import Generator, Iterator
+from functools import partial
 from itertools import chain
 
+import numpy as np
+
 from kmeans_engine.tables.arrow import matching, may_contain
-from kmeans_engine.tables.batch import Batch
+from kmeans_engine.tables.batch import Batch, Lines
 from kmeans_engine.tables.cell_table import CellTable
 from kmeans_engine.tables.formats.layout import batched, find_layout, head_of, note_on_comments
 from kmeans_engine.tables.formats.lines import RowReader, likeliest_separator, top_lines, top_rows
@@ -41,6 +44,7 @@ class DelimitedTable(CellTable):
     def __init__(self, source: Source, separator: str, *, merges_runs: bool = False) -> None:
         self._separator = separator
         self._merges_runs = merges_runs
+        self._plain_rows: dict[int, int] = {}  # by the number of a stretch's first line
         with source.text() as file:
             head = head_of(top_rows(file, separator, source.first_line, merges_runs=merges_runs))
         self._layout = find_layout(head, source.options.header, self.layout_advice, spaced=separator == " ")
@@ -65,8 +69,7 @@ class DelimitedTable(CellTable):
         with self.source.text(number) as file:
             for stretch in stretches(file, width):
                 self._notice_accents(stretch)
-                batch = None if self._merges_runs else parse_quickly(stretch, self._separator, width, number)
-                if batch and not self._may_hold_comments(batch):
+                if batch := self._quick_batch(stretch, number):
                     number += len(batch.row_numbers)
                     yield batch
                     continue
@@ -74,6 +77,18 @@ class DelimitedTable(CellTable):
                 reader = RowReader(chain(lines, file), self._separator, number, merges_runs=self._merges_runs)
                 yield from batched(self._without_comments(reader.up_to(number + len(lines))), width, self.layout_advice)
                 number = reader.next_number
+
+    def _quick_batch(self, stretch: str, number: int) -> Batch | None:
+        """None if Arrow cannot stand in for `csv`. A stretch that an earlier reading found plain is not parsed yet."""
+        parse = partial(parse_quickly, stretch, self._separator, len(self._layout.header), number)
+        if rows := self._plain_rows.get(number):
+            return Batch(Lines(stretch, self._separator, parse), np.arange(number, number + rows))
+        batch = None if self._merges_runs else parse()
+        if batch is None or self._may_hold_comments(batch):
+            return None
+        if '"' not in stretch:
+            self._plain_rows[number] = len(batch.row_numbers)
+        return batch
 
     def _may_hold_comments(self, batch: Batch) -> bool:
         first_cells = batch.columns[0]
