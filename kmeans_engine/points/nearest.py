@@ -131,7 +131,8 @@ class LocalNearest(LocalValues, NearestDistances):
 
         def lower(block: Block) -> None:
             span = block.span
-            np.copyto(self._owners[span], labels[span] + first, where=squares[span] < values[span])
+            owners = self._owners[span]  # new ids are higher, and a maximum is far quicker than a masked copy
+            np.maximum(owners, (labels[span] + first) * (squares[span] < values[span]), out=owners)
             np.minimum(values[span], squares[span], out=values[span])
 
         list(self._rows.map(lower, 3.0))
