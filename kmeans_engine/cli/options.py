@@ -138,7 +138,12 @@ def _one_way_to_fit(add: _Add) -> None:
 
 
 def _workers(add: _Add) -> None:
-    add("--workers", type=at_least(1), metavar="N", help="the most threads that work; it never changes a result")
+    add(
+        "--workers",
+        type=at_least(1),
+        metavar="N",
+        help="the most threads that cluster or write rows; it never changes a result",
+    )
 
 
 def _columns(command: ArgumentParser) -> None:
