@@ -108,7 +108,7 @@ def default(points: Array, k: int) -> Row | None:
 
 
 def _quick_settings(n: int, k: int) -> dict[str, dict[str, Any]]:
-    """The settings that docs/performance.md gives for a quick fit."""
+    """The settings that docs/large-data.md gives for a quick fit."""
     return {
         "A": {"policy": "random", "sample": max(k, min(512 * k, int(0.4 * n))), "stop": MaxIterations(8)},
         "B": {"policy": "kmeans++", "sample": 128 * k, "stop": MaxIterations(10)},
