@@ -4,13 +4,15 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from kmeans_engine.kernels.compiler.jit import inlined, kernel, unsigned
 from kmeans_engine.kernels.compiler.levels import FAMILY
 from kmeans_engine.kernels.rows import as_read, stored
-from kmeans_engine.kernels.simd.lanes import fma, splat
-from kmeans_engine.kernels.simd.memory import aligned, load, store
-from kmeans_engine.kernels.simd.vector import LANES, padded
+from kmeans_engine.kernels.simd.lanes import splat
+from kmeans_engine.kernels.simd.memory import aligned, store
+from kmeans_engine.kernels.simd.vector import LANES, Emitter, Vector, emitting, padded
 from kmeans_engine.runtime.types import Array
 
 _ROWS = 16  # rows that are measured against a panel while it is in cache
@@ -59,7 +61,9 @@ def _distances(
                 rows[at, j] = as_read(points, first + at, stored(points)[unsigned(first + at), j])
         for panel in range(len(panels) - 1, -1, -1):  # the last one's padding spills into the next row's first
             for at in range(0, size, _ROWS_AT_ONCE):
-                _measure_some(rows, at, panels, panel, scale, factor, squares, k)
+                sums = _sum_squares(rows, at, panels, panel, scale)
+                for row in range(_ROWS_AT_ONCE):
+                    store(squares, (at + row) * k + panel * LANES, sums[row] * splat(factor))
         finite = write_distances(squares[: size * k], root, out[first * k :])
         if finite < size * k:
             return first * k + finite
@@ -79,37 +83,34 @@ def write_distances(squares: Array, root: bool, out: Array) -> int:
     return len(squares)
 
 
-@inlined
-def _measure_some(
-    rows: Array, first: int, panels: Array, panel: int, scale: Array, factor: float, squares: Array, k: int
-) -> None:
-    """The squared distances from a few rows to the centroids of a panel."""
-    d = rows.shape[1]
-    a = b = c = e = splat(0.0), splat(0.0)
-    for j in range(d):
-        centroids = load(panels, (panel * d + j) * LANES)
-        a = _add_two(a, rows, first, centroids, scale, j)
-        if _ROWS_AT_ONCE == 8:
-            b = _add_two(b, rows, first + 2, centroids, scale, j)
-            c = _add_two(c, rows, first + 4, centroids, scale, j)
-            e = _add_two(e, rows, first + 6, centroids, scale, j)
-    sums = a + b + c + e
-    for at in range(_ROWS_AT_ONCE):
-        store(squares, (first + at) * k + panel * LANES, sums[at] * splat(factor))
+@intrinsic
+def _sum_squares(_: Any, rows: Any, first: Any, panels: Any, panel: Any, scale: Any) -> Any:
+    """The squared distances from a few rows to the centroids of a panel: a vector for each row."""
 
+    def write(e: Emitter, _: Any, first: Any, __: Any, panel: Any, ___: Any) -> Any:
+        build = e.builder
+        index = first.type
+        d = e.width(0)
+        starts = [e.element(0, build.mul(build.add(first, index(at)), d)) for at in range(_ROWS_AT_ONCE)]
+        columns = e.vector_at(2, build.mul(panel, build.mul(d, index(LANES))))
+        sums = [e.variable(e.result.element(None)) for _ in starts]
 
-@inlined
-def _add_two(sums: Any, rows: Array, row: int, centroids: Any, scale: Array, j: int) -> Any:
-    """Column j of this row and the next."""
-    return (
-        _add_squares(sums[0], rows[unsigned(row), j], centroids, scale, j),
-        _add_squares(sums[1], rows[unsigned(row + 1), j], centroids, scale, j),
-    )
+        def add_columns(*, scaled: bool) -> None:
+            with e.loop(d) as j:
+                centroids = build.load(build.gep(columns, [j]), align=1)
+                for start, running in zip(starts, sums, strict=True):
+                    gaps = build.fsub(e.splat(build.load(build.gep(start, [j]))), centroids)
+                    if scaled:
+                        gaps = build.fmul(gaps, e.splat(build.load(e.element(4, j))))
+                    build.store(e.call("llvm.fmuladd.v16f64", gaps.type, gaps, gaps, build.load(running)), running)
 
+        has_scale = build.icmp_signed(">", build.extract_value(e.array(4).shape, 0), index(0))
+        with build.if_else(has_scale) as (with_scale, without):  # a test inside the loop would spill a sum
+            with with_scale:
+                add_columns(scaled=True)
+            with without:
+                add_columns(scaled=False)
+        return e.tuple_of([build.load(running) for running in sums])
 
-@inlined
-def _add_squares(sums: Any, value: float, centroids: Any, scale: Array, j: int) -> Any:
-    gaps = splat(value) - centroids
-    if len(scale):
-        gaps = gaps * splat(scale[j])
-    return fma(gaps, gaps, sums)
+    sums = types.UniTuple(Vector(types.float64), _ROWS_AT_ONCE)
+    return emitting(sums(rows, types.intp, panels, types.intp, scale), write)
