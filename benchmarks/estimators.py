@@ -42,8 +42,10 @@ class Contest(NamedTuple):
         ours, theirs = timings[OURS], timings["peer"]
         row = {"Work": self.work, "Data": "{} {:,} x {:,}".format(name, *points.shape), "k": k}
         row |= {"scikit-learn": theirs, "Ours": ours, "Speed-up": theirs.median / ours.median}
-        row["Speed-up, native"] = theirs.median / timings["native"].median if self.native else ""
-        row["Cost ratio"] = f"{self.cost(ours.outcome) / self.cost(theirs.outcome):.3f}" if self.cost else ""
+        if self.native:
+            row["Speed-up, native"] = theirs.median / timings["native"].median
+        if self.cost:
+            row["Cost ratio"] = f"{self.cost(ours.outcome) / self.cost(theirs.outcome):.3f}"
         return row
 
 
