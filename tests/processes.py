@@ -40,7 +40,7 @@ def started(*arguments, cwd=None, pass_fds=(), **environment):
 def output(process):
     """What a process prints, once it has ended without a complaint."""
     printed, complaints = process.communicate(timeout=PATIENCE)
-    assert (process.returncode, complaints) == (0, "")
+    assert (process.returncode, complaints) == (0, ""), f"exit status {process.returncode}\n{complaints}"
     return printed.strip()
 
 

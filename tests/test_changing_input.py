@@ -1,6 +1,7 @@
 """Whatever is written into the points or weights during a call, it ends with a result or an error.
 
-The calls run in a process of their own, where a crash or an endless loop is only a failed test.
+The calls run in a process of their own, where a crash or an endless loop is only a failed test. For a longer search,
+run this file with a number of seeds and the names of some features.
 """
 
 import itertools
@@ -15,6 +16,7 @@ from crowding import crowd_workers
 from processes import output, started
 
 import kmeans_engine as km
+from kmeans_engine.evaluation.axes import PrincipalAxes
 
 BAD = [np.nan, np.inf, -np.inf, 1e308, -1e300, 1e160, 3e38, 1e19, -1.0, 0.0]
 SHAPES = [(60, 2, 3), (3000, 3, 12), (3000, 2, 200), (2500, 48, 30), (1000, 100, 130)]  # one for each screen
@@ -69,6 +71,19 @@ def with_settings(**fixed):
     return fits(lambda k, **settings: km.KMeansClustering(k, **fixed | settings))
 
 
+def in_columns(count, **fixed):
+    """On a view of the same values as this many columns."""
+    fit = with_settings(**fixed)
+    return lambda rng, points, *others: fit(rng, points.reshape(-1, count)[: len(points)], *others)
+
+
+def readings(rng, points, weights, k, spoiler):
+    result = km.KMeansClustering(k, stop=km.MaxIterations(8), workers=3).fit(points, weights)
+    spoiler.spoil()
+    assert len(result.distances) == len(points)
+    result.representatives(2), result.summary(), result.model.outlier_scores(points), result.model.drift(points)
+
+
 def stream(rng, points, weights, k, spoiler):
     policy = (lambda k, rows, rng: spoiler.spoil() or rows.take(np.arange(k))) if rng.random() < 0.5 else None
     streaming = km.StreamingKMeans(k, 0.5, workers=3, policy=policy, metric=rng.choice(["euclidean", "cosine"]).item())
@@ -105,10 +120,16 @@ FEATURES = {
     "restarts": with_settings(restarts=2, policy="kmeans||"),
     "standardize": with_settings(standardize=True),
     "cosine": with_settings(metric="cosine"),
+    "manhattan": with_settings(metric="manhattan"),
+    "haversine": in_columns(2, metric="haversine"),
+    "optimal": in_columns(1, policy=km.Optimal()),
+    "hierarchical": with_settings(policy=km.Hierarchical()),
+    "limits": with_settings(size_limits=km.SizeLimits(min_rows=5)),
     "sample": fits(lambda k, **settings: km.KMeansClustering(k, sample=4 * k, **settings)),
     "refine": fits(lambda k, **settings: km.KMeansClustering(min(k, 12), refine=km.Breathing(), **settings)),
     "calculator": with_settings(calculator=Plugin),
     "bisecting": fits(lambda k, **settings: km.BisectingKMeansClustering(min(k, 12), **settings)),
+    "readings": readings,
     "stream": stream,
     "model": model,
     "scores": scores,
@@ -157,18 +178,37 @@ def test_the_error_says_that_the_input_changed(value):
         km.KMeansClustering(12).fit(points, on_iteration=lambda _: points.fill(value))
 
 
-@pytest.mark.parametrize("value", [0.0, np.nan, np.inf])
-def test_kmeans_parallel_ends_when_the_weights_change_after_a_total(value):
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300])
+@pytest.mark.parametrize("use", [lambda points: km.Optimal().select(3, points, None), PrincipalAxes.of])
+def test_what_works_on_a_copy_of_the_rows_sees_that_they_changed(use, value):
+    rows = np.random.default_rng(0).random((3000, 1))
+    points = km.PointSet(rows)
+    rows[7] = value
+    with np.errstate(all="ignore"), pytest.raises(ValueError, match="changed after they were checked"):
+        use(points)
+
+
+def test_kmeans_parallel_ends_when_a_point_becomes_infinite():
     rng = np.random.default_rng(0)
-    points = km.PointSet(rng.random((100, 2)), weights := np.ones(100))
-    nearest = points.nearest(points.take([0]))
-    assert nearest.total > 0
-    weights.fill(value)
-    if value == 0:
-        assert (len(nearest.sample(5, rng)), nearest.total) == (0, 0)
-    else:
-        with np.errstate(invalid="ignore"), pytest.raises(ValueError, match="changed after they were checked"):
-            nearest.lottery(0, np.inf)
+    points = km.PointSet(rows := rng.random((100, 2)))
+    rows[7] = np.inf
+    with pytest.raises(ValueError, match="changed after they were checked"):
+        points.nearest(points.take([0])).sample(5, rng)
+
+
+@pytest.mark.parametrize("value", [0.0, -1.0, np.nan, np.inf])
+def test_weights_that_change_after_their_check_change_no_result(value):
+    rng = np.random.default_rng(0)
+    points, good = rng.random((3000, 3)) + 5 * rng.integers(3, size=(3000, 1)), rng.random(3000)
+    expected = km.choose_k(points, range(2, 5), good)
+    weights = good.copy()
+    choice = km.choose_k(points, range(2, 5), weights, on_record=lambda _: weights.fill(value))
+    assert choice.records == expected.records
+
+    clustering = km.KMeansClustering(12, policy="kmeans||", restarts=2)
+    weights = good.copy()
+    result = clustering.fit(points, weights, on_iteration=lambda _: weights.fill(value))
+    assert result.model == clustering.fit(points, good).model
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from kmeans_engine.kernels.queue.jobs import Step
 from kmeans_engine.kernels.update import review
 from kmeans_engine.points.local import LocalPoints
 from kmeans_engine.points.point_set import PointSet
-from kmeans_engine.rows.passes import refuse_change
+from kmeans_engine.rows.passes import check_unchanged, refuse_change
 from kmeans_engine.runtime.types import Array
 from kmeans_engine.workers.plan import Plan
 
@@ -196,8 +196,7 @@ class Lloyd(RunState):
         indices, _ = self.assigner.squares(self.centroids).largest(len(empty))
         empty = empty[: len(indices)]
         rows = self.points.take(indices)
-        if not np.abs(rows * self.points.scale).max(initial=0.0) <= self.points.extent * (1 + 1e-9):
-            refuse_change()
+        check_unchanged(rows, self.points.scale, self.points.extent)
         longest = self._squares(rows - self.centroids[empty]).max(initial=0.0)
         self.centroids[empty] = rows
         self.clusters.forget(empty, rows)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kmeans_engine.points.local import LocalPoints
+from kmeans_engine.rows.passes import refuse_change
 from kmeans_engine.runtime.types import Array
 
 _MOST_ROWS = 1000
@@ -49,12 +50,12 @@ class PrincipalAxes(NamedTuple):
         if len(sample) < points.dimension:  # products of rows, centred afterwards
             products = (rows @ rows.T).toarray() if sparse else rows @ rows.T
             along = rows @ mean
-            variances, vectors = np.linalg.eigh(roots * (products - along - along[:, None] + mean @ mean) * roots.T)
+            variances, vectors = _decomposed(roots * (products - along - along[:, None] + mean @ mean) * roots.T)
             mixes = (roots * vectors[:, _LAST_TWO]).T
             axes = mixes @ rows - mixes.sum(axis=1)[:, None] * mean
         else:
             centred = roots * (rows - mean)
-            variances, vectors = np.linalg.eigh(centred.T @ centred)
+            variances, vectors = _decomposed(centred.T @ centred)
             axes = vectors[:, _LAST_TWO].T
         leading = np.eye(2, points.dimension)  # these stand in where the rows do not spread
         for at, axis in enumerate(axes):
@@ -62,3 +63,10 @@ class PrincipalAxes(NamedTuple):
                 axis = axis / axis[np.abs(axis).argmax()]
                 leading[at] = axis / np.linalg.norm(axis)
         return cls(origin + mean / points.scale, variances[::-1][: points.dimension].clip(0), leading)
+
+
+def _decomposed(products: Array) -> tuple[Array, Array]:
+    """The eigenvalues and eigenvectors of a table of products."""
+    if not np.isfinite(products.trace()):
+        refuse_change()
+    return np.linalg.eigh(products)

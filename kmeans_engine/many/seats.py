@@ -116,6 +116,7 @@ def _seat(buffer: Array, recipe: Recipe, uniforms: Array, datasets: small_fits.D
     lloyd.log.watch(recipe.triggers, 0, math.inf, 0)
     assigner = lloyd.assigner
     assert isinstance(assigner, CompiledAssigner)
+    assert seeding.cut.count == assigner.cut.count == 1  # a second block could lie past a shorter dataset's end
     assigning = assigner.steps(lloyd.clusters, lloyd.centroids)
     measuring = lloyd.clusters.placing(assigner.centroids, lloyd.centroids, lloyd.costs, 1, np.array([False]))
     plans = seeding.plan(uniforms), Plan([*assigning, *lloyd.moving_steps()]), Plan([*assigning, measuring])

@@ -58,7 +58,7 @@ def measured(points: LocalPoints, labels: Array | None, clusters: Fitted) -> Sam
             rows = rows.subset(chosen, rows.weights[chosen] if points.weighted else NO_WEIGHTS)
             labels = None if labels is None else labels[chosen]
         labels = measurer.labels(rows) if labels is None else labels.copy()
-        sample = Sample(labels, measurer.costs(rows, labels), np.array(rows.weights), None)
+        sample = Sample(labels, measurer.costs(rows, labels), rows.weights, None)
         unweighted_part = own_labels and chosen is not None and not points.weighted
         if _costs_more(sample, clusters) or (unweighted_part and _is_mostly_far(sample, clusters)):
             return None

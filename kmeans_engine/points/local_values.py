@@ -83,10 +83,8 @@ class LocalValues(RowValues):
             return block.start + np.flatnonzero(chances * cut < values[block.span] * block.weights)
 
         winners = np.concatenate(list(self._rows.map(own_winners, 8.0)))
-        if not len(winners):  # the caller may try again, for ever if the total is infinite or no longer true
-            self._running = None
-            if self.total == np.inf:
-                refuse_change()
+        if not len(winners) and self.total == np.inf:  # the caller would try again for ever
+            refuse_change()
         return winners
 
     def _running_totals(self) -> Array:

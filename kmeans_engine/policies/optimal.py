@@ -8,6 +8,7 @@ from kmeans_engine.engine.policy import SelectInitialCentroidsPolicy
 from kmeans_engine.points.point_set import PointSet
 from kmeans_engine.policies.one_column.cuts import Cutter
 from kmeans_engine.policies.one_column.thinning import thinned
+from kmeans_engine.rows.passes import check_unchanged
 from kmeans_engine.runtime.limits import check_memory
 from kmeans_engine.runtime.types import Array
 
@@ -44,6 +45,7 @@ def _ascending(points: PointSet) -> tuple[Array, Array]:
     """The values that have weight, sorted, and their weights. They may repeat."""
     everyone = np.arange(len(points))
     values = points.take(everyone)[:, 0]
+    check_unchanged(values, points.scale, points.extent)
     if not points.weighted:
         return np.sort(values), np.ones(len(values))
     return _distinct(values, points.weights_at(everyone))

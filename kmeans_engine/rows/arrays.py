@@ -114,16 +114,18 @@ def as_vector(name: str, given: Any, length: int) -> Array:
 
 
 def as_weights(given: Any, rows: int) -> Array:
+    """A read-only float64 copy, made before the checks, so that they hold whatever becomes of the caller's array."""
     weights = _as_numbers_if_shaped("weights", given, (rows,))
     if weights.shape != (rows,):
         raise ValueError(f"weights has shape {weights.shape}, but there are {rows} points; pass one weight for each.")
+    weights = weights.astype(FLOAT64)
     lowest, highest = weights.min(), weights.max()
     if not (lowest >= 0 and highest < np.inf):
         row = np.argmin((weights >= 0) & (weights < np.inf))
         raise ValueError(f"weights has {weights[row]} in row {row}; pass finite weights of zero or more.")
     if highest == 0:
         raise ValueError("weights are all zero; give at least one point a positive weight.")
-    return read_only(weights.astype(FLOAT64, copy=False))
+    return read_only(weights)
 
 
 def largest_value(name: str, rows: Array, start: int = 0, columns: Sequence[str] | None = None) -> float:

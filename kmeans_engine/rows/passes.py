@@ -122,9 +122,15 @@ def refuse_row(rows: RowBlocks, row: int) -> NoReturn:
     raise ValueError(f"points has values in row {row} whose squares pass the range of float64; drop that row.")
 
 
+def check_unchanged(taken: Array, scale: Array, extent: float) -> None:
+    """Refuse a copy of some rows if it has values that they did not have when they were checked."""
+    if not np.abs(taken * scale).max(initial=0.0) <= extent * (1 + 1e-9):
+        refuse_change()
+
+
 def refuse_change() -> NoReturn:
     """For what cannot happen to values that were checked."""
     raise ValueError(
-        "points or weights changed after they were checked, and no longer give finite distances; "
+        "The points changed after they were checked, and no longer give finite distances; "
         "leave them alone until the call returns, or pass a copy."
     )

@@ -18,7 +18,7 @@ class Members(NamedTuple):
     def grouping(cls, labels: Array, weights: Array, k: int) -> "Members":
         """`weights` is empty for ones."""
         starts = np.zeros(k + 2, np.int64)
-        rows = np.zeros(len(labels), np.uint32)  # `_group` leaves gaps if the weights change under it
+        rows = np.zeros(len(labels), np.uint32)  # where some have no weight, the rest must still be valid indices
         _group(labels, weights, starts, rows)
         return cls(starts, rows)
 
